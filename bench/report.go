@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+)
+
+const absent = "–"
+
+// report returns the hardware line and the tables, as Markdown.
+func report(columns []column) string {
+	parts := []string{hardware() + "\n"}
+	if columns[0].condition.id == base {
+		parts = append(parts, baseTable(columns[0]))
+		columns = columns[1:]
+	}
+	if len(columns) > 0 {
+		parts = append(parts, conditionTable(columns))
+	}
+	return strings.Join(parts, "\n")
+}
+
+func hardware() string {
+	model := "Unknown processor"
+	if info, err := os.ReadFile("/proc/cpuinfo"); err == nil {
+		if match := regexp.MustCompile(`model name\s*: (.+)`).FindSubmatch(info); match != nil {
+			model = string(match[1])
+		}
+	}
+	return fmt.Sprintf("%s, %s, %s/%s, %s, GOMAXPROCS (P) = %d.", model, plural(runtime.NumCPU(), "core"),
+		runtime.GOOS, runtime.GOARCH, runtime.Version(), runtime.GOMAXPROCS(0))
+}
+
+func baseTable(col column) string {
+	text := fmt.Sprintf("Medians of %s; times and allocations are for one operation. The ratio is the best peer's "+
+		"figure over ours, with its range over the rounds. %s\n\n", plural(col.rounds, "round"), score(col)) +
+		tableLine("Row", "Ours", "Best peer", "Ratio", "Target", "Result", "Our allocations") +
+		"|---|--:|---|--:|---|---|--:|\n"
+	lines := make([]string, len(col.results))
+	for i, r := range col.results {
+		peer, ratio, allocs := absent, absent, absent
+		if len(r.peer.figures) > 0 {
+			peer = r.peer.side.name + ", " + r.row.unit.format(r.peer.median())
+		}
+		if r.hasRatio() {
+			low, high := r.spread()
+			ratio = fmt.Sprintf("%s (%s–%s)", formatRatio(r.ratio()), significant(low), significant(high))
+		}
+		if len(r.ours.allocs) > 0 {
+			allocs = significant(percentile(r.ours.allocs, 50))
+		}
+		lines[i] = tableLine(r.row.name, r.row.unit.format(r.ours.median()), peer, ratio,
+			r.target.format(r.row.unit), r.boldIfMissed(string(r.verdict())), allocs)
+	}
+	return text + strings.Join(lines, "")
+}
+
+func score(col column) string {
+	count := map[verdict]int{}
+	for _, r := range col.results {
+		count[r.verdict()]++
+	}
+	return fmt.Sprintf("Targets met: %d of %d.", count[met], count[met]+count[missed])
+}
+
+func conditionTable(columns []column) string {
+	headings := []string{"Row"}
+	for _, col := range columns {
+		headings = append(headings, col.condition.heading)
+	}
+	var lines []string
+	for i, first := range columns[0].results {
+		cells := []string{first.row.name}
+		for _, col := range columns {
+			cells = append(cells, conditionCell(col.results[i]))
+		}
+		if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != absent }) {
+			lines = append(lines, tableLine(cells...))
+		}
+	}
+	return "Ratios in other conditions, or our own figure where the target bounds that. " +
+		"Bold misses the target, and a dash does not apply.\n\n" +
+		tableLine(headings...) + "|---|" + strings.Repeat("--:|", len(columns)) + "\n" + strings.Join(lines, "")
+}
+
+func conditionCell(r result) string {
+	switch {
+	case !r.measured():
+		return absent
+	case r.target.atMost > 0 || !r.hasRatio():
+		return r.boldIfMissed(r.row.unit.format(r.ours.median()))
+	}
+	return r.boldIfMissed(formatRatio(r.ratio()))
+}
+
+func (r result) boldIfMissed(text string) string {
+	if r.verdict() == missed {
+		return "**" + text + "**"
+	}
+	return text
+}
+
+func formatRatio(ratio float64) string { return significant(ratio) + "x" }
+
+func tableLine(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

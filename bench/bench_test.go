@@ -57,7 +57,7 @@ func tempFile(t *testing.T, text string) string {
 
 func TestEverySideOfEveryRowDoesItsWork(t *testing.T) {
 	svg := tempFile(t, "")
-	out := runTiny(t, "-conditions", "base,alloc", "-svg", svg)
+	out := runTiny(t, "-conditions", "base", "-svg", svg)
 
 	var drawing struct {
 		Labels []string `xml:"text"`
@@ -66,12 +66,8 @@ func TestEverySideOfEveryRowDoesItsWork(t *testing.T) {
 		t.Fatalf("the chart is not XML: %v", err)
 	}
 	for _, r := range allRows() {
-		want := 2
-		if r.skip&allocating != 0 {
-			want = 1
-		}
-		if got := strings.Count(out, "| "+r.name+" |"); got != want {
-			t.Errorf("%q is in the report %d times, want %d", r.name, got, want)
+		if got := strings.Count(out, "| "+r.name+" |"); got != 1 {
+			t.Errorf("%q is in the report %d times, want once", r.name, got)
 		}
 		if r.isHeadline() && !slices.Contains(drawing.Labels, r.headline) {
 			t.Errorf("%q is not in the chart", r.headline)
@@ -88,6 +84,16 @@ func TestEveryConditionHasAColumn(t *testing.T) {
 	}
 	if strings.Contains(out, "| "+absent+" |") {
 		t.Errorf("a condition was skipped:\n%s", out)
+	}
+}
+
+func TestOnlyFreshJobsAllocate(t *testing.T) {
+	kept := make([]func(), 1)
+	for fresh, want := range map[bool]float64{false: 0, true: 1} {
+		submit := bindGo(func(fn func()) { kept[0] = fn })(job{run: nothing, fresh: fresh})
+		if got := testing.AllocsPerRun(100, func() { submit(0) }); got != want {
+			t.Errorf("fresh = %v: %v allocations for a submission, want %v", fresh, got, want)
+		}
 	}
 }
 

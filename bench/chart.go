@@ -62,7 +62,8 @@ func chart(results []result) string {
 		}
 		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, plotLeft-12, middle+4, html.EscapeString(r.row.headline))
 		add(`<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`, from, middle-barHeight/2, to-from, barHeight, fill)
-		add(`<text x="%.1f" y="%d"><tspan font-weight="bold">%s</tspan><tspan dx="6" font-size="12" fill="%s">%s</tspan></text>`,
+		add(`<text x="%.1f" y="%d" stroke="#fff" stroke-width="4" paint-order="stroke">`+ // a halo, over the grid
+			`<tspan font-weight="bold">%s</tspan><tspan dx="6" font-size="12" fill="%s">%s</tspan></text>`,
 			to+6, middle+4, formatRatio(r.ratio()), faintInk, html.EscapeString(r.peer.side.name))
 	}
 	add("</svg>\n")

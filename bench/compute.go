@@ -2,20 +2,20 @@ package main
 
 import (
 	"math"
+	"runtime"
 	"sync"
 	"time"
 )
 
-// compute keeps a core busy for some steps, touching no memory. It is not inlined,
-// so that the loop survives when the result is unused.
-//
-//go:noinline
-func compute(steps int) uint64 {
+// compute keeps a core busy for some steps, touching no memory.
+func compute(steps int) {
 	x := uint64(1)
 	for range steps {
 		x = x*6364136223846793005 + 1442695040888963407
 	}
-	return x
+	if x == 0 { // a use of the result, so that the compiler keeps the loop
+		runtime.Gosched()
+	}
 }
 
 // stepTime is how many nanoseconds a step of compute takes on this machine.

@@ -1,0 +1,71 @@
+// Package errs defines the errors of every package in the module. Package pool
+// exports them.
+package errs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// The sentinels are documented where package pool exports them.
+var (
+	ErrClosed      = errors.New("closed")
+	ErrInvalid     = errors.New("invalid argument")
+	ErrQueueFull   = errors.New("queue is full")
+	ErrThreadLimit = errors.New("too many pinned threads")
+	ErrDeadlock    = errors.New("the wait would deadlock")
+	ErrCanceled    = errors.New("callback canceled")
+	ErrGoexit      = errors.New("callback called runtime.Goexit")
+)
+
+// The refusals that many calls share.
+var (
+	ErrNilCallback = Invalid("nil callback")
+	ErrNilContext  = Invalid("nil context")
+)
+
+// PanicError is a panic that was recovered from a callback.
+type PanicError struct {
+	Value any    // what was passed to panic
+	Stack []byte // the panicking goroutine's stack, as debug.Stack formats it
+}
+
+// Error describes the value, without the stack.
+func (e *PanicError) Error() string { return fmt.Sprintf("callback panicked: %v", e.Value) }
+
+// Unwrap returns the value if it is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// Invalid returns an ErrInvalid that says what was wrong.
+func Invalid(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// In names the public call that failed with err. It returns nil, and the errors
+// of a context, as they are.
+func In(call string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return name(call, err)
+}
+
+func name(call string, err error) error {
+	if err == context.Canceled || err == context.DeadlineExceeded { //nolint:errorlint // only the bare ones
+		return err
+	}
+	return &callError{call, err}
+}
+
+// callError formats late, because an overloaded pool refuses at a high rate.
+type callError struct {
+	call string
+	err  error
+}
+
+func (e *callError) Error() string { return e.call + ": " + e.err.Error() }
+func (e *callError) Unwrap() error { return e.err }

@@ -1,0 +1,42 @@
+// Package hot has the building blocks of memory that several cores fight over.
+package hot
+
+import (
+	stdatomic "sync/atomic"
+
+	"go.uber.org/atomic"
+)
+
+// aligned gives a struct the 8-byte alignment that 64-bit atomics need on 32-bit
+// targets, and that go.uber.org/atomic leaves to its users.
+type aligned [0]stdatomic.Uint64
+
+// Uint64 is an atomic.Uint64 that can stand anywhere in a struct.
+type Uint64 struct {
+	_ aligned
+	atomic.Uint64
+}
+
+// Int64 is an atomic.Int64 that can stand anywhere in a struct.
+type Int64 struct {
+	_ aligned
+	atomic.Int64
+}
+
+// CacheLine is the size to which fields with different writers are padded.
+const CacheLine = 64
+
+// Pause keeps the core busy for n turns of an empty loop, each about a cycle, and
+// touches no memory. It counts rather than reads a clock, because the clock of a
+// synctest bubble stands still.
+//
+//go:noinline
+func Pause(n int) {
+	for range n { //nolint:revive // the loop is the point
+	}
+}
+
+// Backoff follows a lost compare-and-swap. Moving a cache line between cores costs
+// as much as tens of operations on it, so the loser leaves it to the winner for a
+// few microseconds rather than taking turns.
+func Backoff() { Pause(8192) }

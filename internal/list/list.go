@@ -1,0 +1,60 @@
+// Package list is a doubly linked list whose nodes live inside their values, so
+// that joining and leaving it allocate nothing. It has no lock of its own.
+package list
+
+// Node links a value into at most one list.
+type Node[T any] struct {
+	prev, next *Node[T]
+	linked     bool
+	Value      T
+}
+
+// List is empty as its zero value.
+type List[T any] struct {
+	front, back *Node[T]
+}
+
+// Front returns the oldest node, or nil.
+func (l *List[T]) Front() *Node[T] { return l.front }
+
+// Back returns the newest node, or nil.
+func (l *List[T]) Back() *Node[T] { return l.back }
+
+// PushBack adds n, which must be in no list.
+func (l *List[T]) PushBack(n *Node[T]) {
+	n.prev, n.linked = l.back, true
+	if l.back == nil {
+		l.front = n
+	} else {
+		l.back.next = n
+	}
+	l.back = n
+}
+
+// Remove takes n out, and reports whether it was in.
+func (l *List[T]) Remove(n *Node[T]) bool {
+	if !n.linked {
+		return false
+	}
+	if n.prev == nil {
+		l.front = n.next
+	} else {
+		n.prev.next = n.next
+	}
+	if n.next == nil {
+		l.back = n.prev
+	} else {
+		n.next.prev = n.prev
+	}
+	n.prev, n.next, n.linked = nil, nil, false
+	return true
+}
+
+// Values returns a copy of the values, oldest first.
+func (l *List[T]) Values() []T {
+	var values []T
+	for n := l.front; n != nil; n = n.next {
+		values = append(values, n.Value)
+	}
+	return values
+}

@@ -1,0 +1,74 @@
+// Package osthread gives goroutines OS threads of their own, and keeps the process
+// well short of the 10,000 threads at which the runtime aborts it.
+package osthread
+
+import (
+	"fmt"
+	"runtime"
+
+	"go.uber.org/atomic"
+
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// Limit is the most threads that the module keeps to itself in one process.
+const Limit = 4096
+
+var (
+	reserved atomic.Int32
+	mainID   = ID() // packages are initialised on the main thread
+)
+
+// Reserve takes n threads from the budget, or none.
+func Reserve(n int) error {
+	for {
+		have := reserved.Load()
+		if n > Limit-int(have) {
+			return fmt.Errorf("%w: %d wanted, with %d of %d in use", errs.ErrThreadLimit, n, have, Limit)
+		}
+		if reserved.CompareAndSwap(have, have+int32(n)) {
+			return nil
+		}
+	}
+}
+
+// Release gives n threads back to the budget.
+func Release(n int) { reserved.Sub(int32(n)) }
+
+// IsMain reports whether the caller is on the process's main thread.
+func IsMain() bool { return ID() == mainID }
+
+// Go runs fn on a new goroutine that is locked to a thread other than the main one.
+// The goroutine ends locked, so the runtime destroys the thread rather than reusing
+// it in whatever state fn left it.
+func Go(fn func()) { go lockAndRun(fn, nil) }
+
+func lockAndRun(fn func(), locked chan<- struct{}) {
+	runtime.LockOSThread()
+	if IsMain() {
+		// Keep the main thread occupied, so that the next attempt gets another.
+		next := make(chan struct{})
+		go lockAndRun(fn, next)
+		<-next
+		runtime.UnlockOSThread()
+		return
+	}
+	if locked != nil {
+		close(locked)
+	}
+	fn()
+}
+
+// Pin keeps a locked goroutine on its thread although the code that it runs may
+// unlock once too often.
+type Pin struct{ spare uint32 }
+
+// Renew adds a spare lock, which outlasts one stray runtime.UnlockOSThread. Nothing
+// tells whether the last was used, and the runtime's count of them panics at 2^32,
+// so they stop at 2^30: that many stray calls are survived in all.
+func (p *Pin) Renew() {
+	if p.spare < 1<<30 {
+		p.spare++
+		runtime.LockOSThread()
+	}
+}

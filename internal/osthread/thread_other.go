@@ -1,0 +1,9 @@
+//go:build !linux && !windows && !darwin && !freebsd
+
+package osthread
+
+import "github.com/threadpool/threadpool/internal/caller"
+
+// ID returns the goroutine's number, which names the thread of a locked goroutine
+// as well as the OS could.
+func ID() uint64 { return caller.ID() }

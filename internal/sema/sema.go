@@ -1,0 +1,163 @@
+// Package sema is the counting semaphore behind queue limits, the throttle, and
+// waitable semaphores and auto-reset events.
+//
+// One word holds the free units or, below zero, the number of waiters. While it is
+// not negative anyone moves it by compare-and-swap. It goes below zero, and comes
+// back, only under the lock that guards the list of waiters, so the two always
+// agree there: a release cannot miss a waiter, and a waiter that withdraws either
+// has been served or never will be.
+package sema
+
+import (
+	"context"
+	"sync"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/hot"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/stress"
+)
+
+// Order says which waiter is served next.
+type Order bool
+
+// The orders.
+const (
+	OldestFirst Order = false
+	NewestFirst Order = true
+)
+
+// Semaphore needs Init before use.
+type Semaphore struct {
+	free     hot.Int64
+	capacity int64
+	order    Order
+
+	mu      sync.Mutex
+	waiters list.List[Grantee]
+}
+
+// Grantee is whoever waits for a unit.
+type Grantee interface {
+	// Grant offers the unit, and reports whether it was taken. It runs under the
+	// semaphore's lock, so it must not block or use the semaphore.
+	Grant() bool
+}
+
+// Waiter is a place in a semaphore's list.
+type Waiter = list.Node[Grantee]
+
+// Init sets the number of free units, and the most that there can be.
+func (s *Semaphore) Init(free, capacity int, order Order) {
+	s.free.Store(int64(free))
+	s.capacity, s.order = int64(capacity), order
+}
+
+// TryAcquire takes a unit if one is free.
+func (s *Semaphore) TryAcquire() bool {
+	for {
+		free := s.free.Load()
+		if free <= 0 {
+			return false
+		}
+		stress.Yield()
+		if s.free.CompareAndSwap(free, free-1) {
+			return true
+		}
+		hot.Backoff()
+	}
+}
+
+// Release frees n units. If that would exceed the capacity it frees none, and
+// reports false.
+func (s *Semaphore) Release(n int) bool {
+	for {
+		free := s.free.Load()
+		if int64(n) > s.capacity-max(free, 0) {
+			return false
+		}
+		stress.Yield()
+		if free < 0 {
+			if s.serve(int64(n)) {
+				return true
+			}
+		} else if s.free.CompareAndSwap(free, free+int64(n)) {
+			return true
+		} else {
+			hot.Backoff()
+		}
+	}
+}
+
+// serve gives n units to waiters and frees the rest, unless the waiters have gone.
+func (s *Semaphore) serve(n int64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	free := s.free.Load()
+	if free >= 0 {
+		return false
+	}
+	for ; n > 0 && free < 0; free++ {
+		w := s.waiters.Front()
+		if s.order == NewestFirst {
+			w = s.waiters.Back()
+		}
+		s.waiters.Remove(w)
+		if w.Value.Grant() {
+			n--
+		}
+	}
+	s.free.Store(free + n)
+	return true
+}
+
+// Enqueue takes a unit and reports true, or else makes w wait for one.
+func (s *Semaphore) Enqueue(w *Waiter) (acquired bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.free.Dec() >= 0 {
+		return true
+	}
+	s.waiters.PushBack(w)
+	return false
+}
+
+// Withdraw ends w's wait, and reports false if it was not waiting.
+func (s *Semaphore) Withdraw(w *Waiter) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.waiters.Remove(w) {
+		return false
+	}
+	s.free.Inc()
+	return true
+}
+
+// Acquire waits for a unit. It gives up with ctx's error, or with ErrClosed once
+// closed is. A unit that arrives just then is kept, and Acquire succeeds.
+func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
+	granted := make(signal)
+	w := &Waiter{Value: granted}
+	if s.Enqueue(w) {
+		return nil
+	}
+	err := errs.ErrClosed
+	select {
+	case <-granted:
+		return nil
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-closed:
+	}
+	if !s.Withdraw(w) {
+		return nil
+	}
+	return err
+}
+
+type signal chan struct{}
+
+func (c signal) Grant() bool {
+	close(c)
+	return true
+}

@@ -1,0 +1,45 @@
+package environ
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// CleanupGroup closes many things at once: Win32's TP_CLEANUP_GROUP. Its members are the
+// objects, one-shot callbacks and tasks made from environments that name it, on any pools.
+// An object leaves once it is closed and idle, and the others once they have ended.
+//
+// The zero value is an empty group, as from CreateThreadpoolCleanupGroup. It is safe for
+// concurrent use, and must not be copied.
+type CleanupGroup dispatch.Group
+
+func (g *CleanupGroup) core() *dispatch.Group { return (*dispatch.Group)(g) }
+
+// CloseMembers closes the present members, which disarms their timers and waits and aborts
+// their I/O, and waits for their callbacks, disassociated ones included:
+// CloseThreadpoolCleanupGroupMembers. The group stays open for new members.
+//
+// With cancelPending it discards their queued callbacks, ends the Instance contexts of the
+// running ones, and calls OnCancel for the members in the order of their creation.
+//
+// If ctx ends first it returns ctx's error. The members are closed all the same, and the
+// next call finishes the job. From a member's callback it gives pool.ErrDeadlock.
+func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) error {
+	return errs.In("CleanupGroup.CloseMembers", g.core().CloseMembers(ctx, cancelPending, false))
+}
+
+// Wait blocks until no member has a callback queued or running, or until ctx ends. It
+// closes nothing, and does not wait for armed timers and waits. From a member's callback it
+// gives pool.ErrDeadlock. Win32 has no counterpart.
+func (g *CleanupGroup) Wait(ctx context.Context) error {
+	return errs.In("CleanupGroup.Wait", g.core().Wait(ctx))
+}
+
+// Close is [CleanupGroup.CloseMembers] without cancelling, and makes the group refuse new
+// members with pool.ErrClosed: CloseThreadpoolCleanupGroup, except that the group need not
+// be empty. It may be called again.
+func (g *CleanupGroup) Close() error {
+	return errs.In("CleanupGroup.Close", g.core().CloseMembers(context.Background(), false, true))
+}

@@ -1,0 +1,110 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// Join blocks until t is done. It runs inline whatever t still needs and nobody has
+// taken, if f's permits cover it: the tasks that t follows, t, and its attached
+// children. It runs nothing else, since an unrelated task might wait for something
+// that f does only after the join.
+func (f *Frame) Join(t Task) error {
+	o, w := t.once(), f.worker
+	if w.inline(f, t) && o.Done() || o.Done() {
+		return nil
+	}
+	for _, step := range slices.Backward(chain(t)) {
+		if err := f.joinStep(step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// chain returns t, the task that it is held for, the one that that is held for, and
+// so on.
+func chain(t Task) (tasks []Task) {
+	for t != nil {
+		tasks = append(tasks, t)
+		o := t.once()
+		if o.state.Load() != held {
+			break
+		}
+		x := o.more()
+		x.mu.Lock()
+		t = x.follows
+		x.mu.Unlock()
+	}
+	return tasks
+}
+
+// joinStep joins a task whose predecessor, if it has one, is done.
+func (f *Frame) joinStep(t Task) error {
+	o, w := t.once(), f.worker
+	if o.state.Load() == held {
+		_ = Release(t) // in case the predecessor's worker has not got that far
+	}
+	if w.inline(f, t); o.Done() {
+		return nil
+	}
+	if o.line.pool.crew != w.crew {
+		return o.await(context.Background())
+	}
+	if family := o.family(); family != nil && f.pool().within(o.line.pool) {
+		if w.holdsUp(func(job Job, _ bool) bool { return job == t }) {
+			return errs.ErrDeadlock
+		}
+		family.drain(context.Background(), f)
+	} else if o.deadlocks(t, w, false) {
+		return errs.ErrDeadlock
+	}
+	return o.await(context.Background())
+}
+
+// inline runs t inside the callback of f, and reports whether it could.
+func (w *worker) inline(f *Frame, t Task) bool {
+	o := t.once()
+	l := o.line
+	if l == nil || l != f.line && !f.pool().within(l.pool) {
+		return false
+	}
+	from, ok := o.claim(false)
+	if !ok {
+		return false
+	}
+	inner := w.push()
+	if from == queued {
+		l.bury()
+		inner.assign(l, o)
+	} else {
+		inner.assignSpawned(o)
+		if d := w.deques[l.rank]; d != nil {
+			d.tidy()
+		}
+	}
+	inner.invoke(t)
+	return true
+}
+
+// Attach spawns job as a child that the callback's finisher waits for. A child's own
+// attached children join the same family.
+func (f *Frame) Attach(job Job) {
+	family := f.family
+	if child, ok := f.job.(*part); ok && child.attached {
+		family = child.batch
+	} else if family == nil {
+		family = newFamily(f.job, f.finisher)
+		f.family, f.eventful = family, true
+		if o, ok := f.finisher.(*Once); ok {
+			o.more().family.Store(family)
+		}
+	}
+	child := &part{job: job, batch: family}
+	child.attached = true
+	family.pending.Inc()
+	f.Spawn(child)
+	family.offer(child)
+}

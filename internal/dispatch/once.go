@@ -1,0 +1,316 @@
+package dispatch
+
+import (
+	"context"
+	"sync"
+
+	"go.uber.org/atomic"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
+	"github.com/threadpool/threadpool/internal/stress"
+)
+
+// Task is a job that runs at most once, and can be cancelled and awaited. A type
+// becomes one by embedding [Once].
+type Task interface {
+	Job
+	// End is called exactly once, before any waiter wakes, with the callback's outcome
+	// or the reason why it did not run. It should drop the task's function.
+	End(err error)
+	once() *Once
+}
+
+// Once is the state of a Task:
+//
+//	held ---> queued --+
+//	  |       spawned -+--> claimed --> done
+//	  +----------------+
+//
+// Workers, joiners and cancellers race for the step to claimed by compare-and-swap.
+// The winner alone runs or discards the task, and resolves it. An entry that it leaves
+// in a line or a deque is a tombstone.
+type Once struct {
+	state    atomic.Uint32
+	attached bool // CancelPending spares it
+	line     *line
+	extra    atomic.Pointer[extra]
+}
+
+const (
+	held uint32 = iota
+	queued
+	queuedWithRoom // and holding a unit of the queue limit
+	spawned
+	claimed
+	done
+)
+
+// extra is what a task that is spawned, joined and succeeds does without.
+type extra struct {
+	err     error // written before the task is done
+	ended   watch
+	member  *member // its own, or that of whoever spawned it
+	family  atomic.Pointer[Batch]
+	mu      sync.Mutex
+	follows Task   // the task whose end releases this one
+	sequels []Task // the reverse
+}
+
+func (o *Once) once() *Once { return o }
+
+func (o *Once) more() *extra {
+	if o.extra.Load() == nil {
+		o.extra.CompareAndSwap(nil, new(extra))
+	}
+	return o.extra.Load()
+}
+
+// SubmitTask queues t. If it returns an error, t has been resolved with it.
+func (e *Env) SubmitTask(t Task) error {
+	if err := e.Hold(t); err != nil {
+		return err
+	}
+	return Release(t)
+}
+
+// Hold binds t to the environment and leaves it for Release to queue. If it returns
+// an error, t has been resolved with it.
+func (e *Env) Hold(t Task) (err error) {
+	o := t.once()
+	o.line, err = e.open()
+	if err == nil && e.Group != nil {
+		m := &member{task: t}
+		o.more().member = m
+		if err = e.Group.add(m, e.OnCancel); err != nil {
+			o.more().member = nil
+		}
+	}
+	if err != nil {
+		Refuse(t, err)
+	}
+	return err
+}
+
+// Refuse resolves a task that nobody else knows of.
+func Refuse(t Task, err error) {
+	t.once().state.Store(claimed)
+	resolve(t, err)
+}
+
+// Release queues a held task. If it returns an error, t has been resolved with it. A
+// task that is no longer held is left alone.
+func Release(t Task) error {
+	err := enqueue(t, true)
+	if err == nil || !t.once().state.CompareAndSwap(held, claimed) {
+		return nil
+	}
+	resolve(t, err)
+	return err
+}
+
+// TryRelease is Release for a task that has been accepted already: it ignores the
+// queue limit, and if the pool is closing reports false and leaves the task held.
+func TryRelease(t Task) bool { return enqueue(t, false) == nil }
+
+func enqueue(t Task, limited bool) error {
+	o := t.once()
+	l := o.line
+	if !l.enter() {
+		return errs.ErrClosed
+	}
+	defer l.leave()
+	to := queued
+	if limited && l.pool.room != nil {
+		if err := l.pool.takeRoom(); err != nil {
+			return err
+		}
+		to = queuedWithRoom
+	}
+	if o.state.CompareAndSwap(held, to) {
+		stress.Yield()
+		l.queue.Push(t, fifo.Forced)
+		l.announce()
+	} else if to == queuedWithRoom {
+		l.pool.room.free()
+	}
+	return nil
+}
+
+// Follow releases the held task t once prev is done.
+func Follow(prev, t Task) {
+	x := t.once().more()
+	x.mu.Lock()
+	x.follows = prev
+	x.mu.Unlock()
+	before := prev.once().more()
+	before.mu.Lock()
+	late := prev.once().Done()
+	if !late {
+		before.sequels = append(before.sequels, t)
+	}
+	before.mu.Unlock()
+	if late {
+		_ = Release(t) // a refusal is the task's outcome
+	}
+}
+
+// claim takes the task from whichever of the allowed states it is in, and returns that.
+func (o *Once) claim(evenHeld bool) (from uint32, ok bool) {
+	for {
+		from = o.state.Load()
+		if from >= claimed || from == held && !evenHeld {
+			return from, false
+		}
+		stress.Yield()
+		if o.state.CompareAndSwap(from, claimed) {
+			if from == queuedWithRoom {
+				o.line.pool.room.free()
+				from = queued
+			}
+			return from, true
+		}
+	}
+}
+
+// takeTask claims a task that has been taken from the front of l.
+func (f *Frame) takeTask(l *line, t Task) Job {
+	o := t.once()
+	if _, ok := o.claim(false); !ok {
+		l.swept.Inc()
+		return nil
+	}
+	f.assign(l, o)
+	return t
+}
+
+// Cancel keeps t from starting, and reports whether it was in time.
+func Cancel(t Task) bool {
+	ok := withdraw(t)
+	if ok {
+		resolve(t, errs.ErrCanceled)
+	}
+	return ok
+}
+
+// withdraw claims t and counts it as cancelled. The caller must resolve it.
+func withdraw(t Task) bool {
+	o := t.once()
+	from, ok := o.claim(true)
+	switch l := o.line; {
+	case !ok:
+	case from == queued:
+		l.pool.canceled.Inc()
+		l.bury()
+	default:
+		l.countCanceled(1)
+	}
+	return ok
+}
+
+// bury records that an entry of the line has become a tombstone.
+func (l *line) bury() {
+	l.killed.Inc()
+	l.pool.settle()
+}
+
+func (o *Once) finish(job Job, out outcome) { resolve(job.(Task), out.err) }
+
+// resolve makes a claimed task done and releases its sequels. Those that are refused
+// are resolved in turn, by a loop, since a chain of them can be of any length.
+func resolve(t Task, err error) {
+	for next := t.once().complete(t, err); len(next) > 0; {
+		t, next = next[0], next[1:]
+		if err := enqueue(t, true); err != nil && t.once().state.CompareAndSwap(held, claimed) {
+			next = append(next, t.once().complete(t, err)...)
+		}
+	}
+}
+
+// complete stores done and then looks for an extra; waiters and Follow make the extra
+// and then look for done.
+func (o *Once) complete(t Task, err error) (sequels []Task) {
+	if err != nil {
+		o.more().err = err
+	}
+	t.End(err)
+	o.state.Store(done)
+	x := o.extra.Load()
+	if x == nil {
+		return nil
+	}
+	x.mu.Lock()
+	sequels, x.sequels, x.follows = x.sequels, nil, nil
+	x.mu.Unlock()
+	if m := x.member; m != nil && m.task == t {
+		m.ended()
+	}
+	x.ended.notify()
+	return sequels
+}
+
+// Done reports whether the task has been resolved.
+func (o *Once) Done() bool { return o.state.Load() == done }
+
+// Err returns what a done task was resolved with.
+func (o *Once) Err() error {
+	if x := o.extra.Load(); x != nil {
+		return x.err
+	}
+	return nil
+}
+
+// alreadyClosed is never blocked on, so synctest bubbles can share it.
+var alreadyClosed = func() chan struct{} {
+	ch := make(chan struct{})
+	close(ch)
+	return ch
+}()
+
+// DoneChan returns a channel that is closed once the task is done.
+func (o *Once) DoneChan() <-chan struct{} {
+	if o.Done() {
+		return alreadyClosed
+	}
+	ended := &o.more().ended
+	ch := ended.arm()
+	if o.Done() {
+		ended.notify()
+	}
+	return ch
+}
+
+// Await blocks until t is done or ctx ends.
+func Await(ctx context.Context, t Task) error {
+	o := t.once()
+	switch {
+	case ctx == nil:
+		return errs.ErrNilContext
+	case o.Done():
+		return nil
+	case o.deadlocks(t, o.line.pool.caller(), false):
+		return errs.ErrDeadlock
+	}
+	return o.await(ctx)
+}
+
+func (o *Once) await(ctx context.Context) error { return o.more().ended.await(ctx, o.Done) }
+
+// deadlocks reports whether w would wait for itself.
+func (o *Once) deadlocks(t Task, w *worker, cancel bool) bool {
+	if w.holdsUp(func(job Job, _ bool) bool { return job == t }) {
+		return true
+	}
+	if !w.blocks(o.line.pool) {
+		return false
+	}
+	// Nobody else can be running it, so if it has started it lacks attached children.
+	return o.state.Load() < claimed && !cancel || o.family() != nil && !o.Done()
+}
+
+func (o *Once) family() *Batch {
+	if x := o.extra.Load(); x != nil {
+		return x.family.Load()
+	}
+	return nil
+}

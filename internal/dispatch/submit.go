@@ -1,0 +1,178 @@
+package dispatch
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
+	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/stress"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Submit queues a function.
+func (p *Pool) Submit(level priority.Level, fn Func) error {
+	if fn == nil {
+		return errs.ErrNilCallback
+	}
+	l, err := p.line(level)
+	if err != nil {
+		return err
+	}
+	return l.submit(fn)
+}
+
+// SubmitContext is Submit, but waits for room in the queue.
+func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn Func) error {
+	if fn == nil {
+		return errs.ErrNilCallback
+	}
+	l, err := p.line(level)
+	if err != nil {
+		return err
+	}
+	if err := ContextErr(ctx); err != nil {
+		return err
+	}
+	if r := p.room; r != nil && !r.TryAcquire() {
+		if p.closing() {
+			return errs.ErrClosed
+		}
+		if p.state.load().max() == 1 && p.caller().blocks(p) {
+			return errs.ErrDeadlock
+		}
+		if err := r.Acquire(ctx, r.closed); err != nil {
+			return err
+		}
+	}
+	return l.push(fn)
+}
+
+// Submit queues a bare job, as a member of the environment's group if it has one.
+func (e *Env) Submit(job Job) error {
+	if e.Group != nil {
+		return e.SubmitTask(&part{job: job})
+	}
+	l, err := e.line()
+	if err != nil {
+		return err
+	}
+	return l.submit(job)
+}
+
+func (l *line) submit(job Job) error {
+	if l.pool.room != nil {
+		if err := l.pool.takeRoom(); err != nil {
+			return err
+		}
+	}
+	return l.push(job)
+}
+
+// push queues a bare job that has its room. In a root pool one compare-and-swap on
+// the tail both accepts it and decides a race with closing.
+func (l *line) push(job Job) error {
+	if l.parent != nil {
+		return l.pushLimited(job)
+	}
+	if !l.pool.state.load().closing() { // the lines close one by one, after this flag
+		if _, ok := l.queue.Push(job, 0); ok {
+			stress.Yield()
+			l.announce()
+			return nil
+		}
+	}
+	l.pool.room.free()
+	return errs.ErrClosed
+}
+
+func (l *line) pushLimited(job Job) error {
+	if !l.enter() {
+		return errs.ErrClosed
+	}
+	l.queue.Push(job, fifo.Forced)
+	stress.Yield()
+	l.announce()
+	l.leave()
+	return nil
+}
+
+// enter opens a submission that takes more than one step, and leave ends it. In
+// between, neither the line's pool nor any above it counts as at rest, so none can
+// finish closing. A submitter enters and then looks for the closing flag; a closer
+// sets the flag and then looks for rest.
+func (l *line) enter() bool {
+	l.hold()
+	if l.pool.closing() {
+		l.leave()
+		return false
+	}
+	stress.Yield()
+	return true
+}
+
+// enterLate is enter for the outcome of something that was accepted earlier. It
+// fails only once the pool has drained, and nobody is left to run anything.
+func (l *line) enterLate() bool {
+	l.hold()
+	if l.pool.closing() && l.pool.drained() {
+		l.leave()
+		return false
+	}
+	return true
+}
+
+func (l *line) hold() {
+	for ; l != nil; l = l.parent {
+		l.entering.Inc()
+	}
+}
+
+func (l *line) leave() {
+	for ; l != nil; l = l.parent {
+		if l.entering.Dec() == 0 {
+			l.pool.settle()
+		}
+	}
+}
+
+// room is a queue limit: a one-shot callback holds a unit while it is queued.
+type room struct {
+	sema.Semaphore
+	closed chan struct{}
+}
+
+func newRoom(limit int) *room {
+	if limit == 0 {
+		return nil
+	}
+	r := &room{closed: make(chan struct{})}
+	r.Init(limit, limit, sema.OldestFirst)
+	return r
+}
+
+func (r *room) free() {
+	if r != nil {
+		r.Release(1)
+	}
+}
+
+func (p *Pool) takeRoom() error {
+	switch {
+	case p.room.TryAcquire():
+		return nil
+	case p.closing():
+		return errs.ErrClosed
+	default:
+		p.rejected.Inc()
+		return errs.ErrQueueFull
+	}
+}
+
+// ContextErr is ctx.Err(), or ErrInvalid for a nil context.
+func ContextErr(ctx context.Context) error {
+	if ctx == nil {
+		return errs.ErrNilContext
+	}
+	return ctx.Err()
+}

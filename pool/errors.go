@@ -1,0 +1,33 @@
+package pool
+
+import "github.com/threadpool/threadpool/internal/errs"
+
+// These are the errors of every package in the module, where Win32 has last-error codes
+// or undefined behaviour. Most arrive wrapped with the name of the call, so test for
+// them with errors.Is. A call that is refused changes nothing.
+var (
+	// ErrClosed means that the pool, object or group has begun to close.
+	ErrClosed = errs.ErrClosed
+	// ErrInvalid means a nil callback, an unknown priority, a number out of range,
+	// contradictory options, or a call that this kind of pool or handle does not support.
+	ErrInvalid = errs.ErrInvalid
+	// ErrQueueFull means that the pool is at its queue limit, or that a Work has 2^32-1
+	// submissions pending.
+	ErrQueueFull = errs.ErrQueueFull
+	// ErrThreadLimit means that the process would have more than 4,096 pinned threads.
+	// The Go runtime aborts a process at 10,000.
+	ErrThreadLimit = errs.ErrThreadLimit
+	// ErrDeadlock means that a callback tried to wait for itself, or for something queued
+	// behind it in a pool with a maximum of 1. Longer cycles are not detected.
+	ErrDeadlock = errs.ErrDeadlock
+	// ErrCanceled is the outcome of a call or task that was discarded before it started,
+	// and of an aborted I/O operation.
+	ErrCanceled = errs.ErrCanceled
+	// ErrGoexit is the outcome of a task that called runtime.Goexit.
+	ErrGoexit = errs.ErrGoexit
+)
+
+// PanicError is a panic that was recovered from a callback. Its field Value is what was
+// passed to panic, and Stack is the callback's stack, as debug.Stack formats it. If Value
+// is an error, errors.Is and errors.As find it.
+type PanicError = errs.PanicError

@@ -1,0 +1,124 @@
+package pool
+
+import (
+	"slices"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// Option configures a new pool. One with a bad argument makes New fail with [ErrInvalid].
+// Unless it says otherwise, the last of a kind wins.
+type Option dispatch.Option
+
+// WithName names the pool in its [Stats], and gives its workers the profiler label
+// threadpool=name.
+func WithName(name string) Option {
+	return func(c *dispatch.Config) error {
+		c.Name = name
+		return nil
+	}
+}
+
+// WithMinWorkers starts n workers and keeps them when idle: SetThreadpoolThreadMinimum.
+// It must not exceed a maximum that is given, and raises one that is not.
+func WithMinWorkers(n int) Option {
+	return func(c *dispatch.Config) error {
+		c.Min, c.MinGiven = n, true
+		return errs.In("WithMinWorkers", dispatch.CheckMin(n))
+	}
+}
+
+// WithMaxWorkers lets at most n callbacks run at once, from 1 to 1,048,576:
+// SetThreadpoolThreadMaximum. It is a ceiling: workers start only as they are needed.
+func WithMaxWorkers(n int) Option {
+	return func(c *dispatch.Config) error {
+		c.Max = n
+		return errs.In("WithMaxWorkers", dispatch.CheckMax(n))
+	}
+}
+
+// WithIdleTimeout retires a worker above the minimum once it has been idle for d, which
+// must be positive. The default is 10 seconds, and for pinned workers never.
+func WithIdleTimeout(d time.Duration) Option {
+	return func(c *dispatch.Config) error {
+		c.IdleTimeout = d
+		return need(d > 0, "WithIdleTimeout(%v): must be positive", d)
+	}
+}
+
+// WithQueueLimit refuses, with [ErrQueueFull], a one-shot callback that finds exactly n
+// of them queued, at any priority. It does not count those that are running, spawned
+// tasks, or the callbacks of a Work, Timer, Wait or IO, which as in Win32 are never
+// refused for want of room.
+func WithQueueLimit(n int) Option {
+	return func(c *dispatch.Config) error {
+		c.QueueLimit = n
+		return need(n >= 1, "WithQueueLimit(%d): must be at least 1", n)
+	}
+}
+
+// WithPanicHandler passes the panics of callbacks and thread hooks to handler, on the
+// worker, before any waiter wakes; the worker then carries on. Without a handler, or if
+// the handler itself panics, the process crashes with the callback's stack, as it would
+// for a goroutine's: a panic is never swallowed.
+func WithPanicHandler(handler func(*PanicError)) Option {
+	return func(c *dispatch.Config) error {
+		c.OnPanic = handler
+		return need(handler != nil, "WithPanicHandler(nil)")
+	}
+}
+
+// WithPinnedThreads gives each worker an OS thread for its whole life, as Win32's
+// SetThreadpoolCallbackPersistent asks. The minimum is then at least 1.
+//
+// The thread is never the main thread, and is destroyed with its worker rather than
+// handed back to the runtime. It survives runtime.Goexit, a handled panic and one
+// runtime.UnlockOSThread too many in a callback. A go statement in a callback leaves it.
+func WithPinnedThreads() Option {
+	return func(c *dispatch.Config) error {
+		c.Pinned = true
+		return nil
+	}
+}
+
+// WithThreadInit runs init on each worker's thread before its first callback, and implies
+// [WithPinnedThreads]. Several inits run in order, until one fails.
+//
+// The error of a worker that New or SetMinWorkers starts is returned by that call. If one
+// that was started on demand fails, the work waits for a sound worker, and the pool pauses
+// before it tries again. No exit runs on a thread whose init failed.
+func WithThreadInit(init func() error) Option {
+	return func(c *dispatch.Config) error {
+		c.Pinned, c.Inits = true, append(c.Inits, init)
+		return need(init != nil, "WithThreadInit(nil)")
+	}
+}
+
+// WithThreadExit runs exit on each worker's thread after its last callback, and implies
+// [WithPinnedThreads]. Several exits run in reverse order. Close waits for them.
+func WithThreadExit(exit func()) Option {
+	return func(c *dispatch.Config) error {
+		c.Pinned, c.Exits = true, append(c.Exits, exit)
+		return need(exit != nil, "WithThreadExit(nil)")
+	}
+}
+
+// WithCPUs confines every worker's thread to this set of CPUs, before its inits run, and
+// implies [WithPinnedThreads]: SetThreadAffinityMask. A CPU that the process cannot use
+// is [ErrInvalid]. Outside Linux and Windows New fails with errors.ErrUnsupported.
+func WithCPUs(cpus ...int) Option {
+	cpus = slices.Clone(cpus)
+	return func(c *dispatch.Config) error {
+		c.Pinned, c.CPUs = true, cpus
+		return need(len(cpus) > 0 && slices.Min(cpus) >= 0, "WithCPUs(%v): needs at least one CPU, and none below 0", cpus)
+	}
+}
+
+func need(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return errs.Invalid(format, args...)
+}

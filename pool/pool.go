@@ -1,0 +1,129 @@
+// Package pool runs callbacks on a bounded set of workers, highest priority first.
+//
+// A submission is either refused with an error or accepted, and an accepted callback
+// runs exactly once or is counted as cancelled, whatever races with it. While a pool
+// is below its maximum, a queued callback never waits behind blocked ones. Every
+// method is safe for concurrent use.
+package pool
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Pool is a queue for each priority, and the workers that serve them: Win32's TP_POOL.
+// Get one from [New], [Default] or [Pool.Limited]; the zero value is not usable.
+//
+// A pool with a minimum of 0 needs no Close: its workers retire, and it is collected.
+type Pool dispatch.Pool
+
+func (p *Pool) core() *dispatch.Pool { return (*dispatch.Pool)(p) }
+
+// New returns a private pool, as CreateThreadpool does. Without options it has between
+// 0 and 500 workers and no queue limit. Its minimum number of workers have started when
+// New returns; if one cannot, New returns why and leaves none behind.
+func New(opts ...Option) (*Pool, error) {
+	cfg, err := dispatch.Configure(dispatch.Config{}, opts)
+	if err != nil {
+		return nil, errs.In("pool.New", err)
+	}
+	p, err := dispatch.New(cfg)
+	return (*Pool)(p), errs.In("pool.New", err)
+}
+
+// Default returns the process's shared pool, which Win32 uses for a NULL pool. It has
+// up to 500 workers and keeps none idle. Since it is everybody's, resizing, cancelling
+// or closing it gives [ErrInvalid].
+func Default() *Pool { return (*Pool)(dispatch.Default()) }
+
+// Limited returns a pool that owns no workers, and borrows at most n of p's at a time.
+// With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
+// costs under a kilobyte and needs no Close. Win32 has no counterpart.
+//
+// It has its own queue, priorities, Stats, Wait, CancelPending and Close, has no queue
+// limit, and can be limited in turn. It takes turns with p's other callbacks of the same
+// priority, and is passed over while it is full. Its callbacks count towards p's
+// maximum; p's Wait covers them, and closing p drains and closes it.
+func (p *Pool) Limited(n int) (*Pool, error) {
+	child, err := p.core().Limited(n)
+	return (*Pool)(child), errs.In("pool.Limited", err)
+}
+
+// SetMinWorkers sets how many workers are kept when idle, and raises the maximum to n if
+// it is lower: SetThreadpoolThreadMinimum. It starts the missing workers before it
+// returns, and changes nothing if one fails. A pinned pool keeps at least one. On a
+// limited pool it gives [ErrInvalid].
+func (p *Pool) SetMinWorkers(n int) error {
+	return errs.In("pool.SetMinWorkers", p.core().SetMin(n))
+}
+
+// SetMaxWorkers sets how many callbacks may run at once, from 1 to 1,048,576, and lowers
+// the minimum to n if it is higher: SetThreadpoolThreadMaximum. It applies to the next
+// callback that starts, and interrupts none.
+func (p *Pool) SetMaxWorkers(n int) error {
+	return errs.In("pool.SetMaxWorkers", p.core().SetMax(n))
+}
+
+// Submit queues fn at normal priority: TrySubmitThreadpoolCallback, without an instance.
+// It never blocks and never runs fn itself. Functions of one priority start in the order
+// of their submission. It fails with [ErrClosed], [ErrQueueFull], or [ErrInvalid] for a
+// nil function.
+func (p *Pool) Submit(fn func()) error {
+	return errs.In("pool.Submit", p.core().Submit(priority.Normal, fn))
+}
+
+// SubmitPriority is [Pool.Submit] at the given level, as after
+// SetThreadpoolCallbackPriority.
+func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
+	return errs.In("pool.SubmitPriority", p.core().Submit(level, fn))
+}
+
+// SubmitContext is [Pool.SubmitPriority], but waits its turn for room if the queue is at
+// its limit. If ctx ends or the pool closes first, fn is not queued. The context has no
+// hold on fn once it is. From the only worker it gives [ErrDeadlock] rather than wait.
+// Win32 has no counterpart.
+func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
+	return errs.In("pool.SubmitContext", p.core().SubmitContext(ctx, level, fn))
+}
+
+// Wait blocks until nothing is queued or running, or until ctx ends. After it returns nil
+// the callbacks' writes are visible. The pool stays open, so steady submissions can keep
+// it waiting; armed timers, waits and unfinished I/O do not. From one of the pool's own
+// callbacks it gives [ErrDeadlock]. Win32 can wait only on objects and cleanup groups.
+func (p *Pool) Wait(ctx context.Context) error {
+	return errs.In("pool.Wait", p.core().Wait(ctx))
+}
+
+// CancelPending discards what is queued, and returns how many callbacks that was. It
+// needs no free worker and does not wait for running callbacks. It spares I/O
+// completions, attached children and the queues of limited pools. Win32 can cancel only
+// objects and cleanup groups.
+func (p *Pool) CancelPending() (int, error) {
+	n, err := p.core().CancelPending()
+	return n, errs.In("pool.CancelPending", err)
+}
+
+// Close refuses new work, disarms the pool's timers and waits, aborts its I/O, runs what
+// was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains.
+//
+// It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work
+// finish. From one of those callbacks it starts the close and returns nil. It may be
+// called again; Wait, CancelPending and Stats keep working, and all else gives [ErrClosed].
+func (p *Pool) Close() error {
+	return errs.In("pool.Close", p.core().Shutdown(context.Background()))
+}
+
+// Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
+// returns ctx's error. The drain goes on.
+func (p *Pool) Shutdown(ctx context.Context) error {
+	return errs.In("pool.Shutdown", p.core().Shutdown(ctx))
+}
+
+// Context returns a context that ends when a [Pool.Shutdown] gives up waiting, or when the
+// pool has closed: the sign for slow callbacks to stop. A limited pool's also ends with
+// its parent's, which for that purpose keeps it in memory until one of them closes. Win32
+// has no counterpart.
+func (p *Pool) Context() context.Context { return p.core().Context() }

@@ -1,0 +1,45 @@
+package serialpool
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Call runs fn on the pool's thread at normal priority, and waits for it, as SendMessage does
+// with a window's thread. On that thread it runs fn at once.
+//
+// It acts as a direct call would: it returns fn's error, and repeats in the caller fn's
+// runtime.Goexit or its panic, as a *pool.PanicError that the pool's handler never sees.
+//
+// If ctx ends first, fn never starts and Call returns ctx's error; once fn has started, Call
+// waits for it regardless. If fn is discarded from the queue, Call gives pool.ErrCanceled.
+func (p *Pool) Call(ctx context.Context, fn func() error) error {
+	return p.call(ctx, "serialpool.Call", priority.Normal, fn)
+}
+
+// CallPriority is [Pool.Call] at the given level.
+func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
+	return p.call(ctx, "serialpool.CallPriority", level, fn)
+}
+
+// Eval is [Pool.Call] for a function with a result.
+func Eval[T any](ctx context.Context, p *Pool, fn func() (T, error)) (value T, err error) {
+	if p == nil || fn == nil {
+		return value, errs.In("serialpool.Eval", errs.Invalid("nil pool or function"))
+	}
+	err = p.call(ctx, "serialpool.Eval", priority.Normal, func() (err error) {
+		value, err = fn()
+		return err
+	})
+	return value, err
+}
+
+func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {
+	returned, refused := p.core().Call(ctx, level, fn)
+	if refused != nil {
+		return errs.In(name, refused)
+	}
+	return returned
+}

@@ -1,0 +1,69 @@
+// Package mainthread runs a serial pool on the process's main thread, which Cocoa and GLFW
+// insist on. Importing it keeps main.main on that thread. Win32 has no counterpart.
+package mainthread
+
+import (
+	"runtime"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/serialpool"
+)
+
+func init() { runtime.LockOSThread() }
+
+// running belongs to the main thread.
+var running bool
+
+// Run makes the main thread the worker of a serial pool, and runs fn beside it on a goroutine
+// of its own. When fn returns the pool closes, and Run returns fn's error, or pool.ErrGoexit.
+// Call it from main.main or TestMain: off the main thread, or inside another Run, it gives
+// pool.ErrInvalid. What inits and pool.WithCPUs do to the thread outlasts it.
+//
+// The thread survives a callback's runtime.Goexit, but main.main cannot be resumed after one,
+// so Run then panics where it would have returned.
+func Run(fn func(*serialpool.Pool) error, opts ...pool.Option) error {
+	const name = "mainthread.Run"
+	cfg, err := dispatch.Configure(dispatch.Config{Serial: true}, opts)
+	switch {
+	case err != nil:
+		return errs.In(name, err)
+	case fn == nil:
+		return errs.In(name, errs.ErrNilCallback)
+	case !osthread.IsMain():
+		return errs.In(name, errs.Invalid("thread %d is not the main thread", osthread.ID()))
+	case running:
+		return errs.In(name, errs.Invalid("the main thread already serves a pool"))
+	}
+	running = true
+	defer func() { running = false }()
+
+	var result chan error // nil if an init fails, and fn never starts
+	err = dispatch.Host(cfg, func(p *dispatch.Pool) {
+		result = make(chan error, 1)
+		go beside(fn, (*serialpool.Pool)(p), result)
+	}, func() {
+		if result != nil {
+			<-result
+		}
+		panic(errs.In(name, errs.ErrGoexit))
+	})
+	if err != nil {
+		return errs.In(name, err)
+	}
+	return <-result
+}
+
+func beside(fn func(*serialpool.Pool) error, p *serialpool.Pool, result chan<- error) {
+	err := errs.In("mainthread.Run", errs.ErrGoexit)
+	defer func() {
+		if value := recover(); value != nil {
+			panic(value) // before main.main can return, and hide it
+		}
+		_ = p.Close() // fails only for the default pool, or in a callback
+		result <- err
+	}()
+	err = fn(p)
+}

@@ -1,0 +1,110 @@
+// Package serialpool runs callbacks one at a time, highest priority first, on one OS thread
+// that lasts as long as the pool: what OpenGL, COM, Tcl, ptrace and Linux namespaces ask for.
+//
+// In Win32 it is a private pool whose minimum and maximum are both 1.
+package serialpool
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Pool has one pinned worker, with all the promises of [pool.WithPinnedThreads]. It is safe
+// for concurrent use. Get one from [New], and Close it to end its thread.
+type Pool dispatch.Pool
+
+func (p *Pool) core() *dispatch.Pool { return (*dispatch.Pool)(p) }
+
+// New starts the thread, runs its inits, and returns their error if they fail. Worker bounds
+// other than 1 give pool.ErrInvalid.
+func New(opts ...pool.Option) (*Pool, error) {
+	cfg, err := dispatch.Configure(dispatch.Config{Serial: true}, opts)
+	if err != nil {
+		return nil, errs.In("serialpool.New", err)
+	}
+	p, err := dispatch.New(cfg)
+	return (*Pool)(p), errs.In("serialpool.New", err)
+}
+
+// WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
+// It is for serial pools only.
+//
+// The worker idles in wait, which should block until there is an event, handle it and return.
+// Under load the worker calls wake and wait between callbacks every few milliseconds.
+//
+// wake is called from any goroutine, and must make the current or else the next wait return.
+// It must not block or use the pool. It is not called once the thread's exit hooks have begun.
+func WithEventLoop(wait, wake func()) pool.Option {
+	return func(c *dispatch.Config) error {
+		if wait == nil || wake == nil {
+			return errs.Invalid("WithEventLoop: nil wait or wake")
+		}
+		c.Wait, c.Wake = wait, wake
+		return nil
+	}
+}
+
+// Submit queues fn at normal priority, as [pool.Pool.Submit] does.
+func (p *Pool) Submit(fn func()) error {
+	return errs.In("serialpool.Submit", p.core().Submit(priority.Normal, fn))
+}
+
+// SubmitHigh queues fn ahead of everything of normal and low priority.
+func (p *Pool) SubmitHigh(fn func()) error {
+	return errs.In("serialpool.SubmitHigh", p.core().Submit(priority.High, fn))
+}
+
+// SubmitPriority queues fn at the given level.
+func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
+	return errs.In("serialpool.SubmitPriority", p.core().Submit(level, fn))
+}
+
+// Environ returns an environment whose objects and tasks run on the thread, at the given
+// level. Its Pool is this one, and cannot be resized.
+func (p *Pool) Environ(level priority.Level) environ.CallbackEnviron {
+	return environ.CallbackEnviron{Pool: (*pool.Pool)(p), Priority: level}
+}
+
+// OnThread reports whether the caller is on the pool's thread. A goroutine that a callback
+// starts is not.
+func (p *Pool) OnThread() bool { return p.core().OnThread() }
+
+// ThreadID returns the OS's number for the thread, as GetCurrentThreadId or gettid would
+// there. Outside Linux, Windows, macOS and FreeBSD it is a number of the runtime's.
+func (p *Pool) ThreadID() uint64 { return p.core().ThreadID() }
+
+// RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
+// priority order, at most as many callbacks as are queued when it is called, and returns how
+// many. A loop that blocks in the wait of [WithEventLoop] calls it each time that returns.
+// From another thread it gives pool.ErrInvalid.
+func (p *Pool) RunPending() (int, error) {
+	n, err := p.core().RunPending()
+	return n, errs.In("serialpool.RunPending", err)
+}
+
+// Wait is [pool.Pool.Wait].
+func (p *Pool) Wait(ctx context.Context) error {
+	return errs.In("serialpool.Wait", p.core().Wait(ctx))
+}
+
+// CancelPending is [pool.Pool.CancelPending]. A discarded Call returns pool.ErrCanceled.
+func (p *Pool) CancelPending() (int, error) { return (*pool.Pool)(p).CancelPending() }
+
+// Close is [pool.Pool.Close]. It waits for the thread's exit hooks too.
+func (p *Pool) Close() error { return (*pool.Pool)(p).Close() }
+
+// Shutdown is [pool.Pool.Shutdown].
+func (p *Pool) Shutdown(ctx context.Context) error {
+	return errs.In("serialpool.Shutdown", p.core().Shutdown(ctx))
+}
+
+// Context is [pool.Pool.Context].
+func (p *Pool) Context() context.Context { return p.core().Context() }
+
+// Stats is [pool.Pool.Stats].
+func (p *Pool) Stats() pool.Stats { return (*pool.Pool)(p).Stats() }

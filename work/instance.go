@@ -1,0 +1,43 @@
+package work
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+)
+
+// Instance stands for one running callback: Win32's TP_CALLBACK_INSTANCE. It belongs to
+// that callback's goroutine, and only Context may be called from another. Using it after
+// the callback has returned panics.
+type Instance dispatch.Instance
+
+func instance(f *dispatch.Frame) *Instance { return (*Instance)(f.Instance()) }
+
+func (i *Instance) frame(call string) *dispatch.Frame { return (*dispatch.Instance)(i).Frame(call) }
+
+// MayRunLong reports whether the pool could start another callback beside this one:
+// CallbackMayRunLong. As in Win32, only a callback's first call checks, and later ones
+// return true. The pool needs no such warning: it treats every callback as long.
+func (i *Instance) MayRunLong() bool { return i.frame("Instance.MayRunLong").MayRunLong() }
+
+// Disassociate stops this callback from counting for its object's WaitForCallbacks, which
+// it may then call itself: DisassociateCurrentThreadFromCallback. It still occupies its
+// worker, and its pool and cleanup group still wait for it. In a callback that belongs to
+// no object it does nothing.
+func (i *Instance) Disassociate() { i.frame("Instance.Disassociate").Disassociate() }
+
+// OnReturn runs fn on the worker after the callback, as a defer in it would: last first,
+// after a panic too, and before any waiter wakes. It stands for SetEventWhenCallbackReturns
+// and the four functions like it. A nil fn panics.
+func (i *Instance) OnReturn(fn func()) {
+	f := i.frame("Instance.OnReturn")
+	if fn == nil {
+		panic("Instance.OnReturn: nil function")
+	}
+	f.OnReturn(fn)
+}
+
+// Context returns a context that ends with the pool's, or when a cancelling close of the
+// cleanup group covers this callback; a cancelling WaitForCallbacks does not end it. It is
+// for use during the callback, and afterwards may never end. Win32 has no counterpart.
+func (i *Instance) Context() context.Context { return i.frame("Instance.Context").Context() }

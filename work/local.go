@@ -1,0 +1,51 @@
+package work
+
+import (
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// Local gives each worker, of any pool, its own value, which its callbacks can use without
+// a lock. It does the job of Win32's thread-local storage. A worker keeps its value until
+// it ends, so make a Local once and not for each callback.
+type Local[T any] struct {
+	key   dispatch.LocalKey
+	open  func() (T, error)
+	close func(T)
+}
+
+// NewLocal returns a Local whose values come from open. Each worker passes its values to
+// close, which may be nil, as it ends: newest first, before its thread's exit hooks.
+func NewLocal[T any](open func() (T, error), close func(T)) *Local[T] { //nolint:revive // close is the natural name
+	return &Local[T]{open: open, close: close}
+}
+
+// Get returns the value of the worker that runs the callback. It calls open, there and
+// then, at that worker's first Get and again after open has failed.
+func (l *Local[T]) Get(i *Instance) (T, error) {
+	f := i.frame("Local.Get")
+	if v := f.Local(&l.key); v != nil {
+		return v.(*localValue[T]).value, nil
+	}
+	var zero T
+	if l.open == nil {
+		return zero, errs.In("Local.Get", errs.Invalid("nil open function"))
+	}
+	value, err := l.open()
+	if err != nil {
+		return zero, err
+	}
+	f.SetLocal(&l.key, &localValue[T]{value, l.close})
+	return value, nil
+}
+
+type localValue[T any] struct {
+	value T
+	close func(T)
+}
+
+func (v *localValue[T]) Close() {
+	if v.close != nil {
+		v.close(v.value)
+	}
+}

@@ -1,0 +1,51 @@
+package task
+
+import (
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/work"
+)
+
+// Spawn queues fn on the worker that is running parent, at parent's priority, and returns its
+// future: .NET's local queue. That worker takes its own tasks newest first, and idle workers steal
+// the oldest, so a spawned task never waits behind its blocked parent while the pool can grow.
+//
+// It is never refused: not by a queue limit, and not by a pool that is closing. Parent must be
+// the Instance of the calling callback.
+func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Future[T] {
+	frame := (*dispatch.Instance)(parent).Frame("task.Spawn")
+	if fn == nil {
+		return refused[T]("task.Spawn", errs.ErrNilCallback)
+	}
+	f := &Future[T]{job[T]{fn: fn}}
+	frame.Spawn(&f.job)
+	return f
+}
+
+// Attach is [Spawn] for a child that its parent outlasts: AttachedToParent. The parent's worker
+// is free when the parent returns, but its future, and every wait for it, ends only when the child
+// has. The child's handled panic or Goexit is the error of a parent that has none of its own.
+// Nothing cancels an attached child. A nil fn panics.
+func Attach(parent *work.Instance, fn func(*work.Instance)) {
+	frame := (*dispatch.Instance)(parent).Frame("task.Attach")
+	if fn == nil {
+		panic("task.Attach: nil callback")
+	}
+	frame.Attach(child(fn))
+}
+
+type child func(*work.Instance)
+
+func (fn child) Run(f *dispatch.Frame) { fn((*work.Instance)(f.Instance())) }
+
+// Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the
+// task, and it belongs to that callback's pool, Join runs it there and then, with its attached
+// children; so recursion finishes on a pool of any size. A Goexit in a task that is run this way
+// ends the joining callback too.
+//
+// If another worker has the task, Join blocks, and keeps its own worker: running something else
+// meanwhile could deadlock. To keep every core busy, leave the pool's maximum well above their
+// number, as the default is.
+func (f *Future[T]) Join(i *work.Instance) (T, error) {
+	return f.outcome("Future.Join", (*dispatch.Instance)(i).Frame("Future.Join").Join(&f.job))
+}

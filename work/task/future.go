@@ -1,0 +1,97 @@
+// Package task adds to a pool what .NET's task scheduler adds to its own: futures,
+// continuations, fork-join with work stealing, groups and parallel loops. Win32 has no
+// counterpart to any of it.
+//
+// Whatever happens to a task resolves its future: a result, an error, a handled panic, a
+// runtime.Goexit, a cancellation or a refusal. A panic in a pool with no handler crashes the
+// process, as any callback's does.
+package task
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/internal/bind"
+)
+
+// Future is the outcome of a task, once it has one: .NET's Task<T>. It is safe for concurrent
+// use, and gives every waiter the same answer.
+type Future[T any] struct{ job job[T] }
+
+// job is a Future as the dispatcher sees it.
+type job[T any] struct {
+	dispatch.Once
+	fn    func(*work.Instance) (T, error)
+	value T
+}
+
+func (j *job[T]) Run(f *dispatch.Frame) {
+	var err error
+	if j.value, err = j.fn((*work.Instance)(f.Instance())); err != nil {
+		f.Fail(err)
+	}
+}
+
+func (j *job[T]) End(error) { j.fn = nil }
+
+func refused[T any](call string, err error) *Future[T] {
+	f := new(Future[T])
+	dispatch.Refuse(&f.job, errs.In(call, err))
+	return f
+}
+
+// Run queues fn like any other one-shot callback, and returns its future: Task.Run. It never
+// blocks; if the submission is refused, that is the future's error.
+func Run[T any](env environ.CallbackEnviron, fn func(*work.Instance) (T, error)) *Future[T] {
+	if fn == nil {
+		return refused[T]("task.Run", errs.ErrNilCallback)
+	}
+	f := &Future[T]{job[T]{fn: fn}}
+	if err := bind.Env(env).SubmitTask(&f.job); err != nil {
+		return refused[T]("task.Run", err)
+	}
+	return f
+}
+
+// Then queues fn on env once f is resolved, however that was, and passes it f's outcome:
+// ContinueWith. With a serial pool's environment it brings a result to that thread. It holds no
+// goroutine meanwhile, and cancelling it leaves f alone.
+func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Instance, T, error) (U, error)) *Future[U] {
+	if f == nil || fn == nil {
+		return refused[U]("task.Then", errs.Invalid("nil future or callback"))
+	}
+	next := new(Future[U])
+	next.job.fn = func(i *work.Instance) (U, error) { return fn(i, f.job.value, f.job.Err()) }
+	if err := bind.Env(env).Hold(&next.job); err != nil {
+		return refused[U]("task.Then", err)
+	}
+	dispatch.Follow(&f.job, &next.job)
+	return next
+}
+
+// Wait blocks until the future is resolved, and returns the task's value and error; or else a
+// *pool.PanicError, pool.ErrGoexit, pool.ErrCanceled or the error that refused it. If ctx ends
+// first it returns ctx's error, and the task goes on.
+//
+// It runs nothing itself, so inside a callback prefer [Future.Join]. From the task itself, or for
+// one that is queued behind the caller in a pool with a maximum of 1, it gives pool.ErrDeadlock.
+func (f *Future[T]) Wait(ctx context.Context) (T, error) {
+	return f.outcome("Future.Wait", dispatch.Await(ctx, &f.job))
+}
+
+func (f *Future[T]) outcome(call string, waitErr error) (value T, err error) {
+	if waitErr != nil {
+		return value, errs.In(call, waitErr)
+	}
+	return f.job.value, f.job.Err()
+}
+
+// Done returns a channel that is closed once the future is resolved.
+func (f *Future[T]) Done() <-chan struct{} { return f.job.DoneChan() }
+
+// Cancel keeps the task from starting, and reports whether it was in time; the future then has
+// pool.ErrCanceled. It does not interrupt a task that has started.
+func (f *Future[T]) Cancel() bool { return dispatch.Cancel(&f.job) }

@@ -1,0 +1,50 @@
+// Package throttle limits how much is in progress at once, and serves its newest waiter first.
+// Under overload the oldest requests' clients have already gone, so a first-come-first-served
+// limit spends all its time on answers that nobody is waiting for. The price is fairness: an old
+// waiter can starve, so give waiters a deadline. Win32 has no counterpart.
+package throttle
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sema"
+)
+
+// Semaphore is a number of slots. Taking and freeing one takes no lock unless somebody has to
+// wait. It is safe for concurrent use. Get one from [New].
+type Semaphore struct{ slots sema.Semaphore }
+
+// New returns a semaphore with capacity free slots, which must be at least 1.
+func New(capacity int) (*Semaphore, error) {
+	if capacity < 1 {
+		return nil, errs.In("throttle.New", errs.Invalid("capacity %d", capacity))
+	}
+	s := new(Semaphore)
+	s.slots.Init(capacity, capacity, sema.NewestFirst)
+	return s, nil
+}
+
+// Acquire takes a slot, and waits if there is none. If ctx has ended, or ends first, it returns
+// ctx's error, holds no slot and leaves nothing behind.
+func (s *Semaphore) Acquire(ctx context.Context) error {
+	if err := dispatch.ContextErr(ctx); err != nil {
+		return errs.In("throttle.Acquire", err)
+	}
+	if s.slots.TryAcquire() {
+		return nil
+	}
+	return s.slots.Acquire(ctx, nil)
+}
+
+// TryAcquire takes a slot if one is free, and reports whether it did.
+func (s *Semaphore) TryAcquire() bool { return s.slots.TryAcquire() }
+
+// Release frees a slot, or hands it to the newest waiter, whose code it never runs itself. It
+// panics if no slot is held.
+func (s *Semaphore) Release() {
+	if !s.slots.Release(1) {
+		panic("throttle.Release: no slot is held")
+	}
+}

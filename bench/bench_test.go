@@ -5,6 +5,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,6 +77,10 @@ func TestEverySideOfEveryRowDoesItsWork(t *testing.T) {
 }
 
 func TestEveryConditionHasAColumn(t *testing.T) {
+	probe := exec.CommandContext(t.Context(), must(os.Executable()), "-test.list=^$")
+	if err := probe.Run(); probe.ProcessState == nil {
+		t.Skipf("cannot start a subprocess here: %v", err)
+	}
 	out := runTiny(t, "-run", "^Serial Submit, 1 producer$")
 	for _, c := range allConditions[1:] {
 		if !strings.Contains(out, "| "+c.heading+" |") {

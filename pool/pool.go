@@ -124,6 +124,6 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 
 // Context returns a context that ends when a [Pool.Shutdown] gives up waiting, or when the
 // pool has closed: the sign for slow callbacks to stop. A limited pool's also ends with
-// its parent's, which for that purpose keeps it in memory until one of them closes. Win32
+// its parent's; as after context.WithCancel, that holds it until one of them ends. Win32
 // has no counterpart.
 func (p *Pool) Context() context.Context { return p.core().Context() }

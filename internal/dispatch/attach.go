@@ -80,20 +80,27 @@ func (p *Pool) Context() context.Context {
 	if p.isDefault() {
 		return context.Background()
 	}
-	c := p.life.get()
-	if p.parent != nil {
-		c.tied.Do(func() { p.tie(&p.life) })
+	if p.parent == nil {
+		return p.life.get().ctx
 	}
-	return c.ctx
+	// The parent's context holds this one, but not the pool, which can still be collected.
+	c := p.life.get()
+	c.derive.Do(func() {
+		ctx, cancel := context.WithCancel(p.parent.Context())
+		c.derived.Store(&lifeContext{ctx: ctx, cancel: cancel})
+		if c.ctx.Err() != nil {
+			cancel()
+		}
+	})
+	return c.derived.Load().ctx
 }
 
-// tie makes life end with p's, until it has or the attachment is removed.
+// tie makes life end with p's, until the attachment is removed.
 func (p *Pool) tie(life *lifeline) *Attachment {
 	a := new(Attachment)
 	a.Value = func(e Event) {
 		if e == Ended {
 			life.end()
-			p.Detach(a)
 		}
 	}
 	p.Attach(a)
@@ -111,7 +118,9 @@ type lifeline struct{ made atomic.Pointer[lifeContext] }
 type lifeContext struct {
 	ctx    context.Context
 	cancel context.CancelFunc
-	tied   sync.Once
+
+	derive  sync.Once
+	derived atomic.Pointer[lifeContext] // a limited pool's, which also ends with its parent's
 }
 
 func (l *lifeline) get() *lifeContext {
@@ -122,6 +131,10 @@ func (l *lifeline) get() *lifeContext {
 	return l.made.Load()
 }
 
-func (l *lifeline) end() { l.get().cancel() }
+func (l *lifeline) end() {
+	for c := l.get(); c != nil; c = c.derived.Load() {
+		c.cancel()
+	}
+}
 
 func (l *lifeline) ended() bool { return l.made.Load() != nil && l.get().ctx.Err() != nil }

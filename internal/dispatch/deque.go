@@ -95,9 +95,6 @@ func (f *Frame) assignSpawned(o *Once) {
 func (d *deque) takeOwn(f *Frame) (job Job) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !d.placed && d.line.parent != nil {
-		f.worker.deques[d.line.rank] = nil // or it would keep the limited pool alive
-	}
 	if d.trim() && d.line.mayStart() {
 		job = d.claim(f, true)
 		d.trim()

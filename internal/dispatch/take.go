@@ -65,10 +65,21 @@ func (f *Frame) again() Job {
 // vacate forgets where f's last callback came from, and returns the permits that it
 // borrowed for it.
 func (f *Frame) vacate() {
-	for l := f.line; l != nil && l.parent != nil; l = l.parent {
+	l := f.line
+	f.line, f.object = nil, nil
+	if l == nil || l.parent == nil {
+		return
+	}
+	// Nothing of the worker's may keep a limited pool alive.
+	f.tally, f.inner = nil, nil
+	for i, d := range f.worker.deques {
+		if d != nil && d.line.parent != nil {
+			f.worker.deques[i] = nil
+		}
+	}
+	for ; l.parent != nil; l = l.parent {
 		l.pool.giveBack()
 	}
-	f.line, f.object = nil, nil
 }
 
 // peek finds the first published entry of the highest priority.

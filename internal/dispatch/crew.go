@@ -34,6 +34,7 @@ type crew struct {
 	pool        *Pool
 	cfg         *Config
 	labels      context.Context
+	born        time.Time
 	serial      *serial      // nil unless the pool is
 	afterGoexit func()       // called if a hosted worker ends, and cannot return
 	inHooks     atomic.Int32 // workers in exit hooks, which hold no permit
@@ -56,7 +57,7 @@ type crew struct {
 const retryPause = 50 * time.Millisecond
 
 func newCrew(p *Pool, cfg *Config) *crew {
-	c := &crew{pool: p, cfg: cfg, labels: context.Background()}
+	c := &crew{pool: p, cfg: cfg, labels: context.Background(), born: time.Now()}
 	if cfg.Name != "" {
 		c.labels = pprof.WithLabels(c.labels, pprof.Labels("threadpool", cfg.Name))
 	}
@@ -162,7 +163,7 @@ func (c *crew) park(w *worker) phase {
 		}
 		c.idle.PushBack(&w.idle)
 		if c.mayRetire() {
-			w.idleSince = time.Now()
+			w.idleSince = time.Since(c.born)
 			c.reapIn(c.cfg.IdleTimeout)
 		}
 	} else {
@@ -207,7 +208,7 @@ func (c *crew) reap() {
 	defer c.mu.Unlock()
 	c.reaping = false
 	for c.mayRetire() && c.idle.Front() != nil {
-		if left := c.cfg.IdleTimeout - time.Since(c.idle.Front().Value.idleSince); left > 0 {
+		if left := c.cfg.IdleTimeout - (time.Since(c.born) - c.idle.Front().Value.idleSince); left > 0 {
 			c.reapIn(left)
 			return
 		}

@@ -6,17 +6,17 @@ import "context"
 // are, so one that outlives its callback is always caught.
 type Instance struct{ frame *Frame }
 
-// instanceSlab is how many handles share an allocation.
-const instanceSlab = 64
+// Handles are cut from slabs, which grow with use to this many.
+const maxSlab = 1000
 
 // Instance returns the handle for the running callback. Call it once.
 func (f *Frame) Instance() *Instance {
 	w := f.worker
-	if w.handlesLeft == 0 {
-		w.handles, w.handlesLeft = new([instanceSlab]Instance), instanceSlab
+	if w.handlesUsed == len(w.handles) {
+		w.handles, w.handlesUsed = make([]Instance, min(4*w.handlesUsed+4, maxSlab)), 0
 	}
-	w.handlesLeft--
-	i := &w.handles[w.handlesLeft]
+	i := &w.handles[w.handlesUsed]
+	w.handlesUsed++
 	i.frame, f.instance = f, i
 	return i
 }
@@ -75,11 +75,17 @@ func (f *Frame) Context() context.Context {
 	return life.get().ctx
 }
 
-func (f *Frame) untie() {
-	if f.tie.Load() != nil {
-		f.pool().Detach(f.tie.Swap(nil))
+// dropInstance follows the end of a callback.
+func (f *Frame) dropInstance() {
+	if f.instance != nil {
+		f.instance.frame, f.instance = nil, nil
+		if f.tie.Load() != nil {
+			f.untie()
+		}
 	}
 }
+
+func (f *Frame) untie() { f.pool().Detach(f.tie.Swap(nil)) }
 
 // member returns the group member that the callback belongs to or was spawned by.
 func (f *Frame) member() *member {

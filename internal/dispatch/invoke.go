@@ -7,6 +7,7 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/hot"
 )
 
@@ -16,10 +17,9 @@ type Frame struct {
 	worker       *worker
 	outer, inner *Frame
 
-	// Set by the claim. A worker's loop leaves line and object for its next claim.
-	line     *line // nil if the job came from none
-	object   *Object
-	known    uint64 // how many of object's posts have been seen
+	// Set by the claim. A worker's loop leaves line for its next claim.
+	line     *line           // nil if the job came from none
+	front    fifo.Front[Job] // where a bare job was
 	finisher finisher
 	tally    *hot.Uint64 // counts the callback once it has ended
 
@@ -69,13 +69,13 @@ func (w *worker) push() *Frame {
 }
 
 // invoke runs a claimed job. However that ends, conclude sees to what follows.
-func (f *Frame) invoke(job Job) {
+// With onward set, others like it may follow in a streak.
+func (f *Frame) invoke(job Job, onward bool) {
 	f.worker.top, f.job, f.returned = f, job, false
 	defer f.conclude()
-	if fn, ok := job.(Func); ok {
-		fn()
-	} else {
-		job.Run(f)
+	job.Run(f)
+	if onward {
+		f.streak()
 	}
 	f.returned = true
 }
@@ -158,10 +158,7 @@ func crash(value any, stack []byte) {
 func (f *Frame) end() {
 	job, fin := f.job, f.finisher
 	f.worker.top, f.job, f.finisher = f.outer, nil, nil
-	if f.instance != nil {
-		f.instance.frame, f.instance = nil, nil
-		f.untie()
-	}
+	f.dropInstance()
 	if f.tally != nil {
 		f.tally.Inc()
 	}

@@ -85,7 +85,7 @@ func (w *worker) inline(f *Frame, t Task) bool {
 			d.tidy()
 		}
 	}
-	inner.invoke(t)
+	inner.invoke(t, false)
 	return true
 }
 

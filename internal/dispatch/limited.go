@@ -78,8 +78,7 @@ func (*line) Run(*Frame) {}
 // unopposed reports whether nothing but l's own place waits in the lines above it.
 func (l *line) unopposed() bool {
 	for ; l.parent != nil; l = l.parent {
-		q := &l.parent.queue
-		if n := -q.Head() + q.Tail(); n > 1 || n == 1 && !l.placed.Load() {
+		if n := l.parent.length(); n > 1 || n == 1 && !l.placed.Load() {
 			return false
 		}
 	}

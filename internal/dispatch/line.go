@@ -23,7 +23,14 @@ type Func func()
 // Run calls the function.
 func (fn Func) Run(*Frame) { fn() }
 
-// A place stands in line for a backlog. It is a marked entry in the queue.
+// What an entry is.
+const (
+	bareTag fifo.Tag = iota
+	taskTag
+	placeTag
+)
+
+// A place stands in line for a backlog.
 type place interface {
 	Job
 	// serve follows the taking of the place from l. It claims one job for f if it
@@ -69,15 +76,23 @@ type line struct {
 
 // line returns the pool's line for a level.
 func (p *Pool) line(level priority.Level) (*line, error) {
-	rank := int(priority.High) - int(level)
-	if uint(rank) >= levels {
-		return nil, errs.Invalid("priority %d", level)
-	}
-	if l := p.lines[rank].Load(); l != nil {
+	if l := p.existingLine(level); l != nil {
 		return l, nil
 	}
-	return p.makeLine(rank), nil
+	if rankOf(level) >= levels {
+		return nil, errs.Invalid("priority %d", level)
+	}
+	return p.makeLine(int(rankOf(level))), nil
 }
+
+func (p *Pool) existingLine(level priority.Level) *line {
+	if rank := rankOf(level); rank < levels {
+		return p.lines[rank].Load()
+	}
+	return nil
+}
+
+func rankOf(level priority.Level) uint8 { return uint8(priority.High - level) }
 
 func (p *Pool) makeLine(rank int) *line {
 	p.mu.Lock()
@@ -109,7 +124,7 @@ func (p *Pool) eachLine(yield func(*line) bool) {
 // pushPlace puts a place at the back, with the number of callbacks that are accepted
 // along with it. The caller must announce it.
 func (l *line) pushPlace(pl place, accepted uint64) (ticket uint64) {
-	ticket, _ = l.queue.Push(pl, fifo.Forced|fifo.Marked)
+	ticket = l.queue.Push(pl, placeTag)
 	if accepted != 1 {
 		l.posts.Add(accepted - 1)
 	}
@@ -133,6 +148,12 @@ func (l *line) announce() {
 func (l *line) occupied() bool {
 	landed := l.landed.Load()
 	return !l.queue.Empty() || l.lifted.Load() != landed
+}
+
+// length returns how many entries the queue has, tombstones included.
+func (l *line) length() int64 {
+	head := l.queue.Head()
+	return int64(l.queue.Tail() - head)
 }
 
 // countCanceled records n callbacks as accepted and cancelled without having been

@@ -62,9 +62,8 @@ func (m *mailbox) post(p *Pool, c call) bool {
 // collect waits for the answer to a post.
 func (m *mailbox) collect() (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
-	if !m.patience.spin(answered) && m.state.CompareAndSwap(filled, awaited) {
+	if !(m.patience.ready() && m.patience.spin(answered)) && m.state.CompareAndSwap(filled, awaited) {
 		<-m.answered
-		m.patience.slept()
 	}
 	returned, abrupt = m.err, m.abrupt
 	if returned != nil || abrupt != nil {
@@ -97,7 +96,7 @@ func (m *mailbox) attend(w *worker) (needed bool) {
 			m.state.Store(vacant)
 		}
 		polls := 0
-		needed = w.pace.patience.spin(func() bool {
+		needed = w.pace.spinning.spin(func() bool {
 			polls++
 			return m.state.Load() >= filled || polls%mailPolls == 0 && wanted()
 		})

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync"
 
 	"go.uber.org/atomic"
@@ -113,7 +114,10 @@ func (o *Object) Closed() bool { return o.shut.Load() || o.line.pool.closing() }
 
 // Post asks for n more runs of the callback.
 func (o *Object) Post(n uint64) error {
-	for l := o.line; ; hot.Backoff() {
+	for l, losses := o.line, 0; ; losses++ {
+		if losses > 0 && hot.Crowded(&o.posted, 2) {
+			runtime.Gosched() // perhaps to a worker: a second submitter adds no speed
+		}
 		word := o.posted.Load()
 		if word&joinable == 0 || word>>1+n > o.ceiling.Load() || l.pool.closing() {
 			return o.postSlow(n)
@@ -212,32 +216,9 @@ func (o *Object) serve(f *Frame, l *line, ticket uint64) Job {
 	o.mu.Unlock()
 	f.assign(l, o)
 	if stays {
-		f.object, f.known = o, word>>1
 		l.announce()
 	}
 	return o
-}
-
-// claimInPlace takes a post for f if the object is alone in line and will stay there.
-func (o *Object) claimInPlace(f *Frame) bool {
-	l := f.line
-	for ; ; hot.Backoff() {
-		counts := o.counts.Load()
-		if pending(f.known, counts) < 2 {
-			f.worker.catchUp()
-			if f.known = o.posted.Load() >> 1; pending(f.known, counts) < 2 {
-				return false
-			}
-		}
-		if ticket := o.ticket.Load(); l.queue.Head()+1 != ticket || l.queue.Tail() != ticket || !l.mayStart() {
-			return false
-		}
-		if o.counts.CompareAndSwap(counts, counts+oneTake+1) {
-			l.takes.Inc()
-			f.finisher = o
-			return true
-		}
-	}
 }
 
 // Run runs the callback once.
@@ -256,6 +237,12 @@ func (o *Object) detach() {
 	o.detached.Inc()
 	o.counts.Dec()
 	o.settle()
+}
+
+// length returns how many posts have yet to be taken.
+func (o *Object) length() int64 {
+	counts := o.counts.Load()
+	return pending(o.posted.Load()>>1, counts)
 }
 
 // Queued reports whether a post has yet to be taken.

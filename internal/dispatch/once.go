@@ -7,7 +7,6 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/stress"
 )
 
@@ -129,7 +128,7 @@ func enqueue(t Task, limited bool) error {
 	}
 	if o.state.CompareAndSwap(held, to) {
 		stress.Yield()
-		l.queue.Push(t, fifo.Forced)
+		l.queue.Push(t, taskTag)
 		l.announce()
 	} else if to == queuedWithRoom {
 		l.pool.room.free()

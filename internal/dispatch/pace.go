@@ -7,56 +7,150 @@ import (
 	"github.com/threadpool/threadpool/internal/hot"
 )
 
-// pace is what a worker has learnt about how callbacks are arriving. It decides only
-// how long the worker looks before it sleeps, never whether a callback runs.
+// Pacing decides how long a worker looks before it sleeps, and when it keeps out of another
+// core's way. It never decides whether a callback runs: every delay here is bounded by a count,
+// or lasts only while other workers are taking callbacks.
+//
+// It matters because moving a cache line between cores costs more than a tiny callback does.
+// Three habits keep lines where they are:
+//
+//   - A worker that has caught up with a flood pauses, so that it takes the next few hundred
+//     callbacks in one go rather than each from under its submitter (pauseFor).
+//   - A worker that races another for tiny callbacks steps aside, and watches as the pool's
+//     searcher until the other slows down or blocks (lostRace, standBy).
+//   - A pinned worker spins before it sleeps, since waking a thread takes tens of microseconds
+//     (linger). A goroutine worker does not: it would hold up the goroutine that its last
+//     callback made runnable, which is waiting for the same processor.
+//
+// The constants were tuned on two cores.
+const (
+	pauseTurns = 16384                 // about 5 µs
+	longShift  = 128                   // callbacks; an awaited batch of fewer is not worth a pause
+	floodDepth = 8                     // arrivals in one pause that make a flood
+	floodPace  = 24                    // callbacks a worker takes in one pause if they are tiny
+	tiny       = 400 * time.Nanosecond // for a callback, counting the races that it costs
+	spinPolls  = 40000                 // about 100 µs, which outlasts a thread's waking
+	shortSleep = 150 * time.Microsecond
+)
+
+// pace is what a worker has learnt about how callbacks arrive.
 type pace struct {
-	streak   int
-	patience patience
+	ran, shiftStart uint64 // callbacks so far, and when it took its permit
+	lastLoss   struct {
+		at    time.Duration
+		count uint64
+	}
+	crowded           bool // it is to step aside
+	pausing, spinning patience
 }
 
-func (w *worker) catchUp() {}
+// worthPausing reports whether a worker that has run dry may have caught up with a flood.
+func (w *worker) worthPausing() bool {
+	return w.pace.ran-w.pace.shiftStart >= longShift && w.pace.pausing.ready()
+}
 
-// linger is a busy worker's last look for more.
-func (w *worker) linger() bool {
-	if s := w.crew.serial; s != nil && w.pool.loop == nil && w.pace.patience.willing() {
-		return s.box.attend(w)
+// pauseFor pauses, and reports whether a flood has built up meanwhile.
+func (w *worker) pauseFor(backlog func() int64) bool {
+	if backlog() >= floodDepth {
+		return false // something other than an empty line ended the streak
 	}
-	return false
+	hot.Pause(pauseTurns)
+	return w.pace.pausing.learn(backlog() >= floodDepth)
+}
+
+// lostRace follows a claim that another worker won, and reports whether to step aside.
+func (w *worker) lostRace() bool {
+	now, count, last := time.Since(w.crew.born), w.pace.ran, &w.pace.lastLoss
+	w.pace.crowded = now-last.at < tiny*time.Duration(min(count-last.count, 64)+1)
+	last.at, last.count = now, count
+	return w.pace.crowded
+}
+
+// linger is a busy worker's last look for more, and reports whether there is any.
+func (w *worker) linger() bool {
+	s := w.crew.serial
+	return s != nil && w.pool.loop == nil && w.pace.spinning.willing() && s.box.attend(w)
 }
 
 // lookFor reports whether a searcher has found something to do.
-func (w *worker) lookFor() bool { return w.pool.ready() }
+func (w *worker) lookFor() bool {
+	if w.pace.crowded {
+		w.pace.crowded = false
+		if !w.pool.standBy() {
+			return false
+		}
+	}
+	return w.pool.ready()
+}
 
+// standBy returns true once the busy workers are no longer racing through tiny callbacks, or
+// false if another searcher is there to notice that.
+func (p *Pool) standBy() bool {
+	for {
+		s := p.state.load()
+		if s.searchers() > 1 {
+			return false
+		}
+		before := p.progress()
+		hot.Pause(pauseTurns)
+		if p.progress()-before < floodPace*uint64(max(s.busy(), 1)) {
+			return true
+		}
+		runtime.Gosched()
+	}
+}
+
+func (p *Pool) progress() (n uint64) {
+	for l := range p.eachLine {
+		n += l.queue.Head() + l.takes.Load()
+	}
+	return n
+}
+
+// sleep blocks an idle worker until it is woken or dismissed.
 func (w *worker) sleep() phase {
-	if !w.pinned {
+	if w.crew.serial == nil {
 		return <-w.signal
 	}
-	start := time.Now()
+	start := time.Since(w.crew.born)
 	next := <-w.signal
-	if time.Since(start) < 100*time.Microsecond {
-		w.pace.patience.slept()
+	if time.Since(w.crew.born)-start < shortSleep {
+		w.pace.spinning.ready() // spinning would have paid
 	}
 	return next
 }
 
+// patience learns whether a kind of busy waiting pays. Each failure skips the next few chances,
+// and more if failures are common, so that it costs next to nothing where it cannot work: on a
+// quiet pool, or when the other side has no core to run on.
 type patience struct{ debt, skip int32 }
+
+// ready uses up a chance, and reports whether to take it.
+func (p *patience) ready() bool {
+	if p.skip > 0 {
+		p.skip--
+		return false
+	}
+	return p.willing()
+}
 
 func (p *patience) willing() bool { return p.skip == 0 && runtime.GOMAXPROCS(0) > 1 }
 
-func (p *patience) slept() { p.skip = max(p.skip-1, 0) }
-
-func (p *patience) spin(done func() bool) bool {
-	if p.skip > 0 {
-		return false
+func (p *patience) learn(paid bool) bool {
+	if paid {
+		p.debt -= min(p.debt, 1)
+	} else {
+		p.skip, p.debt = 1<<(p.debt/8), min(p.debt+8, 8*10)
 	}
-	for range 20000 {
+	return paid
+}
+
+// spin polls done for a while, and reports whether it became true.
+func (p *patience) spin(done func() bool) bool {
+	for range spinPolls {
 		if done() {
-			p.debt = max(p.debt-1, 0)
-			return true
+			return p.learn(true)
 		}
 	}
-	hot.Pause(1)
-	p.skip = 1 << (p.debt / 8)
-	p.debt = min(p.debt+8, 80)
-	return false
+	return p.learn(false)
 }

@@ -81,13 +81,15 @@ type Env struct {
 	OnCancel func()
 }
 
-// line returns the line that the environment's callbacks join.
-func (e *Env) line() (*line, error) {
+func (e *Env) pool() *Pool {
 	if e.Pool == nil {
-		return Default().line(e.Level)
+		return Default()
 	}
-	return e.Pool.line(e.Level)
+	return e.Pool
 }
+
+// line returns the line that the environment's callbacks join.
+func (e *Env) line() (*line, error) { return e.pool().line(e.Level) }
 
 // Check returns the error that any use of the environment would, if there is one.
 func (e *Env) Check() error {

@@ -160,7 +160,7 @@ func (p *Pool) RunPending() (ran int, err error) {
 	}
 	_, entries := p.survey() // these include the places of limited pools
 	f := w.push()
-	f.line, f.object = nil, nil
+	f.line = nil
 	defer f.vacate()
 	for ; int64(ran) < max(most, entries); ran++ {
 		job := f.next()

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/internal/stress"
 	"github.com/threadpool/threadpool/priority"
@@ -15,11 +14,7 @@ func (p *Pool) Submit(level priority.Level, fn Func) error {
 	if fn == nil {
 		return errs.ErrNilCallback
 	}
-	l, err := p.line(level)
-	if err != nil {
-		return err
-	}
-	return l.submit(fn)
+	return p.submit(level, fn, false)
 }
 
 // SubmitContext is Submit, but waits for room in the queue.
@@ -27,8 +22,7 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn Func)
 	if fn == nil {
 		return errs.ErrNilCallback
 	}
-	l, err := p.line(level)
-	if err != nil {
+	if _, err := p.line(level); err != nil {
 		return err
 	}
 	if err := ContextErr(ctx); err != nil {
@@ -45,7 +39,7 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn Func)
 			return err
 		}
 	}
-	return l.push(fn)
+	return p.submit(level, fn, true)
 }
 
 // Submit queues a bare job, as a member of the environment's group if it has one.
@@ -53,44 +47,43 @@ func (e *Env) Submit(job Job) error {
 	if e.Group != nil {
 		return e.SubmitTask(&part{job: job})
 	}
-	l, err := e.line()
-	if err != nil {
-		return err
-	}
-	return l.submit(job)
+	return e.pool().submit(e.Level, job, false)
 }
 
-func (l *line) submit(job Job) error {
-	if l.pool.room != nil {
-		if err := l.pool.takeRoom(); err != nil {
+// submit queues a bare job. In a root pool one compare-and-swap on the tail both accepts
+// it and decides a race with closing.
+func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
+	l := p.existingLine(level)
+	if l == nil {
+		if l, err = p.line(level); err != nil {
 			return err
 		}
 	}
-	return l.push(job)
-}
-
-// push queues a bare job that has its room. In a root pool one compare-and-swap on
-// the tail both accepts it and decides a race with closing.
-func (l *line) push(job Job) error {
-	if l.parent != nil {
+	if p.parent != nil {
 		return l.pushLimited(job)
 	}
-	if !l.pool.state.load().closing() { // the lines close one by one, after this flag
-		if _, ok := l.queue.Push(job, 0); ok {
-			stress.Yield()
-			l.announce()
-			return nil
+	if p.room != nil && !hasRoom {
+		if err := p.takeRoom(); err != nil {
+			return err
 		}
 	}
-	l.pool.room.free()
-	return errs.ErrClosed
+	// The lines close one by one, after the flag is set.
+	if p.state.load().closing() || !l.queue.Offer(job) {
+		p.room.free()
+		return errs.ErrClosed
+	}
+	stress.Yield()
+	if p.state.load().wantsWorker() || p.loop != nil {
+		l.announce()
+	}
+	return nil
 }
 
 func (l *line) pushLimited(job Job) error {
 	if !l.enter() {
 		return errs.ErrClosed
 	}
-	l.queue.Push(job, fifo.Forced)
+	l.queue.Push(job, bareTag)
 	stress.Yield()
 	l.announce()
 	l.leave()

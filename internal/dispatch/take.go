@@ -4,7 +4,6 @@ import (
 	"runtime"
 
 	"github.com/threadpool/threadpool/internal/fifo"
-	"github.com/threadpool/threadpool/internal/hot"
 	"github.com/threadpool/threadpool/internal/stress"
 )
 
@@ -22,7 +21,7 @@ func (f *Frame) next() Job {
 		}
 	}
 	p := f.worker.pool
-	for tries := 1; ; tries++ {
+	for tries := 1; !f.worker.pace.crowded; tries++ {
 		l, front, ok := p.peek()
 		if !ok {
 			return nil
@@ -37,6 +36,7 @@ func (f *Frame) next() Job {
 			runtime.Gosched() // whoever is in the way may need this processor
 		}
 	}
+	return nil
 }
 
 // again claims from where f's last callback came, in the cases where going round
@@ -48,9 +48,6 @@ func (f *Frame) again() Job {
 			if job := d.takeOwn(f); job != nil {
 				return job
 			}
-		}
-		if o := f.object; o != nil && o.claimInPlace(f) {
-			return o
 		}
 		if l.parent != nil {
 			if job := f.takeFront(l); job != nil {
@@ -66,7 +63,7 @@ func (f *Frame) again() Job {
 // borrowed for it.
 func (f *Frame) vacate() {
 	l := f.line
-	f.line, f.object = nil, nil
+	f.line, f.front = nil, fifo.Front[Job]{}
 	if l == nil || l.parent == nil {
 		return
 	}
@@ -128,21 +125,20 @@ func (f *Frame) take(l *line, front fifo.Front[Job]) Job {
 	if !l.mayStart() {
 		return nil
 	}
-	if front.Marked() {
+	if front.Tag() == placeTag {
 		return f.takePlace(l, front)
 	}
 	job, ok := l.queue.Take(front)
 	if !ok {
-		hot.Backoff()
+		f.worker.lostRace()
 		return nil
 	}
-	if _, bare := job.(Func); !bare {
-		if t, ok := job.(Task); ok {
-			return f.takeTask(l, t)
-		}
+	if front.Tag() == taskTag {
+		return f.takeTask(l, job.(Task))
 	}
 	l.pool.room.free()
 	f.assign(l, nil)
+	f.front = front
 	return job
 }
 
@@ -163,7 +159,7 @@ func (f *Frame) takePlace(l *line, front fifo.Front[Job]) (job Job) {
 
 // assign records that f's next callback comes from l, and who learns of its end.
 func (f *Frame) assign(l *line, fin finisher) {
-	f.line, f.finisher, f.object, f.tally = l, fin, nil, &f.worker.completed
+	f.line, f.finisher, f.tally = l, fin, &f.worker.completed
 	if l.parent != nil {
 		f.tally = &l.completed
 	}

@@ -23,8 +23,8 @@ type worker struct {
 	base  Frame
 	top   *Frame // the innermost running callback's, or nil
 
-	handles     *[instanceSlab]Instance
-	handlesLeft int
+	handles     []Instance // a slab, of which handlesUsed are spent
+	handlesUsed int
 	deques      [levels]*deque
 	locals      map[*LocalKey]Local
 	pace        pace
@@ -44,7 +44,7 @@ type worker struct {
 
 	// Under crew.mu.
 	roster, idle list.Node[*worker]
-	idleSince    time.Time
+	idleSince    time.Duration // after crew.born
 	signal       chan phase
 }
 
@@ -146,12 +146,26 @@ func (w *worker) hook(fn func(), fin finisher) {
 	w.start(f, Func(fn))
 }
 
-// start runs a job that is not part of another callback.
+// start runs one job that is not part of another callback.
 func (w *worker) start(f *Frame, job Job) {
+	w.prepare()
+	f.invoke(job, false)
+}
+
+// prepare precedes each callback.
+func (w *worker) prepare() {
+	w.pace.ran++
 	if w.pinned {
 		w.pin.Renew()
 	}
-	f.invoke(job)
+}
+
+// relay precedes each callback that was taken from a line. It may block, so what is
+// behind it needs a searcher first.
+func (w *worker) relay() {
+	if w.pool.state.load().wantsWorker() {
+		w.crew.wakeIfReady()
+	}
 }
 
 // search ends with a permit, or with the worker asleep and then woken or dismissed.
@@ -169,6 +183,7 @@ func (w *worker) search() {
 // work runs callbacks until none is left, and gives the permit back.
 func (w *worker) work() {
 	p, f := w.pool, &w.base
+	w.pace.shiftStart = w.pace.ran
 	for {
 		job := f.next()
 		if job == nil {
@@ -179,12 +194,9 @@ func (w *worker) work() {
 			break
 		}
 		w.setAside(f.tally != &w.completed)
-		// The job may block, so what is behind it needs a searcher first.
-		if p.state.load().wantsWorker() && p.ready() {
-			w.crew.wake()
-		}
-		w.pace.streak++
-		w.start(f, job)
+		w.relay()
+		w.prepare()
+		f.invoke(job, p.loop == nil)
 		if p.loop != nil {
 			p.loop.visit(w)
 		}

@@ -28,17 +28,18 @@ import (
 
 // The tail word is a ticket above two flags and a count.
 const (
-	closed      = 1      // Push refuses, unless forced
+	closed      = 1      // Offer refuses
 	linking     = 2      // one goroutine is adding a ring; producers wait
 	links       = 3 << 2 // rings added, modulo 4: at most two start at one ticket
 	ticketShift = 4
 )
 
-// A stamp is a lap above two flags.
+// A stamp is a lap, above a tag, above a flag.
 const (
 	full     = 1
-	marked   = 2
-	lapShift = 2
+	tagShift = 1
+	tagMask  = 3 << tagShift
+	lapShift = 3
 )
 
 const (
@@ -47,14 +48,8 @@ const (
 	maxRing  = 4096 // whole pages, so the allocator wastes nothing
 )
 
-// Mode modifies a Push.
-type Mode uint8
-
-// The modes can be combined.
-const (
-	Forced Mode = 1      // push even if the queue is closed
-	Marked Mode = marked // let consumers tell the entry from others before they take it
-)
+// Tag, from 0 to 3, lets consumers tell entries apart before they take them.
+type Tag uint32
 
 // Queue is empty as its zero value. It fills two cache lines.
 type Queue[T any] struct {
@@ -68,6 +63,7 @@ type Queue[T any] struct {
 
 type ring[T any] struct {
 	slots  []slot[T]
+	mask   uint64 // len(slots) - 1
 	shift  uint8  // log2 of len(slots)
 	start  uint64 // the ring's first ticket
 	origin uint64 // the ticket of slot 0 in lap 0
@@ -83,7 +79,7 @@ func newRing[T any](start uint64, size int) *ring[T] {
 	if stress.Enabled {
 		size = minRing
 	}
-	r := &ring[T]{slots: make([]slot[T], size), shift: uint8(bits.TrailingZeros(uint(size))), start: start, origin: start}
+	r := &ring[T]{slots: make([]slot[T], size), mask: uint64(size - 1), shift: uint8(bits.TrailingZeros(uint(size))), start: start, origin: start}
 	if stress.Enabled {
 		r.origin += 2 << r.shift // two laps before the stamps wrap
 		for i := range r.slots {
@@ -97,51 +93,63 @@ func newRing[T any](start uint64, size int) *ring[T] {
 // at returns a ticket's slot, and the stamp that it has while free for that ticket.
 func (r *ring[T]) at(ticket uint64) (s *slot[T], free uint32) {
 	i := ticket - r.origin
-	return &r.slots[i&uint64(len(r.slots)-1)], uint32(i>>(r.shift&63)) << lapShift
+	return &r.slots[i&r.mask], uint32(i>>(r.shift&63)) << lapShift
 }
 
-// Push adds v and returns its ticket, unless the queue is closed.
-func (q *Queue[T]) Push(v T, mode Mode) (ticket uint64, ok bool) {
-	for {
+// Offer adds v with tag 0, unless the queue is closed. It may yield the processor to
+// let a flood drain, so call it with no lock held.
+func (q *Queue[T]) Offer(v T) bool {
+	_, ok := q.push(v, full, closed)
+	return ok
+}
+
+// Push adds v even if the queue is closed, and returns its ticket.
+func (q *Queue[T]) Push(v T, tag Tag) (ticket uint64) {
+	ticket, _ = q.push(v, full|uint32(tag)<<tagShift, 0)
+	return ticket
+}
+
+func (q *Queue[T]) push(v T, stamp uint32, refuse uint64) (ticket uint64, ok bool) {
+	for losses := 0; ; {
 		tail := q.tail.Load()
-		if tail&(closed|linking) != 0 {
-			if tail&closed != 0 && mode&Forced == 0 {
-				return 0, false
-			}
-			if tail&linking != 0 {
-				runtime.Gosched()
-				continue
-			}
-		}
 		ticket = tail >> ticketShift
-		r := q.last.Load()
-		if r == nil {
-			q.link(tail, minRing)
-			continue
+		if r := q.last.Load(); r != nil && tail&(refuse|linking) == 0 {
+			s, free := r.at(ticket)
+			stress.Yield()
+			if s.stamp.Load() == free && q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
+				stress.Yield()
+				s.value = v
+				s.stamp.Store(free | stamp)
+				return ticket, true
+			}
 		}
-		s, free := r.at(ticket)
-		if s.stamp.Load() != free {
-			q.link(tail, min(2*len(r.slots), maxRing))
-			continue
+		if tail&refuse != 0 {
+			return 0, false
 		}
-		stress.Yield()
-		if !q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
-			hot.Backoff()
-			continue
-		}
-		stress.Yield()
-		s.value = v
-		s.stamp.Store(free | full | uint32(mode&Marked))
-		return ticket, true
+		losses = q.retry(tail, losses, refuse != 0)
 	}
+}
+
+// retry deals with whatever kept a producer from reserving the ticket in tail.
+func (q *Queue[T]) retry(tail uint64, losses int, mayYield bool) int {
+	switch r := q.last.Load(); {
+	case tail&linking != 0:
+		runtime.Gosched()
+	case q.tail.Load() != tail:
+		if losses++; losses > 1 && hot.Crowded(&q.tail, 1<<ticketShift) && mayYield {
+			runtime.Gosched() // perhaps to a consumer: a second producer adds no speed
+		}
+	case r == nil:
+		q.link(tail, minRing)
+	default:
+		q.link(tail, min(4*len(r.slots), maxRing))
+	}
+	return losses
 }
 
 // link starts a new ring at the tail, unless the tail has moved. A producer that
 // chose its slot in the old ring must then fail, so the word comes back changed.
 func (q *Queue[T]) link(tail uint64, size int) {
-	if q.tail.Load() != tail {
-		return
-	}
 	r := newRing[T](tail>>ticketShift, size) // before others are made to wait
 	if !q.tail.CompareAndSwap(tail, tail|linking) {
 		return
@@ -159,13 +167,14 @@ func (q *Queue[T]) link(tail uint64, size int) {
 
 // Front is the entry at the head, as Peek saw it.
 type Front[T any] struct {
+	ring   *ring[T]
 	slot   *slot[T]
 	Ticket uint64
 	stamp  uint32
 }
 
-// Marked reports whether the entry was pushed with that mode.
-func (f Front[T]) Marked() bool { return f.stamp&marked != 0 }
+// Tag returns the entry's tag.
+func (f Front[T]) Tag() Tag { return Tag(f.stamp & tagMask >> tagShift) }
 
 // Peek finds the entry at the head, if it has been published. It does not read
 // the tail, and so leaves that cache line with the producers.
@@ -177,8 +186,8 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 		}
 		head := q.head.Load()
 		s, free := r.at(head)
-		if stamp := s.stamp.Load(); stamp&^marked == free|full {
-			return Front[T]{s, head, stamp}, true
+		if stamp := s.stamp.Load(); stamp&^tagMask == free|full {
+			return Front[T]{r, s, head, stamp}, true
 		}
 		if next := r.next.Load(); next != nil && head >= next.start {
 			q.first.CompareAndSwap(r, next)
@@ -186,6 +195,14 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 			return Front[T]{}, false
 		}
 	}
+}
+
+// Glance is a Peek that is small enough to be inlined. It finds only an entry with tag
+// 0 in the same ring as prev, and may miss even that.
+func (q *Queue[T]) Glance(prev Front[T]) (Front[T], bool) {
+	head := q.head.Load()
+	s, free := prev.ring.at(head)
+	return Front[T]{prev.ring, s, head, free | full}, s.stamp.Load() == free|full
 }
 
 // Take removes the entry that Peek found, unless another consumer has.
@@ -196,7 +213,7 @@ func (q *Queue[T]) Take(f Front[T]) (v T, ok bool) {
 	}
 	stress.Yield()
 	v, f.slot.value = f.slot.value, v
-	f.slot.stamp.Store(f.stamp&^(full|marked) + 1<<lapShift)
+	f.slot.stamp.Store(f.stamp | (1<<lapShift - 1) + 1)
 	return v, true
 }
 
@@ -209,7 +226,7 @@ func (q *Queue[T]) Tail() uint64 { return q.tail.Load() >> ticketShift }
 // Empty reports whether, at some moment during the call, every ticket was taken.
 func (q *Queue[T]) Empty() bool { return q.Head() == q.Tail() }
 
-// Close makes Push refuse what is not forced. Call it at most once.
+// Close makes Offer refuse. Call it at most once.
 func (q *Queue[T]) Close() { q.tail.Add(closed) }
 
 // Trim gives back the memory of a queue that has grown and is empty.

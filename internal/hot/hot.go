@@ -36,7 +36,15 @@ func Pause(n int) {
 	}
 }
 
-// Backoff follows a lost compare-and-swap. Moving a cache line between cores costs
-// as much as tens of operations on it, so the loser leaves it to the winner for a
-// few microseconds rather than taking turns.
+// Backoff follows a lost compare-and-swap. Moving a cache line between cores costs as
+// much as tens of operations on it, so the loser leaves it to the winner for a few
+// microseconds rather than taking turns.
 func Backoff() { Pause(8192) }
+
+// Crowded backs off, and reports whether others kept advancing counter meanwhile, in
+// steps of the given size, about as fast as one core can.
+func Crowded(counter *Uint64, step uint64) bool {
+	before := counter.Load()
+	Backoff()
+	return counter.Load()-before >= 32*step
+}

@@ -7,7 +7,6 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/hot"
 )
 
@@ -18,8 +17,7 @@ type Frame struct {
 	outer, inner *Frame
 
 	// Set by the claim. A worker's loop leaves line for its next claim.
-	line     *line           // nil if the job came from none
-	front    fifo.Front[Job] // where a bare job was
+	line     *line // nil if the job came from none
 	finisher finisher
 	tally    *hot.Uint64 // counts the callback once it has ended
 

@@ -36,7 +36,7 @@ const (
 // pace is what a worker has learnt about how callbacks arrive.
 type pace struct {
 	ran, shiftStart uint64 // callbacks so far, and when it took its permit
-	lastLoss   struct {
+	lastLoss        struct {
 		at    time.Duration
 		count uint64
 	}

@@ -17,10 +17,11 @@ func (f *Frame) streak() {
 }
 
 func (f *Frame) bareStreak() {
-	w, l, front := f.worker, f.line, f.front
+	w, l := f.worker, f.line
 	p, calm := l.pool, neverCalm
-	for ok := false; !f.eventful; {
-		if front, ok = l.queue.Glance(front); !ok {
+	for !f.eventful {
+		front, ok := l.queue.Glance()
+		if !ok {
 			if w.worthPausing() && w.pauseFor(l.length) {
 				continue
 			}

@@ -63,7 +63,7 @@ func (f *Frame) again() Job {
 // borrowed for it.
 func (f *Frame) vacate() {
 	l := f.line
-	f.line, f.front = nil, fifo.Front[Job]{}
+	f.line = nil
 	if l == nil || l.parent == nil {
 		return
 	}
@@ -138,7 +138,6 @@ func (f *Frame) take(l *line, front fifo.Front[Job]) Job {
 	}
 	l.pool.room.free()
 	f.assign(l, nil)
-	f.front = front
 	return job
 }
 

@@ -167,7 +167,6 @@ func (q *Queue[T]) link(tail uint64, size int) {
 
 // Front is the entry at the head, as Peek saw it.
 type Front[T any] struct {
-	ring   *ring[T]
 	slot   *slot[T]
 	Ticket uint64
 	stamp  uint32
@@ -187,7 +186,7 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 		head := q.head.Load()
 		s, free := r.at(head)
 		if stamp := s.stamp.Load(); stamp&^tagMask == free|full {
-			return Front[T]{r, s, head, stamp}, true
+			return Front[T]{s, head, stamp}, true
 		}
 		if next := r.next.Load(); next != nil && head >= next.start {
 			q.first.CompareAndSwap(r, next)
@@ -197,12 +196,13 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 	}
 }
 
-// Glance is a Peek that is small enough to be inlined. It finds only an entry with tag
-// 0 in the same ring as prev, and may miss even that.
-func (q *Queue[T]) Glance(prev Front[T]) (Front[T], bool) {
+// Glance is a Peek that is small enough to be inlined, for a queue that has had an entry.
+// It finds only one with tag 0, and misses even that at the start of a ring.
+func (q *Queue[T]) Glance() (Front[T], bool) {
+	r := q.first.Load()
 	head := q.head.Load()
-	s, free := prev.ring.at(head)
-	return Front[T]{prev.ring, s, head, free | full}, s.stamp.Load() == free|full
+	s, free := r.at(head)
+	return Front[T]{s, head, free | full}, s.stamp.Load() == free|full
 }
 
 // Take removes the entry that Peek found, unless another consumer has.

@@ -24,7 +24,8 @@ type membership struct {
 // members returns those that have joined g, and have not ended.
 func (w *world) members(g *group) []*source {
 	return slices.DeleteFunc(slices.Clone(w.sources), func(s *source) bool {
-		return s.group != g || !s.joined || (s.done || s.shut) && !s.busy() && !(s.mayTell && !s.mustTell)
+		ended, untold := (s.done || s.shut) && !s.busy(), s.mayTell && !s.mustTell
+		return s.group != g || !s.joined || ended && !untold
 	})
 }
 

@@ -1,6 +1,9 @@
 package model_test
 
 import (
+	"cmp"
+	"slices"
+	"sync/atomic"
 	"testing/synctest"
 
 	"github.com/threadpool/threadpool/pool"
@@ -10,8 +13,14 @@ import (
 
 // inside calls fn from a running callback, and fails if that blocks.
 func inside[T any](w *world, r *run, fn func() T) T {
+	return around(w, r, fn, func() {})
+}
+
+// around is inside for a call that runs other callbacks, which meanwhile must end.
+func around[T any](w *world, r *run, fn func() T, meanwhile func()) T {
 	result := make(chan T, 1)
 	r.orders <- func() { result <- fn() }
+	meanwhile()
 	synctest.Wait()
 	if len(result) == 0 {
 		w.t.Fatalf("a call from %v blocks", r)
@@ -21,7 +30,10 @@ func inside[T any](w *world, r *run, fn func() T) T {
 
 func (w *world) actInside() {
 	r := choose(w, "callback", w.running, func(r *run) bool { return r.instance != nil })
-	acts := []func(*run){w.closeOwnPool, w.callOwnThread, w.mayRunLong, w.joinResolved, w.awaitSelf, w.disassociate, w.attach, w.spawn}
+	acts := []func(*run){
+		w.closeOwnPool, w.callOwnThread, w.runPending, w.getLocal, w.onReturn, w.mayRunLong,
+		w.awaitSelf, w.join, w.disassociate, w.attach, w.spawn,
+	}
 	choose(w, "act", acts, nil)(r)
 }
 
@@ -46,9 +58,77 @@ func (w *world) attach(r *run) {
 	r.orders <- func() { task.Attach(r.instance, func(i *work.Instance) { w.callback(s, i, "") }) }
 }
 
-func (w *world) joinResolved(r *run) {
-	s := choose(w, "future", w.sources, func(s *source) bool { return s.future != nil && s.done })
-	w.expect("Join", inside(w, r, func() error { _, err := s.future.Join(r.instance); return err }), s.err)
+// join joins a future that is resolved, or one that it must run inline.
+func (w *world) join(r *run) {
+	s := choose(w, "future", w.sources, func(s *source) bool {
+		return s.future != nil && (s.done || len(s.queue) > 0 && r.pool.within(s.pool))
+	})
+	how := choose(w, "ending", []error{errBoom, nil}, nil)
+	err := around(w, r, func() error { _, err := s.future.Join(r.instance); return err }, func() {
+		if s.done {
+			return
+		}
+		started := w.takeStarted()
+		if len(started) != 1 || started[0].source != s {
+			w.t.Fatalf("joining %v started %v", s, started)
+		}
+		s.queue, s.active = nil, 1
+		w.end(started[0], how)
+	})
+	w.expect("Join", err, s.err)
+}
+
+// runPending lends r's worker to the callbacks that are queued.
+func (w *world) runPending(r *run) {
+	p, queued := r.pool, 0
+	if p.serial == nil {
+		return
+	}
+	_, err := p.serial.RunPending()
+	w.expect("RunPending off the thread", err, pool.ErrInvalid)
+	for _, s := range w.sources {
+		if len(s.queue) > 0 && s.pool.within(p) {
+			if s.spawned || s.pool != p {
+				return // how many of those it runs is its own choice
+			}
+			queued += len(s.queue)
+		}
+	}
+	var ran int
+	w.expect("RunPending", around(w, r, func() error { ran, err = p.serial.RunPending(); return err }, func() {
+		w.leave(r)
+		for range queued {
+			w.admitStarts()
+			w.end(w.running[slices.IndexFunc(w.running, func(r *run) bool { return r.pool == p })], nil)
+			w.step++
+		}
+		w.running = append(w.running, r)
+	}), nil)
+	same(w, "the callbacks run by RunPending", ran, queued)
+}
+
+func (w *world) onReturn(r *run) {
+	r.onReturn++
+	r.orders <- func() { r.instance.OnReturn(func() { w.deferred.Add(1) }) }
+}
+
+type workerValue struct{ closed atomic.Bool }
+
+func (w *world) newLocal() *work.Local[*workerValue] {
+	return work.NewLocal(
+		func() (*workerValue, error) { w.openValues.Add(1); return new(workerValue), nil },
+		func(v *workerValue) { w.openValues.Add(-1); v.closed.Store(true) },
+	)
+}
+
+func (w *world) getLocal(r *run) {
+	var v *workerValue
+	w.expect("Local.Get", inside(w, r, func() (err error) { v, err = w.local.Get(r.instance); return err }), nil)
+	same(w, "a closed value of a Local", v.closed.Load(), false)
+	r.local = cmp.Or(r.local, v)
+	for _, other := range w.running {
+		same(w, "a value of a Local that "+other.String()+" has", other.local == v, other == r)
+	}
 }
 
 func (w *world) disassociate(r *run) {

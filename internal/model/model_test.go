@@ -11,7 +11,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "150", "rapid.steps": "120", "rapid.nofailfile": "true"}
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.steps": "120", "rapid.nofailfile": "true"}
 	for name, value := range defaults { // the command line is parsed later, and wins
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)
@@ -43,7 +43,7 @@ var steps = []struct {
 	{"signal", 2, (*world).useSignal},
 	{"wait for a group", 1, (*world).awaitGroup},
 	{"close a group", 1, (*world).closeGroup},
-	{"act in a callback", 4, (*world).actInside},
+	{"act in a callback", 6, (*world).actInside},
 	{"end a callback", 7, (*world).endCallback},
 	{"give up a wait", 1, (*world).giveUp},
 	{"let time pass", 3, (*world).tick},

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/serialpool"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
@@ -39,7 +40,7 @@ func (w *world) submitOneShot() {
 		w.expect("work.Submit", work.Submit(func(i *work.Instance) { w.callback(s, i, "") }, s.env()), w.offer(s))
 	}, func() {
 		s.group = nil
-		w.expect("SubmitPriority", s.pool.real.SubmitPriority(s.level, fn), w.offer(s))
+		w.expect("submitting a function", choose(w, "way", s.submitters(), nil)(fn), w.offer(s))
 	}, func() {
 		s.group = nil
 		submit := func(ctx context.Context) error { return s.pool.real.SubmitContext(ctx, s.level, fn) }
@@ -54,6 +55,24 @@ func (w *world) submitOneShot() {
 		w.expect("a bad level", s.pool.real.SubmitPriority(2, fn), pool.ErrInvalid)
 		w.expect("a nil callback", work.Submit(nil, s.env()), pool.ErrInvalid)
 	})
+}
+
+// submitters returns the calls that submit a plain function here.
+func (p place) submitters() []func(func()) error {
+	var to interface {
+		Submit(func()) error
+		SubmitPriority(priority.Level, func()) error
+	} = p.pool.real
+	if p.pool.serial != nil {
+		to = p.pool.serial
+	}
+	ways := []func(func()) error{func(fn func()) error { return to.SubmitPriority(p.level, fn) }}
+	if p.level == priority.Normal {
+		ways = append(ways, to.Submit)
+	} else if p.level == priority.High && p.pool.serial != nil {
+		ways = append(ways, p.pool.serial.SubmitHigh)
+	}
+	return ways
 }
 
 // submitAwaited makes a call that submits one function and waits for it.
@@ -71,7 +90,7 @@ func (w *world) submitAwaited() {
 	if serial := s.pool.serial; serial != nil && w.flip("Call") {
 		s.name, s.group = "Call", nil
 		ways = []func(context.Context) error{func(ctx context.Context) error { return serial.CallPriority(ctx, s.level, fn) }}
-		if s.level == 0 {
+		if s.level == priority.Normal {
 			ways = append(ways, func(ctx context.Context) error {
 				_, err := serialpool.Eval(ctx, serial, func() (int, error) { return 0, fn() })
 				return err
@@ -149,9 +168,9 @@ type throttleModel struct {
 
 func (w *world) newThrottle() throttleModel {
 	n := 1 + w.intn("slots", 2)
-	real, err := throttle.New(n)
+	slots, err := throttle.New(n)
 	w.expect("throttle.New", err, nil)
-	return throttleModel{real: real, free: n}
+	return throttleModel{real: slots, free: n}
 }
 
 // add puts one more slot to use, or leaves it free.

@@ -125,9 +125,9 @@ func (w *world) atRest(p *poolModel) bool {
 func (w *world) limitPool() {
 	shallow := func(p *poolModel) bool { return len(w.pools) < maxPools && (p.parent == nil || p.parent.parent == nil) }
 	parent, n := choose(w, "pool", w.pools, shallow), w.drawBound()
-	real, err := parent.real.Limited(n)
+	limited, err := parent.real.Limited(n)
 	if w.expect("Limited", err, cmp.Or(when(n < 1, pool.ErrInvalid), when(parent.closing(), pool.ErrClosed))) {
-		w.addPool(&poolModel{real: real, parent: parent, stats: pool.Stats{MaxWorkers: n}})
+		w.addPool(&poolModel{real: limited, parent: parent, stats: pool.Stats{MaxWorkers: n}})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync/atomic"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/pool"
@@ -117,6 +118,8 @@ type run struct {
 	parts         int // itself and its attached children, while they are unfinished
 	err           error
 	disassociated bool
+	onReturn      int32 // functions given to OnReturn
+	local         *workerValue
 	asked         bool // whether it may run long
 }
 
@@ -142,14 +145,20 @@ func (w *world) callback(s *source, i *work.Instance, value string) {
 	}
 }
 
-// admitStarts checks that the callbacks that have started were free to, and that no other is.
-func (w *world) admitStarts() {
+// takeStarted lets the library settle, and returns the callbacks that have started meanwhile.
+func (w *world) takeStarted() []*run {
+	synctest.Wait()
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	started := w.started
 	w.started = nil
-	w.mu.Unlock()
 	slices.SortFunc(started, func(a, b *run) int { return cmp.Or(a.id-b.id, cmp.Compare(a.value, b.value)) })
+	return started
+}
 
+// admitStarts checks that the callbacks that have started were free to, and that no other is.
+func (w *world) admitStarts() {
+	started := w.takeStarted()
 	turns := make([]int, len(started))
 	for n, r := range started {
 		at := slices.Index(r.queue, r.value)
@@ -206,9 +215,15 @@ func (w *world) end(r *run, how error) {
 	if stats.Completed++; r.spawned {
 		stats.Submitted++
 	}
-	w.running = slices.DeleteFunc(w.running, func(other *run) bool { return other == r })
+	w.leave(r)
+	w.wantDeferred.Add(r.onReturn)
 	r.err = cmp.Or(how, r.err)
 	r.partEnded()
+}
+
+// leave frees r's worker.
+func (w *world) leave(r *run) {
+	w.running = slices.DeleteFunc(w.running, func(other *run) bool { return other == r })
 }
 
 func (r *run) partEnded() {

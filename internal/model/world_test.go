@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"testing/synctest"
+	"sync/atomic"
 	"time"
 
 	"pgregory.net/rapid"
@@ -14,6 +14,7 @@ import (
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/work"
 )
 
 // A world is the library's things, each beside its model.
@@ -32,6 +33,10 @@ type world struct {
 	slots   throttleModel
 	running []*run
 	calls   []*call
+	local   *work.Local[*workerValue]
+
+	openValues             atomic.Int32 // of local
+	deferred, wantDeferred atomic.Int32 // functions given to OnReturn that have run
 
 	mu      sync.Mutex
 	started []*run // since the last check
@@ -53,6 +58,7 @@ func (w *world) populate() {
 	w.groups = []*group{{}, {}}
 	w.signals = w.newSignals()
 	w.slots = w.newThrottle()
+	w.local = w.newLocal()
 }
 
 func (w *world) everyPool() []*poolModel { return append([]*poolModel{w.aside}, w.pools...) }
@@ -91,11 +97,11 @@ func (w *world) windDown() {
 	for _, c := range w.calls {
 		w.t.Errorf("%s never returned", c.name)
 	}
+	same(w, "the values of a Local left open", w.openValues.Load(), 0)
 }
 
 // check ends a step: it lets the library settle, and compares it with the model.
 func (w *world) check() {
-	synctest.Wait()
 	w.admitStarts()
 	w.checkCalls()
 	for _, p := range w.everyPool() {
@@ -109,6 +115,7 @@ func (w *world) check() {
 			same(w, "the end of an Instance's context", r.ctx.Err() != nil, r.pool.ended() || r.member.covered)
 		}
 	}
+	same(w, "the calls of OnReturn functions", w.deferred.Load(), w.wantDeferred.Load())
 	w.step++
 }
 
@@ -200,7 +207,7 @@ type call struct {
 }
 
 // begin starts a call. A panic or a Goexit in it becomes its result.
-func (w *world) begin(name string, real func(context.Context) error, over func() (bool, error)) *call {
+func (w *world) begin(name string, do func(context.Context) error, over func() (bool, error)) *call {
 	ctx, cancel := context.WithCancel(w.ctx)
 	c := &call{name: name, over: over, cancel: cancel, result: make(chan error, 1)}
 	w.calls = append(w.calls, c)
@@ -212,7 +219,7 @@ func (w *world) begin(name string, real func(context.Context) error, over func()
 			}
 			c.result <- err
 		}()
-		err = real(ctx)
+		err = do(ctx)
 	}()
 	return c
 }

@@ -32,9 +32,6 @@ type Timer struct {
 	object dispatch.Object
 	cb     func(*Instance, *Timer)
 	entry  clock.Entry
-
-	// Under the entry's lock.
-	set, periodic, noOverlap bool
 }
 
 // NewTimer returns a timer that is not set: CreateThreadpoolTimer.
@@ -57,36 +54,20 @@ func (t *Timer) Set(s Schedule) (prevented bool, err error) {
 	if s.Period < 0 || s.Window < 0 {
 		return false, errs.In("Timer.Set", errs.Invalid("Period %v and Window %v must not be negative", s.Period, s.Window))
 	}
-	t.entry.Lock()
-	defer t.entry.Unlock()
 	if t.object.Closed() {
 		return false, errs.In("Timer.Set", errs.ErrClosed)
 	}
-	t.set, t.periodic, t.noOverlap = true, s.Period > 0, s.NoOverlap
-	prevented = t.entry.Set(s.After, s.At, s.Period, s.Window)
-	if t.object.Closed() {
-		t.entry.Stop() // a pool's close passes over a clock that was empty when it looked
-	}
-	return prevented, nil
+	return t.entry.Set((*clock.Schedule)(&s)), nil
 }
 
 // Stop unsets the timer, and reports whether that kept it from queueing its next callback:
 // SetThreadpoolTimerEx with no due time. Callbacks that are already queued still run; to be
 // rid of those too, follow it with a cancelling [Timer.WaitForCallbacks].
-func (t *Timer) Stop() (prevented bool) {
-	t.entry.Lock()
-	defer t.entry.Unlock()
-	t.set = false
-	return t.entry.Stop()
-}
+func (t *Timer) Stop() (prevented bool) { return t.entry.Stop() }
 
 // IsSet reports whether the timer has been set, and not since stopped or closed. Like
 // IsThreadpoolTimerSet, it stays true after a one-shot timer has fired.
-func (t *Timer) IsSet() bool {
-	t.entry.Lock()
-	defer t.entry.Unlock()
-	return t.set && !t.object.Closed()
-}
+func (t *Timer) IsSet() bool { return t.entry.IsSet() && !t.object.Closed() }
 
 // WaitForCallbacks is [Work.WaitForCallbacks] for a timer: WaitForThreadpoolTimerCallbacks.
 // It does not wait for a future expiry, and leaves the timer armed.
@@ -104,12 +85,13 @@ func (t *Timer) Close() error {
 type timerBody Timer
 
 func (t *timerBody) Run(f *dispatch.Frame) { t.cb(instance(f), (*Timer)(t)) }
-func (t *timerBody) Disarm()               { (*Timer)(t).Stop() }
+func (t *timerBody) Disarm()               { t.entry.Stop() }
 func (t *timerBody) Release()              { t.cb = nil }
+func (t *timerBody) Closed() bool          { return t.object.Closed() }
+func (t *timerBody) Fire()                 { t.object.Trigger() }
 
-func (t *timerBody) Fire() {
-	if t.periodic && (t.object.Queued() || t.noOverlap && !t.object.Finished()) {
-		return
+func (t *timerBody) Tick(noOverlap bool) {
+	if !t.object.Queued() && (!noOverlap || t.object.Finished()) {
+		t.object.Tick()
 	}
-	t.object.Trigger()
 }

@@ -20,22 +20,22 @@ type node struct {
 
 const arity = 4
 
-// place adds e, or moves it forward if need be.
+// place adds e, or moves it forward if need be. It needs e's lock too.
 func (h *heap) place(e *Entry, key time.Duration) {
-	if e.index == 0 {
+	if !e.armed {
 		*h = append(*h, node{})
-		h.up(len(*h)-1, node{key, e})
-	} else if key < (*h)[e.index-1].key {
-		h.up(e.index-1, node{key, e})
+		e.armed, e.index = true, int32(len(*h)-1)
+	} else if key >= e.key {
+		return
 	}
+	e.key = key
+	h.up(int(e.index), node{key, e})
 }
 
-func (h *heap) postponeTop(key time.Duration) { h.down(0, node{key, (*h)[0].entry}) }
-
 func (h *heap) remove(e *Entry) {
-	i, n := e.index-1, len(*h)-1
+	i, n := int(e.index), len(*h)-1
 	last := (*h)[n]
-	(*h)[n], e.index = node{}, 0
+	(*h)[n] = node{}
 	*h = (*h)[:n]
 	switch {
 	case i == n:
@@ -82,5 +82,5 @@ func (h *heap) down(i int, n node) {
 
 func (n node) store(h heap, i int) {
 	h[i] = n
-	n.entry.index = i + 1
+	n.entry.index = int32(i)
 }

@@ -88,12 +88,7 @@ func (p *Pool) atRest() bool {
 		return false
 	}
 	stress.Yield()
-	for l := range p.eachLine {
-		if l.entering.Load() != 0 {
-			return false
-		}
-	}
-	if p.state.load().busy() != 0 {
+	if p.entered() || p.state.load().busy() != 0 {
 		return false
 	}
 	after, _ := p.survey()
@@ -104,11 +99,20 @@ func (p *Pool) atRest() bool {
 // their entries are not tombstones.
 func (p *Pool) survey() (version uint64, alive int64) {
 	for l := range p.eachLine {
-		killed, head, swept, tail := l.killed.Load(), l.queue.Head(), l.swept.Load(), l.queue.Tail()
-		version += killed + head + swept + tail
-		alive += max(int64(tail-head-killed+swept), 0)
+		version += l.killed.Load() + l.queue.Head() + l.swept.Load() + l.queue.Tail()
+		alive += l.alive()
 	}
 	return version, alive
+}
+
+// entered reports whether anybody is in the gate of a line.
+func (p *Pool) entered() bool {
+	for l := range p.eachLine {
+		if l.entering.Load() != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Pool) backlog() bool {

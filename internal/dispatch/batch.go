@@ -231,7 +231,6 @@ func (b *family) PartFailed(err error) {
 }
 
 func (b *Batch) parentEnded(out outcome) {
-	b.detached.Store(out.detached)
 	if out.err != nil {
 		b.mu.Lock()
 		b.err = out.err

@@ -50,6 +50,7 @@ func (l *line) sweepAll() (n uint64) {
 	if l.occupied() {
 		l.announce()
 	}
+	l.emptied()
 	return n
 }
 

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/stress"
@@ -45,6 +46,14 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	p.startClosing()
 	if own {
 		return nil
+	}
+	if w.blocks(p) { // aborted I/O, or a submission that slipped in, may yet queue behind the caller
+		for p.entered() {
+			runtime.Gosched()
+		}
+		if p.backlog() {
+			return errs.ErrDeadlock
+		}
 	}
 	err := p.closed.await(ctx, p.isClosed)
 	if err != nil {

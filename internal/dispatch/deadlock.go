@@ -1,39 +1,15 @@
 package dispatch
 
-import (
-	"sync"
+import "github.com/threadpool/threadpool/internal/caller"
 
-	"github.com/threadpool/threadpool/internal/caller"
-	"github.com/threadpool/threadpool/internal/osthread"
-)
+// A wait that only its own caller could end is refused. To know, it has to learn which
+// worker is calling, if any, which takes a walk of the stack or a system call. So it asks
+// only when it is about to block, and some worker of the pool is in the user's code.
 
-// A wait that only its own caller could end is refused. To know, it has to learn
-// which worker is calling, if any, and Go gives that away only for microseconds. So it
-// asks only when it is about to block, and some worker of the pool is in user code.
-
-// workers maps the goroutine numbers of live workers to them.
-var workers sync.Map
-
-func (w *worker) register() {
-	if s := w.crew.serial; s != nil {
-		s.worker = w
-		s.threadID.Store(osthread.ID())
-		return
-	}
-	w.goroutine = caller.ID()
-	workers.Store(w.goroutine, w)
-}
-
-func (w *worker) unregister() { workers.Delete(w.goroutine) }
+var workers caller.Registry[worker]
 
 // caller returns the worker of p's root that is making this call, or nil.
 func (p *Pool) caller() *worker {
-	var id uint64
-	return p.callerWith(&id)
-}
-
-// callerWith is caller, and keeps the goroutine's number in *id for the next time.
-func (p *Pool) callerWith(id *uint64) *worker {
 	c := p.crew
 	if c.serial != nil {
 		return c.serial.caller()
@@ -41,11 +17,8 @@ func (p *Pool) callerWith(id *uint64) *worker {
 	if c.pool.state.load().busy() == 0 && c.inHooks.Load() == 0 && len(c.cfg.Inits) == 0 {
 		return nil
 	}
-	if *id == 0 {
-		*id = caller.ID()
-	}
-	if w, ok := workers.Load(*id); ok && w.(*worker).crew == c {
-		return w.(*worker)
+	if w := workers.Current(); w != nil && w.crew == c {
+		return w
 	}
 	return nil
 }
@@ -86,6 +59,14 @@ func (w *worker) blocks(p *Pool) bool {
 		}
 	}
 	return false
+}
+
+// over reports whether p, or a pool above it, runs more callbacks than its maximum.
+func (p *Pool) over() bool { return p != nil && (p.state.load().over() || p.parent.over()) }
+
+// isIn reports whether the worker is inside t, or inside an attached child of it.
+func (w *worker) isIn(t Task) bool {
+	return w.holdsUp(func(job Job, _ bool) bool { return job == t })
 }
 
 // holdsUp reports whether the worker is inside a job for which is returns true, or

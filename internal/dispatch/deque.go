@@ -15,7 +15,7 @@ type deque struct {
 	mu     sync.Mutex
 	tasks  []Task
 	head   int
-	placed bool
+	ticket uint64 // of its place, plus one; zero without one
 }
 
 // Spawn queues t on the deque of f's worker, even if the pool is closing: it cannot
@@ -35,10 +35,9 @@ func (f *Frame) Spawn(t Task) {
 	}
 	d.mu.Lock()
 	d.tasks = append(d.tasks, t)
-	join := !d.placed
+	join := d.ticket == 0
 	if join {
-		d.placed = true
-		l.pushPlace(d, 0)
+		d.ticket = l.pushPlace(d, 0) + 1
 	}
 	d.mu.Unlock()
 	if join {
@@ -46,7 +45,7 @@ func (f *Frame) Spawn(t Task) {
 	}
 }
 
-// trim drops the tombstones at both ends, and reports whether a task is left. It
+// trim drops the tombstones at the newest end, and reports whether a task is left. It
 // needs d.mu.
 func (d *deque) trim() bool {
 	n := len(d.tasks)
@@ -61,17 +60,30 @@ func (d *deque) trim() bool {
 	return true
 }
 
+// trimOldest is trim for the other end, which a sliding window of tasks leaves behind. It
+// needs d.mu.
+func (d *deque) trimOldest() {
+	for ; d.head < len(d.tasks) && d.tasks[d.head].once().state.Load() != spawned; d.head++ {
+		d.tasks[d.head] = nil
+	}
+	if d.head > 32 && d.head > len(d.tasks)/2 {
+		d.tasks, d.head = append([]Task(nil), d.tasks[d.head:]...), 0
+	}
+}
+
 // claim takes the newest or the oldest task for f. It needs d.mu.
 func (d *deque) claim(f *Frame, newest bool) Job {
 	for d.trim() {
 		t := d.tasks[len(d.tasks)-1]
 		if !newest {
-			t, d.tasks[d.head] = d.tasks[d.head], nil
-			if d.head++; d.head > 32 && d.head > len(d.tasks)/2 {
-				d.tasks, d.head = append([]Task(nil), d.tasks[d.head:]...), 0
-			}
+			t = d.tasks[d.head]
 		}
-		if o := t.once(); o.state.CompareAndSwap(spawned, claimed) {
+		o := t.once()
+		won := o.state.CompareAndSwap(spawned, claimed)
+		if !newest {
+			d.trimOldest()
+		}
+		if won {
 			f.assignSpawned(o)
 			return t
 		}
@@ -102,17 +114,35 @@ func (d *deque) takeOwn(f *Frame) (job Job) {
 	return job
 }
 
-// tidy follows a join, which has probably claimed the newest task.
-func (d *deque) tidy() {
+// tidy follows a join of t, which is probably the newest task.
+func (d *deque) tidy(t Task) {
 	d.mu.Lock()
+	if n := len(d.tasks) - 1; n >= d.head && d.tasks[n] == t {
+		d.tasks[n], d.tasks = nil, d.tasks[:n]
+	} else {
+		d.trimOldest()
+	}
 	d.trim()
 	d.mu.Unlock()
 }
 
-func (d *deque) serve(f *Frame, l *line, _ uint64) Job {
+// abandon makes a tombstone of an empty deque's place, so that its pool can be at rest.
+func (d *deque) abandon() {
 	d.mu.Lock()
-	job := d.claim(f, f.worker.deques[l.rank] == d)
-	stays := d.replace()
+	defer d.mu.Unlock()
+	if d.ticket != 0 && !d.trim() {
+		d.ticket = 0
+		d.line.takes.Dec()
+		d.line.killed.Inc()
+	}
+}
+
+func (d *deque) serve(f *Frame, l *line, ticket uint64) (job Job) {
+	d.mu.Lock()
+	if d.ticket == ticket+1 {
+		job = d.claim(f, f.worker.deques[l.rank] == d)
+	}
+	stays := d.replace(ticket)
 	d.mu.Unlock()
 	if stays {
 		l.announce()
@@ -120,19 +150,22 @@ func (d *deque) serve(f *Frame, l *line, _ uint64) Job {
 	return job
 }
 
-// replace follows the taking of the deque's place, and takes another if a task is
-// left. It needs d.mu.
-func (d *deque) replace() bool {
+// replace follows the taking of a place, and takes another if a task is left. It needs d.mu.
+func (d *deque) replace(ticket uint64) bool {
+	if d.ticket != ticket+1 {
+		d.line.swept.Inc()
+		return false
+	}
 	d.line.takes.Dec()
-	if d.placed = d.trim(); d.placed {
-		d.line.pushPlace(d, 0)
+	if d.ticket = 0; d.trim() {
+		d.ticket = d.line.pushPlace(d, 0) + 1
 	} else if cap(d.tasks) > 256 {
 		d.tasks = nil
 	}
-	return d.placed
+	return d.ticket != 0
 }
 
-func (d *deque) sweep(*line, uint64) (n uint64) {
+func (d *deque) sweep(_ *line, ticket uint64) (n uint64) {
 	d.mu.Lock()
 	tasks := append([]Task(nil), d.tasks[d.head:]...)
 	d.mu.Unlock()
@@ -142,7 +175,7 @@ func (d *deque) sweep(*line, uint64) (n uint64) {
 		}
 	}
 	d.mu.Lock()
-	d.replace()
+	d.replace(ticket)
 	d.mu.Unlock()
 	return n
 }

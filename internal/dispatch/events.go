@@ -31,7 +31,13 @@ func (e *Events[T]) Init(env *Env, body Body, prepare func()) error {
 // Trigger posts the outcome of something that was armed or started while the object was
 // open, and so is accepted even if it no longer is. If the pool has drained the callback
 // counts as cancelled.
-func (o *Object) Trigger() { o.trigger(nil) }
+func (o *Object) Trigger() {
+	o.trigger(nil)
+	o.member.stir()
+}
+
+// Tick is Trigger for what recurs by itself, and so does not prolong a wait for a group.
+func (o *Object) Tick() { o.trigger(nil) }
 
 func (o *Object) trigger(record func()) {
 	l := o.line
@@ -59,6 +65,7 @@ func (e *Events[T]) Deliver(value T) {
 		}
 		e.values = append(e.values, value)
 	})
+	e.member.stir()
 }
 
 // Next returns the value for a callback that is starting.
@@ -95,6 +102,7 @@ func (o *Object) Owe() (start bool, err error) {
 		return false, nil
 	}
 	o.owed.Inc()
+	o.member.stir()
 	return true, nil
 }
 

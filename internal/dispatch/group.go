@@ -7,6 +7,7 @@ import (
 	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/hot"
 	"github.com/threadpool/threadpool/internal/list"
 )
 
@@ -19,8 +20,10 @@ import (
 type Group struct {
 	mu      sync.Mutex
 	members list.List[*member]
-	joined  uint64
 	closed  bool
+
+	// activity grows whenever an idle member, or a new one, gets a callback to run.
+	activity hot.Uint64
 }
 
 // member is an object or a task in a group.
@@ -43,7 +46,7 @@ func (g *Group) add(m *member, onCancel func()) error {
 		return errs.ErrClosed
 	}
 	g.members.PushBack(&m.node)
-	g.joined++
+	g.activity.Inc()
 	return nil
 }
 
@@ -53,25 +56,17 @@ func (g *Group) remove(m *member) bool {
 	return g.members.Remove(&m.node)
 }
 
-// snapshot returns the members, and a number that grows whenever one of them, or a
-// new one, is given a callback to run.
-func (g *Group) snapshot() (members []*member, version uint64) {
+func (g *Group) snapshot() []*member {
 	g.mu.Lock()
-	members, version = g.members.Values(), g.joined
-	g.mu.Unlock()
-	for _, m := range members {
-		if m.object != nil {
-			version += uint64(m.object.owed.Load()) + m.object.posted.Load()>>1
-		}
-	}
-	return members, version
+	defer g.mu.Unlock()
+	return g.members.Values()
 }
 
 // CloseMembers closes the present members and waits for their callbacks. If final is
 // set the group refuses new members.
 func (g *Group) CloseMembers(ctx context.Context, cancel, final bool) error {
-	members, _ := g.snapshot()
-	if err := mayAwait(ctx, members, cancel); err != nil {
+	members, wait := g.snapshot(), groupWait{ctx: ctx, cancel: cancel}
+	if err := wait.check(members...); err != nil {
 		return err
 	}
 	if final {
@@ -83,15 +78,10 @@ func (g *Group) CloseMembers(ctx context.Context, cancel, final bool) error {
 		m.close(cancel)
 	}
 	if cancel {
-		for _, m := range members {
-			m.discard()
-		}
-		for _, m := range members {
-			m.life.end() // last, or a worker that it frees could start what is queued
-		}
+		discard(members)
 	}
 	for _, m := range members {
-		if err := m.await(ctx); err != nil {
+		if err := wait.await(m); err != nil {
 			return err
 		}
 		if g.remove(m) && m.due() {
@@ -101,43 +91,83 @@ func (g *Group) CloseMembers(ctx context.Context, cancel, final bool) error {
 	return nil
 }
 
-// Wait blocks until no member has a callback queued or running.
+// discard claims everything before it resolves a task or ends a context, since either could
+// let another member start.
+func discard(members []*member) {
+	var withdrawn []Task
+	for _, m := range members {
+		if m.object != nil {
+			m.object.startCancelling() // for good
+		} else if withdraw(m.task) {
+			m.canceled.Store(true)
+			withdrawn = append(withdrawn, m.task)
+		}
+	}
+	for _, t := range withdrawn {
+		resolve(t, errs.ErrCanceled)
+	}
+	for _, m := range members {
+		m.life.end()
+	}
+}
+
+// Wait awaits each member in turn, and again if that left more to do.
 func (g *Group) Wait(ctx context.Context) error {
-	for {
-		members, before := g.snapshot()
-		if err := mayAwait(ctx, members, false); err != nil {
+	for wait := (groupWait{ctx: ctx}); ; {
+		before := g.activity.Load()
+		members := g.snapshot()
+		if err := wait.check(members...); err != nil {
 			return err
 		}
 		for _, m := range members {
-			if err := m.await(ctx); err != nil {
+			if err := wait.await(m); err != nil {
 				return err
 			}
 		}
-		if now, after := g.snapshot(); after == before && len(now) == len(members) || len(now) == 0 {
+		if g.activity.Load() == before {
 			return nil
+		}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
 	}
 }
 
-func mayAwait(ctx context.Context, members []*member, cancel bool) error {
-	if ctx == nil {
+// groupWait is one caller's wait for members, which may be on many pools.
+type groupWait struct {
+	ctx    context.Context
+	cancel bool
+	crew   *crew
+	caller *worker // of crew
+}
+
+func (w *groupWait) check(members ...*member) error {
+	if w.ctx == nil {
 		return errs.ErrNilContext
 	}
-	var id uint64
-	var last *crew
-	var w *worker
 	for _, m := range members {
 		if m.finished() {
 			continue
 		}
-		if p := m.pool(); p.crew != last {
-			last, w = p.crew, p.callerWith(&id)
+		if p := m.pool(); p.crew != w.crew {
+			w.crew, w.caller = p.crew, p.caller()
 		}
-		if w != nil && m.deadlocks(w, cancel) {
+		if w.caller != nil && m.deadlocks(w.caller, w.cancel) {
 			return errs.ErrDeadlock
 		}
 	}
 	return nil
+}
+
+// await checks again, because m may have been given a callback since.
+func (w *groupWait) await(m *member) error {
+	if err := w.check(m); err != nil {
+		return err
+	}
+	if m.object != nil {
+		return m.object.quiet.await(w.ctx, m.object.Finished)
+	}
+	return m.task.once().await(w.ctx)
 }
 
 func (m *member) pool() *Pool {
@@ -161,13 +191,6 @@ func (m *member) deadlocks(w *worker, cancel bool) bool {
 	return m.task.once().deadlocks(m.task, w, cancel)
 }
 
-func (m *member) await(ctx context.Context) error {
-	if m.object != nil {
-		return m.object.quiet.await(ctx, m.object.Finished)
-	}
-	return m.task.once().await(ctx)
-}
-
 func (m *member) close(cancel bool) {
 	if m.object != nil {
 		if cancel {
@@ -177,19 +200,16 @@ func (m *member) close(cancel bool) {
 	}
 }
 
-func (m *member) discard() {
-	if m.object != nil {
-		m.object.startCancelling() // for good
-	} else if withdraw(m.task) {
-		m.canceled.Store(true)
-		resolve(m.task, errs.ErrCanceled)
-	}
-}
-
 // due reports whether the member's OnCancel is to be called.
 func (m *member) due() bool { return m.onCancel != nil && m.canceled.Load() && !m.released.Load() }
 
-// release and ended take a nil member, for what is in no group.
+// stir, release and ended take a nil member, for what is in no group.
+func (m *member) stir() {
+	if m != nil {
+		m.group.activity.Inc()
+	}
+}
+
 func (m *member) release() {
 	if m != nil {
 		m.released.Store(true)

@@ -47,6 +47,9 @@ func (f *Frame) MayRunLong() bool {
 func (f *Frame) Disassociate() {
 	if o, ok := f.job.(*Object); ok && !f.detached {
 		f.detached, f.eventful = true, true
+		if f.family != nil {
+			f.family.detached.Store(true)
+		}
 		o.detach()
 	}
 }

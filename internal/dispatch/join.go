@@ -16,9 +16,20 @@ func (f *Frame) Join(t Task) error {
 	if w.inline(f, t) && o.Done() || o.Done() {
 		return nil
 	}
-	for _, step := range slices.Backward(chain(t)) {
-		if err := f.joinStep(step); err != nil {
+	steps := chain(t)
+	for _, step := range slices.Backward(steps) {
+		block, err := f.help(step)
+		if err != nil {
 			return err
+		}
+		if block && step == t {
+			<-o.DoneChan()
+		} else if block {
+			select {
+			case <-step.once().DoneChan():
+			case <-o.DoneChan(): // it was cancelled
+				return nil
+			}
 		}
 	}
 	return nil
@@ -41,27 +52,22 @@ func chain(t Task) (tasks []Task) {
 	return tasks
 }
 
-// joinStep joins a task whose predecessor, if it has one, is done.
-func (f *Frame) joinStep(t Task) error {
+// help does what f can for a task whose predecessor, if it has one, is done. It reports
+// whether the rest is up to others.
+func (f *Frame) help(t Task) (block bool, err error) {
 	o, w := t.once(), f.worker
 	if o.state.Load() == held {
-		_ = Release(t) // in case the predecessor's worker has not got that far
+		TryRelease(t) // in case the predecessor's worker has not got that far
 	}
-	if w.inline(f, t); o.Done() {
-		return nil
+	if w.inline(f, t); o.Done() || o.line.pool.crew != w.crew {
+		return !o.Done(), nil
 	}
-	if o.line.pool.crew != w.crew {
-		return o.await(context.Background())
-	}
-	if family := o.family(); family != nil && f.pool().within(o.line.pool) {
-		if w.holdsUp(func(job Job, _ bool) bool { return job == t }) {
-			return errs.ErrDeadlock
-		}
+	if family := o.family(); family != nil && f.pool().within(o.line.pool) && !w.isIn(t) {
 		family.drain(context.Background(), f)
-	} else if o.deadlocks(t, w, false) {
-		return errs.ErrDeadlock
+	} else if o.state.Load() != held && o.deadlocks(t, w, false) {
+		return false, errs.ErrDeadlock
 	}
-	return o.await(context.Background())
+	return !o.Done(), nil
 }
 
 // inline runs t inside the callback of f, and reports whether it could.
@@ -82,7 +88,7 @@ func (w *worker) inline(f *Frame, t Task) bool {
 	} else {
 		inner.assignSpawned(o)
 		if d := w.deques[l.rank]; d != nil {
-			d.tidy()
+			d.tidy(t)
 		}
 	}
 	inner.invoke(t, false)
@@ -97,6 +103,7 @@ func (f *Frame) Attach(job Job) {
 		family = child.batch
 	} else if family == nil {
 		family = newFamily(f.job, f.finisher)
+		family.detached.Store(f.detached)
 		f.family, f.eventful = family, true
 		if o, ok := f.finisher.(*Once); ok {
 			o.more().family.Store(family)

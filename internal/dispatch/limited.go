@@ -11,8 +11,17 @@ import (
 // place lapses instead.
 //
 // No callback is stranded, because each of the three events that can call for a place
-// is followed by offer: publishing an entry, clearing placed, and freeing a permit.
+// is followed by offer: publishing an entry, giving up the place, and freeing a permit.
 // Whichever comes last sees the other two.
+//
+// When cancelling empties the line, its place counts as a tombstone, so that the parent can
+// be at rest without a worker. It stays where it is, and the next entry revives it.
+const (
+	unplaced uint32 = iota
+	placed
+	placeDead
+	placeTaken // by a worker, who will offer again
+)
 
 // Limited returns a pool that borrows at most n of p's workers at a time.
 func (p *Pool) Limited(n int) (*Pool, error) {
@@ -27,18 +36,24 @@ func (p *Pool) Limited(n int) (*Pool, error) {
 	return child, nil
 }
 
-// offer gives l a place in its parent, if it needs one.
+// offer gives l a place in its parent, if it needs one. The caller holds a permit of the
+// parent's or is in its gate, so the parent is not at rest meanwhile.
 func (l *line) offer() {
-	if l.pool.state.load().full() || l.placed.Load() {
+	up, place := l.parent, l.place.Load()
+	if place == placeDead && l.alive() > 0 && l.place.CompareAndSwap(placeDead, placed) {
+		up.takes.Inc()
+		up.swept.Inc()
+		up.announce()
+	}
+	if place != unplaced || l.pool.state.load().full() {
 		return
 	}
 	if _, ready := l.queue.Peek(); !ready {
 		return
 	}
-	// Others rely on placed as soon as it is set, so the place counts as lifted.
-	up := l.parent
+	// Others rely on the place as soon as it is claimed, so it counts as lifted.
 	up.lifted.Inc()
-	won := l.placed.CompareAndSwap(false, true)
+	won := l.place.CompareAndSwap(unplaced, placed)
 	if won {
 		stress.Yield()
 		up.pushPlace(l, 0)
@@ -49,13 +64,34 @@ func (l *line) offer() {
 	}
 }
 
+// emptied follows a cancellation, which may have left nothing alive in l or above it.
+func (l *line) emptied() {
+	l.hold()
+	defer l.leave()
+	for ; l.parent != nil && l.alive() == 0 && l.place.CompareAndSwap(placed, placeDead); l = l.parent {
+		l.parent.takes.Dec()
+		l.parent.killed.Inc()
+		stress.Yield()
+		l.offer()
+	}
+}
+
+// lift accounts for the taking of l's place from up.
+func (l *line) lift(up *line) {
+	if l.place.Swap(placeTaken) == placeDead {
+		up.swept.Inc()
+	} else {
+		up.takes.Dec()
+	}
+}
+
 func (l *line) serve(f *Frame, up *line, _ uint64) (job Job) {
-	up.takes.Dec()
+	l.lift(up)
 	borrowed := l.pool.state.acquire(0)
 	if borrowed {
-		job = f.takeFront(l)
+		job = f.takeFirstAlive(l)
 	}
-	l.placed.Store(false)
+	l.place.Store(unplaced)
 	stress.Yield()
 	if borrowed && job == nil {
 		l.pool.giveBack()
@@ -65,10 +101,23 @@ func (l *line) serve(f *Frame, up *line, _ uint64) (job Job) {
 	return job
 }
 
-// sweep keeps the place: a limited pool's queue is its own to cancel.
+// takeFirstAlive passes over tombstones, so that they do not each cost the pool a turn.
+func (f *Frame) takeFirstAlive(l *line) Job {
+	for {
+		swept := l.swept.Load()
+		if job := f.takeFront(l); job != nil || l.swept.Load() == swept {
+			return job
+		}
+	}
+}
+
+// sweep takes a new place: a limited pool's queue is its own to cancel.
 func (l *line) sweep(up *line, _ uint64) uint64 {
-	up.takes.Dec()
-	up.pushPlace(l, 0)
+	l.lift(up)
+	l.place.Store(unplaced)
+	if l.alive() > 0 {
+		l.offer()
+	}
 	return 0
 }
 
@@ -78,7 +127,7 @@ func (*line) Run(*Frame) {}
 // unopposed reports whether nothing but l's own place waits in the lines above it.
 func (l *line) unopposed() bool {
 	for ; l.parent != nil; l = l.parent {
-		if n := l.parent.length(); n > 1 || n == 1 && !l.placed.Load() {
+		if n := l.parent.length(); n > 1 || n == 1 && l.place.Load() != placed {
 			return false
 		}
 	}

@@ -67,9 +67,9 @@ type line struct {
 	_                    [hot.CacheLine - 48]byte
 
 	pool     *Pool
-	parent   *line // the same priority's in the parent pool
-	rank     int   // the index in pool.lines
-	placed   atomic.Bool
+	parent   *line         // the same priority's in the parent pool
+	rank     int           // the index in pool.lines
+	place    atomic.Uint32 // in the parent: see limited.go
 	sweeping atomic.Bool
 	sweepMu  sync.Mutex
 }
@@ -154,6 +154,12 @@ func (l *line) occupied() bool {
 func (l *line) length() int64 {
 	head := l.queue.Head()
 	return int64(l.queue.Tail() - head)
+}
+
+// alive returns how many entries are not tombstones.
+func (l *line) alive() int64 {
+	killed, head := l.killed.Load(), l.queue.Head()
+	return max(int64(l.swept.Load()+l.queue.Tail()-head-killed), 0)
 }
 
 // countCanceled records n callbacks as accepted and cancelled without having been

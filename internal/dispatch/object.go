@@ -44,12 +44,11 @@ type Object struct {
 	backlog    backlog // nil unless each post carries a value
 	cancelling int32   // waits that discard whatever is posted
 	shut       atomic.Bool
-	_          [hot.CacheLine - 56]byte
+	member     *member // and that fills a cache line
 
 	counts   hot.Uint64 // takes<<runningBits | running
 	ticket   hot.Uint64 // of its place, plus one; zero without one
 	body     Body
-	member   *member
 	quiet    watch
 	detached atomic.Int32 // disassociated callbacks, which running leaves out
 	owed     atomic.Int32 // operations whose posts are still to come
@@ -143,6 +142,7 @@ func (o *Object) postSlow(n uint64) error {
 	}
 	o.mu.Unlock()
 	if joined {
+		o.member.stir()
 		l.announce()
 	}
 	return err
@@ -299,7 +299,12 @@ func (o *Object) deadlocks(w *worker, cancel, forDetached bool) bool {
 	if w.holdsUp(func(job Job, detached bool) bool { return job == o && (forDetached || !detached) }) {
 		return true
 	}
-	return !cancel && w.blocks(o.Pool()) && (o.Queued() || o.owed.Load() != 0)
+	if !w.blocks(o.Pool()) {
+		return false
+	}
+	// If nobody else is running, a callback that counts as running lacks attached children.
+	unfinished := !o.Pool().over() && (o.counts.Load()&runningMask != 0 || forDetached && o.detached.Load() != 0)
+	return unfinished || !cancel && (o.Queued() || o.owed.Load() != 0)
 }
 
 func (o *Object) startCancelling() {
@@ -338,7 +343,7 @@ func (o *Object) discard() (n uint64) {
 	}
 	o.mu.Unlock()
 	o.settle()
-	l.pool.settle()
+	l.emptied()
 	return n
 }
 

@@ -70,7 +70,7 @@ func (e *Env) SubmitTask(t Task) error {
 	if err := e.Hold(t); err != nil {
 		return err
 	}
-	return Release(t)
+	return Release(t, e.Call)
 }
 
 // Hold binds t to the environment and leaves it for Release to queue. If it returns
@@ -86,7 +86,7 @@ func (e *Env) Hold(t Task) (err error) {
 		}
 	}
 	if err != nil {
-		Refuse(t, err)
+		Refuse(t, errs.In(e.Call, err))
 	}
 	return err
 }
@@ -99,12 +99,12 @@ func Refuse(t Task, err error) {
 
 // Release queues a held task. If it returns an error, t has been resolved with it. A
 // task that is no longer held is left alone.
-func Release(t Task) error {
+func Release(t Task, call string) error {
 	err := enqueue(t, true)
 	if err == nil || !t.once().state.CompareAndSwap(held, claimed) {
 		return nil
 	}
-	resolve(t, err)
+	resolve(t, errs.In(call, err))
 	return err
 }
 
@@ -136,6 +136,9 @@ func enqueue(t Task, limited bool) error {
 	return nil
 }
 
+// sequelCall is the only public call that makes sequels.
+const sequelCall = "task.Then"
+
 // Follow releases the held task t once prev is done.
 func Follow(prev, t Task) {
 	x := t.once().more()
@@ -150,7 +153,7 @@ func Follow(prev, t Task) {
 	}
 	before.mu.Unlock()
 	if late {
-		_ = Release(t) // a refusal is the task's outcome
+		_ = Release(t, sequelCall) // a refusal is the task's outcome
 	}
 }
 
@@ -210,7 +213,7 @@ func withdraw(t Task) bool {
 // bury records that an entry of the line has become a tombstone.
 func (l *line) bury() {
 	l.killed.Inc()
-	l.pool.settle()
+	l.emptied()
 }
 
 func (o *Once) finish(job Job, out outcome) { resolve(job.(Task), out.err) }
@@ -221,7 +224,7 @@ func resolve(t Task, err error) {
 	for next := t.once().complete(t, err); len(next) > 0; {
 		t, next = next[0], next[1:]
 		if err := enqueue(t, true); err != nil && t.once().state.CompareAndSwap(held, claimed) {
-			next = append(next, t.once().complete(t, err)...)
+			next = append(next, t.once().complete(t, errs.In(sequelCall, err))...)
 		}
 	}
 }
@@ -297,7 +300,7 @@ func (o *Once) await(ctx context.Context) error { return o.more().ended.await(ct
 
 // deadlocks reports whether w would wait for itself.
 func (o *Once) deadlocks(t Task, w *worker, cancel bool) bool {
-	if w.holdsUp(func(job Job, _ bool) bool { return job == t }) {
+	if w.isIn(t) {
 		return true
 	}
 	if !w.blocks(o.line.pool) {

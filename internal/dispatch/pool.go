@@ -79,6 +79,7 @@ type Env struct {
 	Level    priority.Level
 	Group    *Group
 	OnCancel func()
+	Call     string // names the public call in the error that a refused task is resolved with
 }
 
 func (e *Env) pool() *Pool {

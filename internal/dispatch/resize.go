@@ -18,7 +18,9 @@ func (p *Pool) SetMax(n int) error {
 		p.state.setMax(n)
 		p.mu.Unlock()
 		for l := range p.eachLine {
+			l.hold() // or the parent could come to rest before the place arrives
 			l.offer()
+			l.leave()
 		}
 		return nil
 	}

@@ -72,6 +72,7 @@ func (f *Frame) vacate() {
 	for i, d := range f.worker.deques {
 		if d != nil && d.line.parent != nil {
 			f.worker.deques[i] = nil
+			d.abandon()
 		}
 	}
 	for ; l.parent != nil; l = l.parent {

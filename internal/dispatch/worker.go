@@ -33,14 +33,13 @@ type worker struct {
 	completed, unqueued hot.Uint64
 	aside               atomic.Bool // it is running one that is not in the root's lines
 
-	goroutine uint64
-	pinned    bool
-	pin       osthread.Pin
-	inits     []func() error // still to run, first to last
-	exits     []func()       // still to run, last to first
-	failure   error          // of an init
-	admit     func(*worker) bool
-	ended     func()
+	pinned  bool
+	pin     osthread.Pin
+	inits   []func() error // still to run, first to last
+	exits   []func()       // still to run, last to first
+	failure error          // of an init
+	admit   func(*worker) bool
+	ended   func()
 
 	// Under crew.mu.
 	roster, idle list.Node[*worker]
@@ -71,8 +70,11 @@ func (c *crew) newWorker(start phase) *worker {
 // main is the body of a worker's goroutine.
 func (w *worker) main() {
 	pprof.SetGoroutineLabels(w.crew.labels)
-	w.register()
-	w.run()
+	if s := w.crew.serial; s != nil {
+		s.worker = w
+		s.threadID.Store(osthread.ID())
+	}
+	workers.Run(w, w.run)
 }
 
 func (w *worker) run() {
@@ -104,7 +106,6 @@ func (w *worker) outliveGoexit() {
 		panic(value) // a fault of this package: callbacks' panics stop in conclude
 	}
 	if !w.pinned {
-		w.unregister()
 		go w.main()
 		return
 	}
@@ -231,6 +232,5 @@ func (w *worker) leave() {
 		}, nil)
 	}
 	w.phase = gone
-	w.unregister()
 	w.crew.workerEnded(w)
 }

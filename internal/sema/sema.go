@@ -60,7 +60,6 @@ func (s *Semaphore) TryAcquire() bool {
 		if free <= 0 {
 			return false
 		}
-		stress.Yield()
 		if s.free.CompareAndSwap(free, free-1) {
 			return true
 		}
@@ -68,22 +67,41 @@ func (s *Semaphore) TryAcquire() bool {
 	}
 }
 
+// Sync waits for a release that is serving waiters, and has yet to free the rest of its units.
+func (s *Semaphore) Sync() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+}
+
+// QuickAcquire and QuickRelease are the uncontended cases of TryAcquire and Release(1), small
+// enough to be inlined. After false, call those.
+func (s *Semaphore) QuickAcquire() bool {
+	free := s.free.Load()
+	return free > 0 && s.free.CompareAndSwap(free, free-1)
+}
+
+// QuickRelease is described at QuickAcquire.
+func (s *Semaphore) QuickRelease() bool {
+	free := s.free.Load()
+	return uint64(free) < uint64(s.capacity) && s.free.CompareAndSwap(free, free+1)
+}
+
 // Release frees n units. If that would exceed the capacity it frees none, and
 // reports false.
 func (s *Semaphore) Release(n int) bool {
 	for {
 		free := s.free.Load()
-		if int64(n) > s.capacity-max(free, 0) {
-			return false
-		}
 		stress.Yield()
-		if free < 0 {
+		switch {
+		case int64(n) > s.capacity-max(free, 0):
+			return false
+		case free < 0:
 			if s.serve(int64(n)) {
 				return true
 			}
-		} else if s.free.CompareAndSwap(free, free+int64(n)) {
+		case s.free.CompareAndSwap(free, free+int64(n)):
 			return true
-		} else {
+		default:
 			hot.Backoff()
 		}
 	}
@@ -136,6 +154,10 @@ func (s *Semaphore) Withdraw(w *Waiter) bool {
 // Acquire waits for a unit. It gives up with ctx's error, or with ErrClosed once
 // closed is. A unit that arrives just then is kept, and Acquire succeeds.
 func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
+	if ctx.Done() == nil && closed == nil {
+		s.sleep()
+		return nil
+	}
 	granted := make(signal)
 	w := &Waiter{Value: granted}
 	if s.Enqueue(w) {
@@ -153,6 +175,26 @@ func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
 		return nil
 	}
 	return err
+}
+
+// sleep is Acquire when nothing can end the wait, which then needs no channel.
+func (s *Semaphore) sleep() {
+	w := new(sleeper)
+	w.place.Value = w
+	w.granted.Add(1)
+	if !s.Enqueue(&w.place) {
+		w.granted.Wait()
+	}
+}
+
+type sleeper struct {
+	place   Waiter
+	granted sync.WaitGroup
+}
+
+func (w *sleeper) Grant() bool {
+	w.granted.Done()
+	return true
 }
 
 type signal chan struct{}

@@ -24,7 +24,7 @@ import (
 // prove quick. Bodies may block, but one that does holds up the rest of its run.
 func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error) error {
 	const name = "task.For"
-	e := bind.Env(env)
+	e := bind.Task(name, env)
 	switch err := e.Check(); {
 	case err != nil:
 		return errs.In(name, err)
@@ -44,7 +44,7 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 	if err := l.failure.result(ctx); err != nil || l.left() == 0 {
 		return err
 	}
-	return errs.In(name, l.lost.result(ctx))
+	return l.lost.result(ctx)
 }
 
 // loop is one call of For, and the job of each of its runners. Every runner queues one more as it

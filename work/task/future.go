@@ -50,9 +50,7 @@ func Run[T any](env environ.CallbackEnviron, fn func(*work.Instance) (T, error))
 		return refused[T]("task.Run", errs.ErrNilCallback)
 	}
 	f := &Future[T]{job[T]{fn: fn}}
-	if err := bind.Env(env).SubmitTask(&f.job); err != nil {
-		return refused[T]("task.Run", err)
-	}
+	_ = bind.Task("task.Run", env).SubmitTask(&f.job) // a refusal resolves the future
 	return f
 }
 
@@ -65,10 +63,9 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 	}
 	next := new(Future[U])
 	next.job.fn = func(i *work.Instance) (U, error) { return fn(i, f.job.value, f.job.Err()) }
-	if err := bind.Env(env).Hold(&next.job); err != nil {
-		return refused[U]("task.Then", err)
+	if bind.Task("task.Then", env).Hold(&next.job) == nil {
+		dispatch.Follow(&f.job, &next.job)
 	}
-	dispatch.Follow(&f.job, &next.job)
 	return next
 }
 

@@ -29,7 +29,7 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron) *Group {
 	}
 	g := &Group{parent: ctx}
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
-	g.batch.Init(*bind.Env(env), (*groupOwner)(g))
+	g.batch.Init(*bind.Task("Group.Go", env), (*groupOwner)(g))
 	return g
 }
 

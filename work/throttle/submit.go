@@ -34,7 +34,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 		if !w.settle(ended) && ended == nil {
 			s.Release()
 		}
-		return errs.In(name, dispatch.Release(w))
+		return errs.In(name, dispatch.Release(w, name))
 	}
 	w.wait(ctx)
 	return nil

@@ -32,7 +32,7 @@ func (s *Semaphore) Acquire(ctx context.Context) error {
 	if err := dispatch.ContextErr(ctx); err != nil {
 		return errs.In("throttle.Acquire", err)
 	}
-	if s.slots.TryAcquire() {
+	if s.slots.QuickAcquire() || s.slots.TryAcquire() {
 		return nil
 	}
 	return s.slots.Acquire(ctx, nil)
@@ -44,7 +44,7 @@ func (s *Semaphore) TryAcquire() bool { return s.slots.TryAcquire() }
 // Release frees a slot, or hands it to the newest waiter, whose code it never runs itself. It
 // panics if no slot is held.
 func (s *Semaphore) Release() {
-	if !s.slots.Release(1) {
+	if !s.slots.QuickRelease() && !s.slots.Release(1) {
 		panic("throttle.Release: no slot is held")
 	}
 }

@@ -97,7 +97,13 @@ func (s *Semaphore) Release(n int) error {
 }
 
 // TryAcquire takes a unit if there is one: WaitForSingleObject with no time to wait.
-func (s *Semaphore) TryAcquire() bool { return s.units.TryAcquire() }
+func (s *Semaphore) TryAcquire() bool {
+	if s.units.TryAcquire() {
+		return true
+	}
+	s.units.Sync()
+	return s.units.TryAcquire()
+}
 
 // Wait blocks until it has taken a unit: WaitForSingleObject. If ctx ends first it returns
 // ctx's error, and has taken none.

@@ -169,6 +169,9 @@ func TestCloseWaitsForEveryExit(t *testing.T) {
 
 func TestThreadLimitIsSharedByAllPools(t *testing.T) {
 	const limit = 4096
+	if testing.Short() {
+		t.Skip("starts thousands of threads")
+	}
 	output, err := testkit.Subprocess(t, func() {
 		_, err := pool.New(pool.WithPinnedThreads(), pool.WithMinWorkers(20_000))
 		testkit.Is(t, err, pool.ErrThreadLimit)

@@ -32,6 +32,7 @@ func TestMain(m *testing.M) {
 func asMain(t *testing.T, body func()) (output string, err error) {
 	t.Helper()
 	t.Setenv(serveMain, "1")
+	t.Setenv("GORACE", "atexit_sleep_ms=0") // the race detector would linger for a second
 	return testkit.Subprocess(t, func() {
 		done := make(chan struct{})
 		mainJobs <- func() {

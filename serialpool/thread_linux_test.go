@@ -1,0 +1,5 @@
+package serialpool_test
+
+import "golang.org/x/sys/unix"
+
+func threadID() uint64 { return uint64(unix.Gettid()) }

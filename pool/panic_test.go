@@ -47,7 +47,7 @@ func TestAbruptEndsCostNoWorker(t *testing.T) {
 		panics            uint64
 	}{
 		"panic":                 {explode, nop, 200},
-		"panic with nil":        {func() { panic(nil) }, nop, 200}, //nolint:govet // The nil is the point.
+		"panic with nil":        {func() { panic(nil) }, nop, 200},
 		"Goexit":                {runtime.Goexit, nop, 0},
 		"panic during a Goexit": {func() { defer explode(); runtime.Goexit() }, nop, 200},
 		"Goexit in the handler": {explode, runtime.Goexit, 200},

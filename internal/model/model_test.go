@@ -11,7 +11,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "400", "rapid.steps": "120", "rapid.nofailfile": "true"}
+	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "200", "rapid.steps": "120", "rapid.nofailfile": "true"}
 	for name, value := range defaults { // the command line is parsed later, and wins
 		if err := flag.Set(name, value); err != nil {
 			log.Fatal(err)

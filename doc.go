@@ -1,0 +1,9 @@
+// Package threadpool is the Windows thread pool API in portable Go. It has no code of its
+// own; start from what you need:
+//
+//   - a worker pool with bounds and priorities: [github.com/threadpool/threadpool/pool]
+//   - one OS thread for a thread-bound library: [github.com/threadpool/threadpool/serialpool]
+//   - reusable work, timers, waits and I/O: [github.com/threadpool/threadpool/work]
+//   - futures, groups, fork-join and parallel loops: [github.com/threadpool/threadpool/work/task]
+//   - a limit that holds up under overload: [github.com/threadpool/threadpool/work/throttle]
+package threadpool

@@ -54,10 +54,11 @@ func (t *Timer) Set(s Schedule) (prevented bool, err error) {
 	if s.Period < 0 || s.Window < 0 {
 		return false, errs.In("Timer.Set", errs.Invalid("Period %v and Window %v must not be negative", s.Period, s.Window))
 	}
-	if t.object.Closed() {
+	prevented, open := t.entry.Set((*clock.Schedule)(&s))
+	if !open {
 		return false, errs.In("Timer.Set", errs.ErrClosed)
 	}
-	return t.entry.Set((*clock.Schedule)(&s)), nil
+	return prevented, nil
 }
 
 // Stop unsets the timer, and reports whether that kept it from queueing its next callback:

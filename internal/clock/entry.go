@@ -77,28 +77,28 @@ func (e *Entry) disarm() (armed bool) {
 }
 
 // Set replaces the entry's schedule, and reports whether it was armed. If the new one is due,
-// it fires within the call.
-func (e *Entry) Set(s *Schedule) (armed bool) {
+// it fires within the call. It does nothing if the target has closed.
+func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	if s.After > 0 && s.At.IsZero() {
 		e.mu.Lock()
 		if e.armed {
 			if due := add(time.Since(e.shard.epoch), s.After); due >= e.key {
 				e.at, e.due, e.period, e.window, e.noOverlap = 0, due, s.Period, s.Window, s.NoOverlap
 				e.mu.Unlock()
-				return true
+				return true, true
 			}
 		}
 		e.mu.Unlock()
 	}
-	return e.arm(s)
-}
-
-func (e *Entry) arm(s *Schedule) (armed bool) {
 	e.lock()
 	defer e.unlock()
 	if e.target.Closed() {
-		return false
+		return false, false
 	}
+	return e.arm(s), true
+}
+
+func (e *Entry) arm(s *Schedule) (armed bool) {
 	armed, after := e.armed, s.After
 	e.at, e.period, e.window, e.noOverlap, e.set = 0, s.Period, s.Window, s.NoOverlap, true
 	if !s.At.IsZero() {

@@ -177,7 +177,7 @@ func (c *crew) park(w *worker) phase {
 	if !stays {
 		return leaving
 	}
-	return w.sleep()
+	return asleep
 }
 
 // dismiss sends the longest idle worker away. It needs c.mu.

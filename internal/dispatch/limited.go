@@ -91,6 +91,9 @@ func (l *line) serve(f *Frame, up *line, _ uint64) (job Job) {
 	if borrowed {
 		job = f.takeFirstAlive(l)
 	}
+	if job != nil && up.parent != nil {
+		up.pool.lent.Inc()
+	}
 	l.place.Store(unplaced)
 	stress.Yield()
 	if borrowed && job == nil {

@@ -11,7 +11,10 @@ import (
 	"github.com/threadpool/threadpool/priority"
 )
 
-const levels = 3
+const (
+	levels    = 3
+	firstRing = 128 // of a root's line; a limited pool's starts as small as can be
+)
 
 // Job is an entry in a line. One that is not a [Task] or a place is bare: it runs
 // whenever it is taken, and nobody waits for it in particular.
@@ -104,6 +107,8 @@ func (p *Pool) makeLine(rank int) *line {
 	l = &line{pool: p, rank: rank}
 	if p.parent != nil {
 		l.parent = p.parent.makeLine(rank)
+	} else {
+		l.queue.Reserve(firstRing)
 	}
 	if p.state.load().closing() {
 		l.queue.Close()

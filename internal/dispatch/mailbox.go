@@ -21,12 +21,11 @@ type mailbox struct {
 	call
 	abrupt error
 	state  atomic.Uint32
-	_      [2*hot.CacheLine - 60]byte
+	_      [2*hot.CacheLine - 44]byte
 
 	inUse    atomic.Bool // by a caller, from before it posts until it has collected
-	patience patience    // that caller's
 	answered chan struct{}
-	_        [2*hot.CacheLine - 32]byte
+	_        [2*hot.CacheLine - 16]byte
 }
 
 const (
@@ -62,7 +61,7 @@ func (m *mailbox) post(p *Pool, c call) bool {
 // collect waits for the answer to a post.
 func (m *mailbox) collect() (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
-	if !(m.patience.ready() && m.patience.spin(answered)) && m.state.CompareAndSwap(filled, awaited) {
+	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
 		<-m.answered
 	}
 	returned, abrupt = m.err, m.abrupt
@@ -73,13 +72,25 @@ func (m *mailbox) collect() (returned, abrupt error) {
 	return returned, abrupt
 }
 
-func (m *mailbox) finish(_ Job, out outcome) {
-	m.ctx, m.fn, m.abrupt = nil, nil, out.err
-	next := vacant
+// letter is the worker's copy of a call. It writes to the box only once, to answer, since every
+// write takes the cache line back from the caller who is polling it.
+type letter struct {
+	call
+	worker    *worker
+	outwaited bool // its caller gave up spinning
+	started   bool
+}
+
+func (l *letter) finish(_ Job, out outcome) {
+	m, returned, next := l.worker.crew.serial.box, l.err, vacant
+	l.call = call{}
+	l.worker.aside.Store(false)
 	if out.err != nil {
 		next = shut // after a Goexit the worker does not return to attend
 	}
+	m.call, m.abrupt = call{err: returned}, out.err
 	if m.state.Swap(next) == awaited {
+		l.outwaited = true
 		m.answered <- struct{}{}
 	}
 }
@@ -87,7 +98,8 @@ func (m *mailbox) finish(_ Job, out outcome) {
 // attend answers calls until the worker is needed elsewhere, which it reports, or
 // until none has come for a while.
 func (m *mailbox) attend(w *worker) (needed bool) {
-	p, f := w.pool, &w.base
+	p, f, l := w.pool, &w.base, &w.crew.serial.letter
+	l.started = false
 	wanted := func() bool {
 		return p.rested.armed() || p.state.load().closing() || p.ready()
 	}
@@ -95,29 +107,27 @@ func (m *mailbox) attend(w *worker) (needed bool) {
 		if m.state.Load() == shut {
 			m.state.Store(vacant)
 		}
+		if !l.started {
+			l.started = true
+			go func() {}()
+		}
 		polls := 0
-		needed = w.pace.spinning.spin(func() bool {
+		needed = !l.outwaited && spin(func() bool {
 			polls++
 			return m.state.Load() >= filled || polls%mailPolls == 0 && wanted()
 		})
+		w.pace.spinning.learn(needed)
+		l.outwaited = false
 		stress.Yield()
 		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
 			return needed && p.ready()
 		}
-		f.finisher, f.tally = (*mailAnswer)(w), &w.unqueued
+		l.call, l.worker, f.finisher, f.tally = m.call, w, l, &w.unqueued
 		w.aside.Store(true)
-		w.start(f, m)
+		w.start(f, l)
 	}
 }
 
 // mailPolls is how often the box is polled for each look at the lines, which disturbs
 // their submitters.
 const mailPolls = 256
-
-// mailAnswer makes the worker's Stats exact before the caller can read them.
-type mailAnswer worker
-
-func (w *mailAnswer) finish(job Job, out outcome) {
-	w.aside.Store(false)
-	w.crew.serial.box.finish(job, out)
-}

@@ -29,7 +29,8 @@ const (
 	floodDepth = 8                     // arrivals in one pause that make a flood
 	floodPace  = 24                    // callbacks a worker takes in one pause if they are tiny
 	tiny       = 400 * time.Nanosecond // for a callback, counting the races that it costs
-	spinPolls  = 40000                 // about 100 µs, which outlasts a thread's waking
+	pollGap    = 48
+	spinPolls  = 300000 / (pollGap + 6) // about 100 µs, which outlasts a thread's waking
 	shortSleep = 150 * time.Microsecond
 )
 
@@ -40,13 +41,15 @@ type pace struct {
 		at    time.Duration
 		count uint64
 	}
+	sleptAt           time.Duration
+	expecting         bool // it was woken, or started, for a reason
 	crowded           bool // it is to step aside
 	pausing, spinning patience
 }
 
 // worthPausing reports whether a worker that has run dry may have caught up with a flood.
 func (w *worker) worthPausing() bool {
-	return w.pace.ran-w.pace.shiftStart >= longShift && w.pace.pausing.ready()
+	return w.pace.ran-w.pace.shiftStart >= longShift && w.pace.pausing.ready() && parallel()
 }
 
 // pauseFor pauses, and reports whether a flood has built up meanwhile.
@@ -69,18 +72,18 @@ func (w *worker) lostRace() bool {
 // linger is a busy worker's last look for more, and reports whether there is any.
 func (w *worker) linger() bool {
 	s := w.crew.serial
-	return s != nil && w.pool.loop == nil && w.pace.spinning.willing() && s.box.attend(w)
+	return s != nil && w.pool.loop == nil && !w.pace.crowded && w.pace.spinning.skip == 0 && parallel() && s.box.attend(w)
 }
 
 // lookFor reports whether a searcher has found something to do.
+// It may guess: a worker that finds nothing comes back, and one that parks looks again.
 func (w *worker) lookFor() bool {
-	if w.pace.crowded {
-		w.pace.crowded = false
-		if !w.pool.standBy() {
-			return false
-		}
+	expecting, crowded := w.pace.expecting, w.pace.crowded
+	w.pace.expecting, w.pace.crowded = false, false
+	if crowded {
+		return w.pool.standBy()
 	}
-	return w.pool.ready()
+	return expecting || w.pool.loop != nil && w.pool.ready()
 }
 
 // standBy returns true once the busy workers are no longer racing through tiny callbacks, or
@@ -107,17 +110,18 @@ func (p *Pool) progress() (n uint64) {
 	return n
 }
 
-// sleep blocks an idle worker until it is woken or dismissed.
-func (w *worker) sleep() phase {
-	if w.crew.serial == nil {
-		return <-w.signal
+// fallAsleep and wakeUp tell a serial worker when spinning would have paid.
+func (w *worker) fallAsleep() {
+	if w.crew.serial != nil {
+		w.pace.sleptAt = time.Since(w.crew.born)
 	}
-	start := time.Since(w.crew.born)
-	next := <-w.signal
-	if time.Since(w.crew.born)-start < shortSleep {
-		w.pace.spinning.ready() // spinning would have paid
+}
+
+func (w *worker) wakeUp() {
+	w.pace.expecting = true
+	if w.crew.serial != nil && time.Since(w.crew.born)-w.pace.sleptAt < shortSleep {
+		w.pace.spinning.ready()
 	}
-	return next
 }
 
 // patience learns whether a kind of busy waiting pays. Each failure skips the next few chances,
@@ -127,14 +131,12 @@ type patience struct{ debt, skip int32 }
 
 // ready uses up a chance, and reports whether to take it.
 func (p *patience) ready() bool {
-	if p.skip > 0 {
-		p.skip--
-		return false
-	}
-	return p.willing()
+	ready := p.skip == 0
+	p.skip -= min(p.skip, 1)
+	return ready
 }
 
-func (p *patience) willing() bool { return p.skip == 0 && runtime.GOMAXPROCS(0) > 1 }
+func parallel() bool { return runtime.GOMAXPROCS(0) > 1 }
 
 func (p *patience) learn(paid bool) bool {
 	if paid {
@@ -146,11 +148,12 @@ func (p *patience) learn(paid bool) bool {
 }
 
 // spin polls done for a while, and reports whether it became true.
-func (p *patience) spin(done func() bool) bool {
+func spin(done func() bool) bool {
 	for range spinPolls {
 		if done() {
-			return p.learn(true)
+			return true
 		}
+		hot.Pause(pollGap)
 	}
-	return p.learn(false)
+	return false
 }

@@ -30,6 +30,7 @@ type Pool struct {
 	clock  atomic.Pointer[clock.Clock]
 
 	canceled, panicked, rejected hot.Uint64
+	lent                         atomic.Int32 // of a limited pool: workers that it has passed on to others
 
 	mu          sync.Mutex // orders making lines and changing stage; guards the rest
 	attachments list.List[func(Event)]

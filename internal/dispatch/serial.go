@@ -18,6 +18,9 @@ type serial struct {
 	worker   *worker // set before threadID
 	ended    atomic.Bool
 	box      *mailbox
+	_        [hot.CacheLine]byte
+	letter   letter
+	_        [hot.CacheLine]byte
 }
 
 func newSerial() *serial { return &serial{box: newMailbox()} }
@@ -59,16 +62,11 @@ func Host(cfg *Config, started func(*Pool), afterGoexit func()) error {
 
 // call is a function whose caller waits for it.
 type call struct {
-	ctx context.Context
 	fn  func() error
 	err error // what fn returned
 }
 
-func (c *call) Run(*Frame) {
-	if c.err = c.ctx.Err(); c.err == nil {
-		c.err = c.fn()
-	}
-}
+func (c *call) Run(*Frame) { c.err = c.fn() }
 
 func (*call) direct() {}
 
@@ -86,6 +84,16 @@ func result(returned, abrupt error) error {
 type queuedCall struct {
 	Once
 	call
+	ctx context.Context
+}
+
+// Run checks the context itself, since the caller may not have woken to cancel yet.
+func (c *queuedCall) Run(f *Frame) {
+	if c.err = c.ctx.Err(); c.err != nil {
+		f.tally = &f.pool().canceled
+		return
+	}
+	c.call.Run(f)
 }
 
 func (c *queuedCall) End(error) { c.ctx, c.fn = nil, nil }
@@ -111,18 +119,18 @@ func (p *Pool) Call(ctx context.Context, level priority.Level, fn func() error) 
 		return nil, err
 	}
 	s := p.crew.serial
-	if s.box.post(p, call{ctx: ctx, fn: fn}) {
+	if s.box.post(p, call{fn: fn}) {
 		return result(s.box.collect()), nil
 	}
 	if p.loop != nil || p.state.load().busy() != 0 { // or else its thread runs no user code
 		if w := s.caller(); w != nil {
-			c, f := &inlineCall{call: call{ctx: ctx, fn: fn}}, w.push()
+			c, f := &inlineCall{call: call{fn: fn}}, w.push()
 			f.line, f.finisher, f.tally = nil, c, &w.unqueued
 			w.start(f, c)
 			return result(c.err, c.abrupt), nil
 		}
 	}
-	c := &queuedCall{call: call{ctx: ctx, fn: fn}}
+	c := &queuedCall{call: call{fn: fn}, ctx: ctx}
 	if err := env.SubmitTask(c); err != nil {
 		return nil, err
 	}

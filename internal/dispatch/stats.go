@@ -30,7 +30,7 @@ func (p *Pool) Stats() Stats {
 	} else {
 		now := p.state.load()
 		s.MaxWorkers, s.Workers = now.max(), now.busy()
-		aside = s.Workers // it borrows a worker only to run something
+		aside = int(p.lent.Load())
 	}
 	s.Canceled = p.canceled.Load()
 

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"runtime"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
@@ -29,7 +28,7 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn Func)
 	if err := ContextErr(ctx); err != nil {
 		return err
 	}
-	if r := p.room; r != nil && !r.acquireSoon() {
+	if r := p.room; r != nil && !r.TryAcquire() {
 		if p.closing() {
 			return errs.ErrClosed
 		}
@@ -143,18 +142,6 @@ func newRoom(limit int) *room {
 	r := &room{closed: make(chan struct{})}
 	r.Init(limit, limit, sema.OldestFirst)
 	return r
-}
-
-// acquireSoon gives the workers a moment to make room. Sleeping for each unit would wake a
-// submitter for every callback, where this lets it refill the queue in one go.
-func (r *room) acquireSoon() bool {
-	for range 8 {
-		if r.TryAcquire() {
-			return true
-		}
-		runtime.Gosched()
-	}
-	return false
 }
 
 func (r *room) free() {

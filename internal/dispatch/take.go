@@ -76,6 +76,9 @@ func (f *Frame) vacate() {
 		}
 	}
 	for ; l.parent != nil; l = l.parent {
+		if l.parent.parent != nil {
+			l.parent.pool.lent.Dec()
+		}
 		l.pool.giveBack()
 	}
 }

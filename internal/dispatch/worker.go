@@ -51,7 +51,8 @@ type phase uint8
 
 const (
 	opening   phase = iota // running its thread's init hooks
-	searching              // counted as a searcher; may fall asleep
+	searching              // counted as a searcher
+	asleep                 // idle
 	busy                   // holding a permit
 	leaving                // closing its locals, running its exit hooks
 	gone
@@ -59,6 +60,7 @@ const (
 
 func (c *crew) newWorker(start phase) *worker {
 	w := &worker{pool: c.pool, crew: c, phase: start, pinned: c.cfg.Pinned}
+	w.pace.expecting = true
 	w.base.worker, w.roster.Value, w.idle.Value = w, w, w
 	if c.cfg.CPUs != nil {
 		w.inits = append(w.inits, func() error { return osthread.SetAffinity(c.cfg.CPUs) })
@@ -85,6 +87,10 @@ func (w *worker) run() {
 			w.open()
 		case searching:
 			w.search()
+		case asleep:
+			w.fallAsleep()
+			w.phase = <-w.signal // not in a call: every return after a switch of goroutines is mispredicted
+			w.wakeUp()
 		case busy:
 			w.work()
 		case leaving:

@@ -31,8 +31,10 @@ type PanicError struct {
 	Stack []byte // the panicking goroutine's stack, as debug.Stack formats it
 }
 
-// Error describes the value, without the stack.
-func (e *PanicError) Error() string { return fmt.Sprintf("callback panicked: %v", e.Value) }
+// Error gives the value and then the stack, which a repeated panic would otherwise lose.
+func (e *PanicError) Error() string {
+	return fmt.Sprintf("callback panicked: %v\n\n%s", e.Value, e.Stack)
+}
 
 // Unwrap returns the value if it is an error.
 func (e *PanicError) Unwrap() error {

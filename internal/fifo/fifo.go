@@ -226,6 +226,9 @@ func (q *Queue[T]) Tail() uint64 { return q.tail.Load() >> ticketShift }
 // Empty reports whether, at some moment during the call, every ticket was taken.
 func (q *Queue[T]) Empty() bool { return q.Head() == q.Tail() }
 
+// Reserve gives an unused queue its first ring.
+func (q *Queue[T]) Reserve(size int) { q.link(q.tail.Load(), size) }
+
 // Close makes Offer refuse. Call it at most once.
 func (q *Queue[T]) Close() { q.tail.Add(closed) }
 

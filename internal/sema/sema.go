@@ -10,6 +10,7 @@ package sema
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"github.com/threadpool/threadpool/internal/errs"
@@ -17,6 +18,8 @@ import (
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/stress"
 )
+
+const yields = 2
 
 // Order says which waiter is served next.
 type Order bool
@@ -154,6 +157,13 @@ func (s *Semaphore) Withdraw(w *Waiter) bool {
 // Acquire waits for a unit. It gives up with ctx's error, or with ErrClosed once
 // closed is. A unit that arrives just then is kept, and Acquire succeeds.
 func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
+	// A unit that is handed to a sleeper is idle until that wakes, so the next to come sleeps
+	// too, and so on for good. Giving way first lets such a convoy drain.
+	for range yields {
+		if runtime.Gosched(); s.TryAcquire() {
+			return nil
+		}
+	}
 	if ctx.Done() == nil && closed == nil {
 		s.sleep()
 		return nil

@@ -3,6 +3,7 @@
 package mainthread
 
 import (
+	"errors"
 	"runtime"
 
 	"github.com/threadpool/threadpool/internal/dispatch"
@@ -46,9 +47,9 @@ func Run(fn func(*serialpool.Pool) error, opts ...pool.Option) error {
 		go beside(fn, (*serialpool.Pool)(p), result)
 	}, func() {
 		if result != nil {
-			<-result
+			err = <-result
 		}
-		panic(errs.In(name, errs.ErrGoexit))
+		panic(errors.Join(errs.In(name, errs.ErrGoexit), err))
 	})
 	if err != nil {
 		return errs.In(name, err)

@@ -29,10 +29,17 @@ func New(capacity int) (*Semaphore, error) {
 // Acquire takes a slot, and waits if there is none. If ctx has ended, or ends first, it returns
 // ctx's error, holds no slot and leaves nothing behind.
 func (s *Semaphore) Acquire(ctx context.Context) error {
+	if ctx != nil && ctx.Err() == nil && s.slots.QuickAcquire() {
+		return nil
+	}
+	return s.acquire(ctx)
+}
+
+func (s *Semaphore) acquire(ctx context.Context) error {
 	if err := dispatch.ContextErr(ctx); err != nil {
 		return errs.In("throttle.Acquire", err)
 	}
-	if s.slots.QuickAcquire() || s.slots.TryAcquire() {
+	if s.slots.TryAcquire() {
 		return nil
 	}
 	return s.slots.Acquire(ctx, nil)
@@ -44,7 +51,13 @@ func (s *Semaphore) TryAcquire() bool { return s.slots.TryAcquire() }
 // Release frees a slot, or hands it to the newest waiter, whose code it never runs itself. It
 // panics if no slot is held.
 func (s *Semaphore) Release() {
-	if !s.slots.QuickRelease() && !s.slots.Release(1) {
+	if !s.slots.QuickRelease() {
+		s.release()
+	}
+}
+
+func (s *Semaphore) release() {
+	if !s.slots.Release(1) {
 		panic("throttle.Release: no slot is held")
 	}
 }

@@ -16,19 +16,17 @@ func (f *Frame) Join(t Task) error {
 	if w.inline(f, t) && o.Done() || o.Done() {
 		return nil
 	}
-	steps := chain(t)
-	for _, step := range slices.Backward(steps) {
-		block, err := f.help(step)
-		if err != nil {
-			return err
-		}
-		if block && step == t {
-			<-o.DoneChan()
-		} else if block {
+	for _, step := range slices.Backward(chain(t)) {
+		for s := step.once(); !s.Done() && !o.Done(); { // o ends first if it is cancelled
+			// A child may yet be attached that only f can run, if the maximum has been lowered.
+			attached := s.more().attached.arm()
+			if err := f.help(step); err != nil {
+				return err
+			}
 			select {
-			case <-step.once().DoneChan():
-			case <-o.DoneChan(): // it was cancelled
-				return nil
+			case <-s.DoneChan():
+			case <-o.DoneChan():
+			case <-attached:
 			}
 		}
 	}
@@ -52,22 +50,21 @@ func chain(t Task) (tasks []Task) {
 	return tasks
 }
 
-// help does what f can for a task whose predecessor, if it has one, is done. It reports
-// whether the rest is up to others.
-func (f *Frame) help(t Task) (block bool, err error) {
+// help does what f can for a task whose predecessor, if it has one, is done.
+func (f *Frame) help(t Task) error {
 	o, w := t.once(), f.worker
 	if o.state.Load() == held {
 		TryRelease(t) // in case the predecessor's worker has not got that far
 	}
 	if w.inline(f, t); o.Done() || o.line.pool.crew != w.crew {
-		return !o.Done(), nil
+		return nil
 	}
 	if family := o.family(); family != nil && f.pool().within(o.line.pool) && !w.isIn(t) {
 		family.drain(context.Background(), f)
 	} else if o.state.Load() != held && o.deadlocks(t, w, false) {
-		return false, errs.ErrDeadlock
+		return errs.ErrDeadlock
 	}
-	return !o.Done(), nil
+	return nil
 }
 
 // inline runs t inside the callback of f, and reports whether it could.
@@ -107,6 +104,7 @@ func (f *Frame) Attach(job Job) {
 		f.family, f.eventful = family, true
 		if o, ok := f.finisher.(*Once); ok {
 			o.more().family.Store(family)
+			o.more().attached.notify()
 		}
 	}
 	child := &part{job: job, batch: family}

@@ -47,13 +47,14 @@ const (
 
 // extra is what a task that is spawned, joined and succeeds does without.
 type extra struct {
-	err     error // written before the task is done
-	ended   watch
-	member  *member // its own, or that of whoever spawned it
-	family  atomic.Pointer[Batch]
-	mu      sync.Mutex
-	follows Task   // the task whose end releases this one
-	sequels []Task // the reverse
+	err      error // written before the task is done
+	ended    watch
+	member   *member // its own, or that of whoever spawned it
+	family   atomic.Pointer[Batch]
+	attached watch // awaits the family
+	mu       sync.Mutex
+	follows  Task   // the task whose end releases this one
+	sequels  []Task // the reverse
 }
 
 func (o *Once) once() *Once { return o }

@@ -1,0 +1,97 @@
+package work_test
+
+import (
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/testkit"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/waitable"
+)
+
+// armed is a Timer or a Wait that will queue one callback in an hour.
+type armed interface {
+	object
+	Stop() (prevented bool)
+}
+
+var armers = map[string]func(fn func(), env settings) armed{
+	"Timer": func(fn func(), env settings) armed {
+		tm := timerCalling(fn, env)
+		made(tm.Set(work.Schedule{After: time.Hour}))
+		return tm
+	},
+	"Wait": func(fn func(), env settings) armed {
+		w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) { fn() }, env))
+		made(w.Set(waitable.NewAutoResetEvent(), time.Hour))
+		return w
+	},
+}
+
+func TestWaitsNeitherAwaitNorDisarmAnArmedObject(t *testing.T) {
+	for name, arm := range armers {
+		inBubble(t, name, func(t *testing.T) {
+			var log testkit.Log
+			env := grouped(onPool(t, 1))
+			o := arm(stopwatch(&log), env)
+			testkit.OK(t, o.WaitForCallbacks(t.Context(), false))
+			testkit.OK(t, o.WaitForCallbacks(t.Context(), true))
+			testkit.OK(t, env.CleanupGroup.Wait(t.Context()))
+			testkit.OK(t, env.Pool.Wait(t.Context()))
+			equal(t, "discarded", made(env.Pool.CancelPending()), 0)
+			log.Want(t)
+			pass(2 * time.Hour)
+			log.Want(t, "1h0m0s")
+		})
+	}
+}
+
+func TestStopLeavesAQueuedCallback(t *testing.T) {
+	for name, arm := range armers {
+		inBubble(t, name, func(t *testing.T) {
+			env := onPool(t, 1)
+			release := testkit.Hold(t, env.Pool)
+			o := arm(func() {}, env)
+			pass(time.Hour)
+			equal(t, "prevented", o.Stop(), false)
+			release()
+			wantCounts(t, env.Pool, 2, 0)
+		})
+	}
+}
+
+func TestEveryCloseDisarms(t *testing.T) {
+	for name, arm := range armers {
+		for closer, closeIt := range closers {
+			inBubble(t, name+"/"+closer, func(t *testing.T) {
+				env := grouped(onPool(t, 1))
+				o := arm(func() {}, env)
+				testkit.OK(t, closeIt(o, env))
+				equal(t, "left to prevent", o.Stop(), false)
+				pass(2 * time.Hour)
+				wantCounts(t, env.Pool, 0, 0)
+			})
+		}
+	}
+}
+
+func TestArmedObjectsHoldNoWorkerAndNoGoroutine(t *testing.T) {
+	const n = 1000
+	for name, arm := range armers {
+		inBubble(t, name, func(t *testing.T) {
+			env := onPool(t, 1)
+			before := runtime.NumGoroutine()
+			for range n {
+				arm(func() {}, env)
+			}
+			runtime.GC() // nothing here refers to them, yet they must fire
+			if extra := runtime.NumGoroutine() - before; extra > n/10 {
+				t.Errorf("%d armed objects hold %d goroutines", n, extra)
+			}
+			equal(t, "workers", env.Pool.Stats().Workers, 0)
+			pass(time.Hour)
+			wantCounts(t, env.Pool, n, 0)
+		})
+	}
+}

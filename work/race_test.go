@@ -81,9 +81,13 @@ func TestNoCallbackOutlivesACloseThatRacesWithTriggers(t *testing.T) {
 					testkit.OK(t, closeIt(s, env))
 					testkit.OK(t, s.WaitForCallbacks(t.Context(), false))
 					atClose := runs.Load()
-					accepted()
+					total, canceled := accepted(), uint64(0)
+					if kindName == "IO" && name == "pool" {
+						// The handle has no deadlines, so the close does not await a started write.
+						canceled = total - atClose
+					}
 					testkit.OK(t, env.Pool.Close())
-					wantCounts(t, env.Pool, atClose, 0)
+					wantCounts(t, env.Pool, atClose, canceled)
 				}
 			})
 		}

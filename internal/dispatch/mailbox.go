@@ -78,7 +78,6 @@ type letter struct {
 	call
 	worker    *worker
 	outwaited bool // its caller gave up spinning
-	started   bool
 }
 
 func (l *letter) finish(_ Job, out outcome) {
@@ -99,17 +98,12 @@ func (l *letter) finish(_ Job, out outcome) {
 // until none has come for a while.
 func (m *mailbox) attend(w *worker) (needed bool) {
 	p, f, l := w.pool, &w.base, &w.crew.serial.letter
-	l.started = false
 	wanted := func() bool {
 		return p.rested.armed() || p.state.load().closing() || p.ready()
 	}
 	for {
 		if m.state.Load() == shut {
 			m.state.Store(vacant)
-		}
-		if !l.started {
-			l.started = true
-			go func() {}()
 		}
 		polls := 0
 		needed = !l.outwaited && spin(func() bool {

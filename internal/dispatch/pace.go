@@ -25,7 +25,7 @@ import (
 // The constants were tuned on two cores.
 const (
 	pauseTurns = 16384                 // about 5 µs
-	longShift  = 128                   // callbacks; an awaited batch of fewer is not worth a pause
+	longShift  = 32                   // callbacks; an awaited batch of fewer is not worth a pause
 	floodDepth = 8                     // arrivals in one pause that make a flood
 	floodPace  = 24                    // callbacks a worker takes in one pause if they are tiny
 	tiny       = 400 * time.Nanosecond // for a callback, counting the races that it costs
@@ -49,16 +49,20 @@ type pace struct {
 
 // worthPausing reports whether a worker that has run dry may have caught up with a flood.
 func (w *worker) worthPausing() bool {
-	return w.pace.ran-w.pace.shiftStart >= longShift && w.pace.pausing.ready() && parallel()
+	return w.pace.pausing.ready() && w.pace.ran-w.pace.shiftStart >= longShift && parallel()
 }
 
-// pauseFor pauses, and reports whether a flood has built up meanwhile.
+// pauseFor pauses, and reports whether callbacks have arrived meanwhile.
 func (w *worker) pauseFor(backlog func() int64) bool {
 	if backlog() >= floodDepth {
 		return false // something other than an empty line ended the streak
 	}
-	hot.Pause(pauseTurns)
-	return w.pace.pausing.learn(backlog() >= floodDepth)
+	hot.Pause(pauseTurns * 3 / 4)
+	early := backlog()
+	hot.Pause(pauseTurns / 4)
+	late := backlog()
+	w.pace.pausing.learn(late >= floodDepth && late > early) // a batch that has ended was only delayed
+	return late > 1
 }
 
 // lostRace follows a claim that another worker won, and reports whether to step aside.
@@ -138,13 +142,12 @@ func (p *patience) ready() bool {
 
 func parallel() bool { return runtime.GOMAXPROCS(0) > 1 }
 
-func (p *patience) learn(paid bool) bool {
+func (p *patience) learn(paid bool) {
 	if paid {
 		p.debt -= min(p.debt, 1)
 	} else {
 		p.skip, p.debt = 1<<(p.debt/8), min(p.debt+8, 8*10)
 	}
-	return paid
 }
 
 // spin polls done for a while, and reports whether it became true.

@@ -38,10 +38,14 @@ func (f *Frame) bareStreak() {
 			continue
 		}
 		p.room.free()
-		if p.state.load() != calm {
-			calm = w.relayFrom(l)
+		if w.pool.state.load() != calm {
+			calm = w.relayCalmly()
 		}
-		f.nextTurn()
+		if f.instance != nil {
+			f.dropInstance()
+		}
+		f.tally.Inc()
+		w.prepare()
 		if fn, ok := job.(Func); ok {
 			fn()
 		} else {
@@ -77,20 +81,16 @@ func (f *Frame) objectStreak(o *Object) {
 			continue
 		}
 		l.takes.Inc()
-		if l.pool.state.load() != calm {
-			calm = w.relayFrom(l)
+		if w.pool.state.load() != calm {
+			calm = w.relayCalmly()
 		}
-		f.nextTurn()
+		if f.instance != nil {
+			f.dropInstance()
+		}
+		f.tally.Inc()
+		w.prepare()
 		o.body.Run(f)
 	}
-}
-
-func (f *Frame) nextTurn() {
-	if f.instance != nil {
-		f.dropInstance()
-	}
-	f.tally.Inc()
-	f.worker.prepare()
 }
 
 // mayGoOn reports whether the worker that last took from l may do so again, without going
@@ -103,13 +103,13 @@ const neverCalm = ^state(0)
 
 func (l *line) still(calm state) bool {
 	p := l.pool
-	return p.state.load() == calm && (l.rank == 0 || l.rank == 1 && p.lines[0].Load() == nil)
+	return p.state.load() == calm && l.parent == nil && (l.rank == 0 || l.rank == 1 && p.lines[0].Load() == nil)
 }
 
-// relayFrom is relay, and returns the pool's state if it is calm.
-func (w *worker) relayFrom(l *line) state {
+// relayCalmly is relay, and returns the root's state if it is calm.
+func (w *worker) relayCalmly() state {
 	w.relay()
-	if s := w.pool.state.load(); l.parent == nil && !s.over() && !s.wantsWorker() {
+	if s := w.pool.state.load(); !s.over() && !s.wantsWorker() {
 		return s
 	}
 	return neverCalm

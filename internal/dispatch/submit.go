@@ -68,7 +68,7 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 		}
 	}
 	// The lines close one by one, after the flag is set.
-	if p.state.load().closing() || !l.queue.Offer(job) {
+	if p.state.load().closing() || !l.queue.QuickOffer(job) && !l.queue.Offer(job) {
 		p.room.free()
 		return errs.ErrClosed
 	}
@@ -79,15 +79,18 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	return nil
 }
 
-func (l *line) pushLimited(job Job) error {
-	if !l.enter() {
-		return errs.ErrClosed
+// pushLimited leaves the race with its own pool's closing to the tail, as a root does, and
+// enters the gates of the pools above.
+func (l *line) pushLimited(job Job) (err error) {
+	l.parent.hold()
+	if l.pool.closing() || !l.queue.QuickOffer(job) && !l.queue.Offer(job) {
+		err = errs.ErrClosed
+	} else {
+		stress.Yield()
+		l.offer()
 	}
-	l.queue.Push(job, bareTag)
-	stress.Yield()
-	l.announce()
-	l.leave()
-	return nil
+	l.parent.leave()
+	return err
 }
 
 // enter opens a submission that takes more than one step, and leave ends it. In

@@ -129,7 +129,7 @@ func (f *Frame) take(l *line, front fifo.Front[Job]) Job {
 	if !l.mayStart() {
 		return nil
 	}
-	if front.Tag() == placeTag {
+	if front.Tag == placeTag {
 		return f.takePlace(l, front)
 	}
 	job, ok := l.queue.Take(front)
@@ -137,7 +137,7 @@ func (f *Frame) take(l *line, front fifo.Front[Job]) Job {
 		f.worker.lostRace()
 		return nil
 	}
-	if front.Tag() == taskTag {
+	if front.Tag == taskTag {
 		return f.takeTask(l, job.(Task))
 	}
 	l.pool.room.free()

@@ -17,7 +17,6 @@
 package fifo
 
 import (
-	"math/bits"
 	"runtime"
 
 	"go.uber.org/atomic"
@@ -34,18 +33,18 @@ const (
 	ticketShift = 4
 )
 
-// A stamp is a lap, above a tag, above a flag.
+// A stamp is the first ticket of a lap, counted from the ring's origin. Its low bits, which
+// are zero in rings of 8 slots or more, hold a tag and a flag.
 const (
 	full     = 1
 	tagShift = 1
 	tagMask  = 3 << tagShift
-	lapShift = 3
 )
 
 const (
-	minRing  = 4
-	keptRing = 8    // Trim leaves a ring of this size alone
+	minRing  = 8
 	maxRing  = 4096 // whole pages, so the allocator wastes nothing
+	maxWaits = 64   // backoffs in one giveWay: a fifth of a millisecond
 )
 
 // Tag, from 0 to 3, lets consumers tell entries apart before they take them.
@@ -55,7 +54,8 @@ type Tag uint32
 type Queue[T any] struct {
 	tail  hot.Uint64
 	last  atomic.Pointer[ring[T]]
-	_     [hot.CacheLine - 16]byte
+	bench hot.Bench
+	_     [hot.CacheLine - 24]byte
 	head  hot.Uint64
 	first atomic.Pointer[ring[T]]
 	_     [hot.CacheLine - 16]byte
@@ -64,10 +64,12 @@ type Queue[T any] struct {
 type ring[T any] struct {
 	slots  []slot[T]
 	mask   uint64 // len(slots) - 1
-	shift  uint8  // log2 of len(slots)
 	start  uint64 // the ring's first ticket
 	origin uint64 // the ticket of slot 0 in lap 0
 	next   atomic.Pointer[ring[T]]
+
+	headThen uint64 // the head when the ring was made
+	stalls   uint32 // how many full rings in a row before it saw the head barely move
 }
 
 type slot[T any] struct {
@@ -79,9 +81,9 @@ func newRing[T any](start uint64, size int) *ring[T] {
 	if stress.Enabled {
 		size = minRing
 	}
-	r := &ring[T]{slots: make([]slot[T], size), mask: uint64(size - 1), shift: uint8(bits.TrailingZeros(uint(size))), start: start, origin: start}
+	r := &ring[T]{slots: make([]slot[T], size), mask: uint64(size - 1), start: start, origin: start}
 	if stress.Enabled {
-		r.origin += 2 << r.shift // two laps before the stamps wrap
+		r.origin += 2 * minRing // two laps before the stamps wrap
 		for i := range r.slots {
 			s, free := r.at(start + uint64(i))
 			s.stamp.Store(free)
@@ -93,64 +95,94 @@ func newRing[T any](start uint64, size int) *ring[T] {
 // at returns a ticket's slot, and the stamp that it has while free for that ticket.
 func (r *ring[T]) at(ticket uint64) (s *slot[T], free uint32) {
 	i := ticket - r.origin
-	return &r.slots[i&r.mask], uint32(i>>(r.shift&63)) << lapShift
+	return &r.slots[i&r.mask], uint32(i &^ r.mask)
 }
 
 // Offer adds v with tag 0, unless the queue is closed. It may yield the processor to
 // let a flood drain, so call it with no lock held.
 func (q *Queue[T]) Offer(v T) bool {
-	_, ok := q.push(v, full, closed)
+	_, ok := q.persist(v, full, closed)
+	return ok
+}
+
+// QuickOffer is the uncontended case of Offer, and saves a call. After false, call Offer.
+func (q *Queue[T]) QuickOffer(v T) (ok bool) {
+	_, ok = q.try(v, full, closed)
 	return ok
 }
 
 // Push adds v even if the queue is closed, and returns its ticket.
 func (q *Queue[T]) Push(v T, tag Tag) (ticket uint64) {
-	ticket, _ = q.push(v, full|uint32(tag)<<tagShift, 0)
-	return ticket
+	tail, _ := q.persist(v, full|uint32(tag)<<tagShift, 0)
+	return tail >> ticketShift
 }
 
-func (q *Queue[T]) push(v T, stamp uint32, refuse uint64) (ticket uint64, ok bool) {
-	for losses := 0; ; {
-		tail := q.tail.Load()
-		ticket = tail >> ticketShift
-		if r := q.last.Load(); r != nil && tail&(refuse|linking) == 0 {
-			s, free := r.at(ticket)
-			stress.Yield()
-			if s.stamp.Load() == free && q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
-				stress.Yield()
-				s.value = v
-				s.stamp.Store(free | stamp)
-				return ticket, true
+// try makes one attempt to add v, and returns the tail that it saw.
+func (q *Queue[T]) try(v T, flags uint32, refuse uint64) (tail uint64, ok bool) {
+	tail = q.tail.Load()
+	r := q.last.Load()
+	if r == nil || tail&(refuse|linking) != 0 {
+		return tail, false
+	}
+	s, free := r.at(tail >> ticketShift)
+	stress.Yield()
+	if s.stamp.Load() != free || !q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
+		return tail, false
+	}
+	stress.Yield()
+	s.value = v
+	s.stamp.Store(free | flags)
+	return tail, true
+}
+
+// persist tries until it succeeds or is refused, and deals with whatever is in the way.
+func (q *Queue[T]) persist(v T, flags uint32, refuse uint64) (tail uint64, ok bool) {
+	mayYield := refuse != 0
+	for gaveWay := !mayYield; ; {
+		if tail, ok = q.try(v, flags, refuse); ok || tail&refuse != 0 {
+			return tail, ok
+		}
+		switch r := q.last.Load(); {
+		case tail&linking != 0:
+			runtime.Gosched()
+		case q.tail.Load() != tail:
+			if hot.Crowded(&q.tail, 1<<ticketShift) && mayYield {
+				q.bench.SitOut(&q.tail, 1<<ticketShift)
 			}
+		case r == nil:
+			q.link(tail, minRing)
+		case len(r.slots) == maxRing && !gaveWay:
+			q.giveWay(r)
+			gaveWay = true
+		default:
+			q.link(tail, min(4*len(r.slots), maxRing))
 		}
-		if tail&refuse != 0 {
-			return 0, false
-		}
-		losses = q.retry(tail, losses, refuse != 0)
 	}
 }
 
-// retry deals with whatever kept a producer from reserving the ticket in tail.
-func (q *Queue[T]) retry(tail uint64, losses int, mayYield bool) int {
-	switch r := q.last.Load(); {
-	case tail&linking != 0:
-		runtime.Gosched()
-	case q.tail.Load() != tail:
-		if losses++; losses > 1 && hot.Crowded(&q.tail, 1<<ticketShift) && mayYield {
-			runtime.Gosched() // perhaps to a consumer: a second producer adds no speed
-		}
-	case r == nil:
-		q.link(tail, minRing)
-	default:
-		q.link(tail, min(4*len(r.slots), maxRing))
+// giveWay lets consumers that are about as quick as the producers empty the full ring r. Going
+// round one ring stays in the cache, where a backlog costs new memory and the collector's time.
+// Slow or blocked consumers are tried ever more rarely, and delay the producer by one yield.
+func (q *Queue[T]) giveWay(r *ring[T]) {
+	if r.stalls&(r.stalls-1) != 0 {
+		return
 	}
-	return losses
+	runtime.Gosched()
+	for range maxWaits {
+		if head := q.Head(); head+maxRing/2 > q.Tail() || !hot.Crowded(&q.head, 1) {
+			return
+		}
+	}
 }
 
 // link starts a new ring at the tail, unless the tail has moved. A producer that
 // chose its slot in the old ring must then fail, so the word comes back changed.
 func (q *Queue[T]) link(tail uint64, size int) {
 	r := newRing[T](tail>>ticketShift, size) // before others are made to wait
+	r.headThen = q.Head()
+	if old := q.last.Load(); old != nil && len(old.slots) == maxRing && r.headThen-old.headThen < maxRing/8 {
+		r.stalls = old.stalls + 1
+	}
 	if !q.tail.CompareAndSwap(tail, tail|linking) {
 		return
 	}
@@ -169,11 +201,9 @@ func (q *Queue[T]) link(tail uint64, size int) {
 type Front[T any] struct {
 	slot   *slot[T]
 	Ticket uint64
-	stamp  uint32
+	Tag    Tag
+	freed  uint32 // the slot's stamp for the next lap
 }
-
-// Tag returns the entry's tag.
-func (f Front[T]) Tag() Tag { return Tag(f.stamp & tagMask >> tagShift) }
 
 // Peek finds the entry at the head, if it has been published. It does not read
 // the tail, and so leaves that cache line with the producers.
@@ -186,7 +216,7 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 		head := q.head.Load()
 		s, free := r.at(head)
 		if stamp := s.stamp.Load(); stamp&^tagMask == free|full {
-			return Front[T]{s, head, stamp}, true
+			return Front[T]{s, head, Tag(stamp & tagMask >> tagShift), free + uint32(len(r.slots))}, true
 		}
 		if next := r.next.Load(); next != nil && head >= next.start {
 			q.first.CompareAndSwap(r, next)
@@ -196,13 +226,13 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 	}
 }
 
-// Glance is a Peek that is small enough to be inlined, for a queue that has had an entry.
-// It finds only one with tag 0, and misses even that at the start of a ring.
+// Glance is a quicker Peek, for a queue that has had an entry. It finds only one with tag 0, and
+// misses even that at the start of a ring.
 func (q *Queue[T]) Glance() (Front[T], bool) {
 	r := q.first.Load()
 	head := q.head.Load()
 	s, free := r.at(head)
-	return Front[T]{s, head, free | full}, s.stamp.Load() == free|full
+	return Front[T]{s, head, 0, free + uint32(len(r.slots))}, s.stamp.Load() == free|full
 }
 
 // Take removes the entry that Peek found, unless another consumer has.
@@ -213,7 +243,7 @@ func (q *Queue[T]) Take(f Front[T]) (v T, ok bool) {
 	}
 	stress.Yield()
 	v, f.slot.value = f.slot.value, v
-	f.slot.stamp.Store(f.stamp | (1<<lapShift - 1) + 1)
+	f.slot.stamp.Store(f.freed)
 	return v, true
 }
 
@@ -236,7 +266,7 @@ func (q *Queue[T]) Close() { q.tail.Add(closed) }
 func (q *Queue[T]) Trim() {
 	tail := q.tail.Load()
 	r := q.last.Load()
-	if r != nil && len(r.slots) > keptRing && tail&linking == 0 && q.Head() == tail>>ticketShift {
+	if r != nil && len(r.slots) > minRing && tail&linking == 0 && q.Head() == tail>>ticketShift {
 		q.link(tail, minRing)
 		q.Peek() // leaves the old ring
 	}

@@ -2,6 +2,8 @@
 package hot
 
 import (
+	"runtime"
+	"sync"
 	stdatomic "sync/atomic"
 
 	"go.uber.org/atomic"
@@ -47,4 +49,23 @@ func Crowded(counter *Uint64, step uint64) bool {
 	before := counter.Load()
 	Backoff()
 	return counter.Load()-before >= 32*step
+}
+
+// Bench is where producers wait while another floods the same word, since a second one adds no
+// speed. One of them watches, and the rest sleep, which leaves the cores to the consumers even
+// when threads outnumber them.
+type Bench struct{ mu sync.Mutex }
+
+// turn is how many backoffs a watcher sits out.
+const turn = 128
+
+// SitOut returns when the flood on counter has stopped, or the caller has had its turn to watch.
+func (b *Bench) SitOut(counter *Uint64, step uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for range turn {
+		if runtime.Gosched(); !Crowded(counter, step) {
+			return
+		}
+	}
 }

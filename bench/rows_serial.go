@@ -37,6 +37,9 @@ func serialRows() []row {
 		name:  "Serial Call, 1 caller, P=1",
 		sides: roundTrips(1, call), target: target{ratio: oneProcRatio}, procs: 1,
 	}, {
+		name:  "Serial Submit, each awaited",
+		sides: batches(1, 1).on(submit, locked),
+	}, {
 		name:  "Serial Eval, 1 caller",
 		sides: roundTrips(1, ourSerial(byEval)),
 	}, {

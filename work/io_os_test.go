@@ -230,7 +230,9 @@ func TestTwoWorkersServeAThousandConnections(t *testing.T) {
 	}
 	for i := 0; i < n; i += 4 {
 		testkit.Is(t, <-endings[i], io.EOF)
-		<-endings[i+1]
+		if <-endings[i+1] == nil {
+			t.Error("a connection that was reset ended without an error")
+		}
 		testkit.Is(t, <-endings[i+2], net.ErrClosed)
 	}
 	testkit.OK(t, env.CleanupGroup.Close())

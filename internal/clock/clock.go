@@ -103,7 +103,7 @@ func (s *shard) setAlarm(now time.Duration) {
 }
 
 func (s *shard) ring() {
-	for s.fireSome() { //nolint:revive // the condition does the work
+	for s.fireSome() {
 	}
 }
 

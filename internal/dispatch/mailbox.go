@@ -110,7 +110,8 @@ func (m *mailbox) attend(w *worker) (needed bool) {
 			polls++
 			return m.state.Load() >= filled || polls%mailPolls == 0 && wanted()
 		})
-		w.pace.spinning.learn(needed)
+		// Whatever else comes late may have been waiting for this processor all along.
+		w.pace.spinning.learn(needed && (polls < spinPolls/8 || m.state.Load() >= filled))
 		l.outwaited = false
 		stress.Yield()
 		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
@@ -124,4 +125,4 @@ func (m *mailbox) attend(w *worker) (needed bool) {
 
 // mailPolls is how often the box is polled for each look at the lines, which disturbs
 // their submitters.
-const mailPolls = 256
+const mailPolls = 32

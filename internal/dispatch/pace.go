@@ -18,20 +18,21 @@ import (
 //     callbacks in one go rather than each from under its submitter (pauseFor).
 //   - A worker that races another for tiny callbacks steps aside, and watches as the pool's
 //     searcher until the other slows down or blocks (lostRace, standBy).
-//   - A pinned worker spins before it sleeps, since waking a thread takes tens of microseconds
+//   - A serial worker spins before it sleeps, since waking a thread takes tens of microseconds
 //     (linger). A goroutine worker does not: it would hold up the goroutine that its last
 //     callback made runnable, which is waiting for the same processor.
 //
 // The constants were tuned on two cores.
 const (
-	pauseTurns = 16384                 // about 5 µs
-	longShift  = 32                   // callbacks; an awaited batch of fewer is not worth a pause
-	floodDepth = 8                     // arrivals in one pause that make a flood
-	floodPace  = 24                    // callbacks a worker takes in one pause if they are tiny
-	tiny       = 400 * time.Nanosecond // for a callback, counting the races that it costs
-	pollGap    = 48
-	spinPolls  = 300000 / (pollGap + 6) // about 100 µs, which outlasts a thread's waking
-	shortSleep = 150 * time.Microsecond
+	pauseTurns = 16384 // about 5 µs
+	longShift  = 32    // callbacks; an awaited batch of fewer is not worth a pause
+	floodDepth = 8     // arrivals in one pause that make a flood
+	floodPace  = 24    // callbacks that a worker takes in one pause if they are tiny
+	pollGap    = 48    // turns between polls, in which the other side can finish its writes
+	spinPolls  = 5500  // about 100 µs, which outlasts a thread's waking
+
+	tiny       = 400 * time.Nanosecond  // for a callback, counting the races that it costs
+	shortSleep = 150 * time.Microsecond // a spin would probably have covered it
 )
 
 // pace is what a worker has learnt about how callbacks arrive.
@@ -76,11 +77,14 @@ func (w *worker) lostRace() bool {
 // linger is a busy worker's last look for more, and reports whether there is any.
 func (w *worker) linger() bool {
 	s := w.crew.serial
-	return s != nil && w.pool.loop == nil && !w.pace.crowded && w.pace.spinning.skip == 0 && parallel() && s.box.attend(w)
+	if s == nil || w.pool.loop != nil || w.pace.crowded {
+		return false
+	}
+	return w.pace.spinning.skip == 0 && parallel() && s.box.attend(w)
 }
 
-// lookFor reports whether a searcher has found something to do.
-// It may guess: a worker that finds nothing comes back, and one that parks looks again.
+// lookFor reports whether a searcher should take a permit. It may guess, since a worker that
+// finds nothing comes back, and one that parks looks again.
 func (w *worker) lookFor() bool {
 	expecting, crowded := w.pace.expecting, w.pace.crowded
 	w.pace.expecting, w.pace.crowded = false, false
@@ -140,8 +144,6 @@ func (p *patience) ready() bool {
 	return ready
 }
 
-func parallel() bool { return runtime.GOMAXPROCS(0) > 1 }
-
 func (p *patience) learn(paid bool) {
 	if paid {
 		p.debt -= min(p.debt, 1)
@@ -149,6 +151,9 @@ func (p *patience) learn(paid bool) {
 		p.skip, p.debt = 1<<(p.debt/8), min(p.debt+8, 8*10)
 	}
 }
+
+// parallel reports whether anything else can run while the caller keeps its processor.
+func parallel() bool { return runtime.GOMAXPROCS(0) > 1 }
 
 // spin polls done for a while, and reports whether it became true.
 func spin(done func() bool) bool {

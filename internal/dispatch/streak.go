@@ -62,7 +62,7 @@ func (f *Frame) objectStreak(o *Object) {
 	for !f.eventful {
 		counts := o.counts.Load()
 		if pending(posts, counts) < 2 {
-			if o.length() < 2 && !(w.worthPausing() && w.pauseFor(o.length)) {
+			if o.length() < 2 && (!w.worthPausing() || !w.pauseFor(o.length)) {
 				return
 			}
 			posts = o.posted.Load() >> 1

@@ -47,18 +47,19 @@ const (
 	maxWaits = 64   // backoffs in one giveWay: a fifth of a millisecond
 )
 
-// Tag, from 0 to 3, lets consumers tell entries apart before they take them.
+// Tag is a number from 0 to 3 that lets consumers tell entries apart before they take them.
 type Tag uint32
 
 // Queue is empty as its zero value. It fills two cache lines.
 type Queue[T any] struct {
-	tail  hot.Uint64
-	last  atomic.Pointer[ring[T]]
-	bench hot.Bench
-	_     [hot.CacheLine - 24]byte
-	head  hot.Uint64
-	first atomic.Pointer[ring[T]]
-	_     [hot.CacheLine - 16]byte
+	tail      hot.Uint64
+	last      atomic.Pointer[ring[T]]
+	bench     hot.Bench
+	givingWay atomic.Int32 // producers that are about to need the ring again
+	_         [hot.CacheLine - 28]byte
+	head      hot.Uint64
+	first     atomic.Pointer[ring[T]]
+	_         [hot.CacheLine - 16]byte
 }
 
 type ring[T any] struct {
@@ -167,6 +168,8 @@ func (q *Queue[T]) giveWay(r *ring[T]) {
 	if r.stalls&(r.stalls-1) != 0 {
 		return
 	}
+	q.givingWay.Inc()
+	defer q.givingWay.Dec()
 	runtime.Gosched()
 	for range maxWaits {
 		if head := q.Head(); head+maxRing/2 > q.Tail() || !hot.Crowded(&q.head, 1) {
@@ -266,7 +269,7 @@ func (q *Queue[T]) Close() { q.tail.Add(closed) }
 func (q *Queue[T]) Trim() {
 	tail := q.tail.Load()
 	r := q.last.Load()
-	if r != nil && len(r.slots) > minRing && tail&linking == 0 && q.Head() == tail>>ticketShift {
+	if r != nil && len(r.slots) > minRing && q.givingWay.Load() == 0 && tail&linking == 0 && q.Head() == tail>>ticketShift {
 		q.link(tail, minRing)
 		q.Peek() // leaves the old ring
 	}

@@ -34,7 +34,7 @@ const CacheLine = 64
 //
 //go:noinline
 func Pause(n int) {
-	for range n { //nolint:revive // the loop is the point
+	for range n {
 	}
 }
 

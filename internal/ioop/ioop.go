@@ -110,9 +110,10 @@ func (h *Handle) Start(op Op) error {
 		return errs.Invalid("offset %d", op.Off)
 	}
 	l, width := &h.writes, 1
-	if op.Kind == Read {
+	switch op.Kind {
+	case Read:
 		l = &h.reads
-	} else if op.Kind == ReadAt {
+	case ReadAt:
 		l, width = &h.readAts, readAtsPerHandle
 	}
 	h.mu.Lock()

@@ -171,9 +171,9 @@ func (q *Queue[T]) giveWay(r *ring[T]) {
 	q.givingWay.Inc()
 	defer q.givingWay.Dec()
 	runtime.Gosched()
-	for range maxWaits {
-		if head := q.Head(); head+maxRing/2 > q.Tail() || !hot.Crowded(&q.head, 1) {
-			return
+	for waits := 0; waits < maxWaits && q.Head()+maxRing/2 <= q.Tail(); waits++ {
+		if !hot.Crowded(&q.head, 1) {
+			waits += maxWaits / 8 // they may be waking, or busy with another queue
 		}
 	}
 }

@@ -198,7 +198,7 @@ func (b *Batch) drain(ctx context.Context, helper *Frame) {
 		case b.Stopped():
 			b.skip(p)
 		case helper != nil:
-			if helper.worker.inline(helper, p); p.family() != nil {
+			if helper.inline(p); p.family() != nil {
 				p.family().drain(context.Background(), helper)
 			}
 		}
@@ -210,31 +210,4 @@ func (b *Batch) skip(p *part) {
 	if withdraw(p) {
 		resolve(p, nil)
 	}
-}
-
-// family is a Batch as its own owner: a child's failure is its parent's.
-type family Batch
-
-func newFamily(parent Job, fin finisher) *Batch {
-	b := &Batch{parent: parent, finisher: fin}
-	b.owner = (*family)(b)
-	b.pending.Store(1)
-	return b
-}
-
-func (b *family) PartFailed(err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.err == nil {
-		b.err = err
-	}
-}
-
-func (b *Batch) parentEnded(out outcome) {
-	if out.err != nil {
-		b.mu.Lock()
-		b.err = out.err
-		b.mu.Unlock()
-	}
-	b.partEnded()
 }

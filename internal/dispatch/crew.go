@@ -21,7 +21,7 @@ import (
 //
 //   - a submitter publishes its entry, then looks for a searcher (line.announce);
 //   - a searcher that takes a permit looks at the lines again before it runs a
-//     callback (worker.work);
+//     callback (worker.relay);
 //   - a searcher that gives up stops counting, then looks at the lines (park);
 //   - a worker that frees a permit becomes a searcher itself, and a raised maximum is
 //     followed by a look at the lines.

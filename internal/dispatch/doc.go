@@ -6,7 +6,7 @@
 //	submit.go   a pool accepts it, into the line for its priority (line.go)
 //	crew.go     a worker is woken or started
 //	take.go     the worker claims it, highest priority first
-//	invoke.go   it runs; the only place that recovers a callback's panic
+//	invoke.go   it runs, perhaps in a streak; the only place that recovers its panic
 //	await.go    its waiters wake
 //
 // Besides bare functions a line holds a one-shot that can be cancelled (once.go),

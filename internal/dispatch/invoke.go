@@ -66,8 +66,8 @@ func (w *worker) push() *Frame {
 	return top.inner
 }
 
-// invoke runs a claimed job. However that ends, conclude sees to what follows.
-// With onward set, others like it may follow in a streak.
+// invoke runs a claimed job and, with onward set, a streak of others like it. However that
+// ends, conclude sees to what follows.
 func (f *Frame) invoke(job Job, onward bool) {
 	f.worker.top, f.job, f.returned = f, job, false
 	defer f.conclude()

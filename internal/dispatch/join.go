@@ -12,8 +12,8 @@ import (
 // children. It runs nothing else, since an unrelated task might wait for something
 // that f does only after the join.
 func (f *Frame) Join(t Task) error {
-	o, w := t.once(), f.worker
-	if w.inline(f, t) && o.Done() || o.Done() {
+	o := t.once()
+	if f.inline(t); o.Done() {
 		return nil
 	}
 	for _, step := range slices.Backward(chain(t)) {
@@ -56,7 +56,7 @@ func (f *Frame) help(t Task) error {
 	if o.state.Load() == held {
 		TryRelease(t) // in case the predecessor's worker has not got that far
 	}
-	if w.inline(f, t); o.Done() || o.line.pool.crew != w.crew {
+	if f.inline(t); o.Done() || o.line.pool.crew != w.crew {
 		return nil
 	}
 	if family := o.family(); family != nil && f.pool().within(o.line.pool) && !w.isIn(t) {
@@ -67,16 +67,16 @@ func (f *Frame) help(t Task) error {
 	return nil
 }
 
-// inline runs t inside the callback of f, and reports whether it could.
-func (w *worker) inline(f *Frame, t Task) bool {
-	o := t.once()
+// inline runs t inside f's callback, if it can.
+func (f *Frame) inline(t Task) {
+	o, w := t.once(), f.worker
 	l := o.line
 	if l == nil || l != f.line && !f.pool().within(l.pool) {
-		return false
+		return
 	}
 	from, ok := o.claim(false)
 	if !ok {
-		return false
+		return
 	}
 	inner := w.push()
 	if from == queued {
@@ -89,27 +89,4 @@ func (w *worker) inline(f *Frame, t Task) bool {
 		}
 	}
 	inner.invoke(t, false)
-	return true
-}
-
-// Attach spawns job as a child that the callback's finisher waits for. A child's own
-// attached children join the same family.
-func (f *Frame) Attach(job Job) {
-	family := f.family
-	if child, ok := f.job.(*part); ok && child.attached {
-		family = child.batch
-	} else if family == nil {
-		family = newFamily(f.job, f.finisher)
-		family.detached.Store(f.detached)
-		f.family, f.eventful = family, true
-		if o, ok := f.finisher.(*Once); ok {
-			o.more().family.Store(family)
-			o.more().attached.notify()
-		}
-	}
-	child := &part{job: job, batch: family}
-	child.attached = true
-	family.pending.Inc()
-	f.Spawn(child)
-	family.offer(child)
 }

@@ -68,9 +68,10 @@ func (p *Pool) SetMaxWorkers(n int) error {
 }
 
 // Submit queues fn at normal priority: TrySubmitThreadpoolCallback, without an instance.
-// It never blocks and never runs fn itself. Functions of one priority start in the order
-// of their submission. It fails with [ErrClosed], [ErrQueueFull], or [ErrInvalid] for a
-// nil function.
+// It never runs fn itself, and never waits for a callback or for room; in a flood of tiny
+// functions it may yield the processor, to let the workers keep up. Functions of one priority
+// start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
+// [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {
 	return errs.In("pool.Submit", p.core().Submit(priority.Normal, fn))
 }

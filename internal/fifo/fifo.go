@@ -30,6 +30,7 @@ const (
 	closed      = 1      // Offer refuses
 	linking     = 2      // one goroutine is adding a ring; producers wait
 	links       = 3 << 2 // rings added, modulo 4: at most two start at one ticket
+	oneLink     = 1 << 2
 	ticketShift = 4
 )
 
@@ -195,7 +196,7 @@ func (q *Queue[T]) link(tail uint64, size int) {
 	} else {
 		old.next.Store(r)
 	}
-	for next := tail&^links | (tail+1<<2)&links; !q.tail.CompareAndSwap(tail|linking, next); {
+	for next := tail&^links | (tail+oneLink)&links; !q.tail.CompareAndSwap(tail|linking, next); {
 		tail, next = tail|closed, next|closed // only Close can have interfered
 	}
 }

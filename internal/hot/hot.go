@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	stdatomic "sync/atomic"
+	"time"
 
 	"go.uber.org/atomic"
 )
@@ -56,14 +57,18 @@ func Crowded(counter *Uint64, step uint64) bool {
 // when threads outnumber them.
 type Bench struct{ mu sync.Mutex }
 
-// turn is how many backoffs a watcher sits out.
-const turn = 128
+// A producer sits out for at most this many backoffs, and about this long, queueing included.
+const (
+	turn     = 128
+	patience = 2 * time.Millisecond
+)
 
-// SitOut returns when the flood on counter has stopped, or the caller has had its turn to watch.
+// SitOut returns when the flood on counter has stopped, or the caller has waited enough.
 func (b *Bench) SitOut(counter *Uint64, step uint64) {
+	start := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for range turn {
+	for i := 0; i < turn && time.Since(start) < patience; i++ {
 		if runtime.Gosched(); !Crowded(counter, step) {
 			return
 		}

@@ -191,6 +191,7 @@ func TestALongChainResolves(t *testing.T) {
 func TestCancellingALinkSparesWhatItFollows(t *testing.T) {
 	eachShape(t, 2, func(t *testing.T, env settings) {
 		head := task.Run(env, doing(func() { time.Sleep(time.Hour) }))
+		synctest.Wait() // or the joiner might run it
 		link := task.Then(head, env, increment)
 		tail := task.Then(link, env, increment)
 		joiner := task.Run(env, link.Join)

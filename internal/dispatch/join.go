@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"slices"
 
 	"github.com/threadpool/threadpool/internal/errs"
 )
@@ -16,38 +15,29 @@ func (f *Frame) Join(t Task) error {
 	if f.inline(t); o.Done() {
 		return nil
 	}
-	for _, step := range slices.Backward(chain(t)) {
-		for s := step.once(); !s.Done() && !o.Done(); { // o ends first if it is cancelled
-			// A child may yet be attached that only f can run, if the maximum has been lowered.
-			attached := s.more().attached.arm()
-			if err := f.help(step); err != nil {
-				return err
-			}
-			select {
-			case <-s.DoneChan():
-			case <-o.DoneChan():
-			case <-attached:
-			}
+	// Two things can give f more to do while it is blocked: a cut further down the chain, and an
+	// attached child, which after the maximum is lowered only f may be left to run.
+	cut := o.more().cutChan()
+	for steps := chain(t); !o.Done(); {
+		step := steps[len(steps)-1]
+		s := step.once()
+		if s.Done() && step != t {
+			steps = steps[:len(steps)-1]
+			continue
+		}
+		attached := s.more().attached.arm()
+		if err := f.help(step); err != nil {
+			return err
+		}
+		select {
+		case <-s.DoneChan():
+		case <-attached:
+		case <-cut:
+			cut = o.more().cutChan()
+			steps = chain(t)
 		}
 	}
 	return nil
-}
-
-// chain returns t, the task that it is held for, the one that that is held for, and
-// so on.
-func chain(t Task) (tasks []Task) {
-	for t != nil {
-		tasks = append(tasks, t)
-		o := t.once()
-		if o.state.Load() != held {
-			break
-		}
-		x := o.more()
-		x.mu.Lock()
-		t = x.follows
-		x.mu.Unlock()
-	}
-	return tasks
 }
 
 // help does what f can for a task whose predecessor, if it has one, is done.

@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"sync"
-
 	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
@@ -51,9 +49,7 @@ type extra struct {
 	member   *member // its own, or that of whoever spawned it
 	family   atomic.Pointer[Batch]
 	attached watch // awaits the family
-	mu       sync.Mutex
-	follows  Task   // the task whose end releases this one
-	sequels  []Task // the reverse
+	sequence
 }
 
 func (o *Once) once() *Once { return o }
@@ -134,27 +130,6 @@ func enqueue(t Task, limited bool) error {
 		l.pool.room.free()
 	}
 	return nil
-}
-
-// sequelCall is the only public call that makes sequels.
-const sequelCall = "task.Then"
-
-// Follow releases the held task t once prev is done.
-func Follow(prev, t Task) {
-	x := t.once().more()
-	x.mu.Lock()
-	x.follows = prev
-	x.mu.Unlock()
-	before := prev.once().more()
-	before.mu.Lock()
-	late := prev.once().Done()
-	if !late {
-		before.sequels = append(before.sequels, t)
-	}
-	before.mu.Unlock()
-	if late {
-		_ = Release(t, sequelCall) // a refusal is the task's outcome
-	}
 }
 
 // claim takes the task from whichever of the allowed states it is in, and returns that.
@@ -241,9 +216,7 @@ func (o *Once) complete(t Task, err error) (sequels []Task) {
 	if x == nil {
 		return nil
 	}
-	x.mu.Lock()
-	sequels, x.sequels, x.follows = x.sequels, nil, nil
-	x.mu.Unlock()
+	sequels = x.unlink()
 	if m := x.member; m != nil && m.task == t {
 		m.ended()
 	}

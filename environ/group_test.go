@@ -347,3 +347,20 @@ func TestNoMemberSlipsPastAClose(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitNoticesADeadlockThatArisesWhileItWaits(t *testing.T) {
+	withGroup(t, 1, func(t *testing.T, f *fixture) {
+		elsewhere := f.env("elsewhere")
+		elsewhere.Pool = testkit.Pool(t)
+		next := make(chan *work.Work)
+		f.work(elsewhere, 1, func() { testkit.Is(t, (<-next).Submit(), nil) })
+		behind := f.work(f.env("behind"), 0, f.Func("behind"))
+
+		result := make(chan error)
+		f.simple(environ.CallbackEnviron{Pool: f.pool}, func() { result <- f.group.Wait(t.Context()) })
+		next <- behind
+		testkit.Is(t, <-result, pool.ErrDeadlock)
+		testkit.OK(t, f.group.Wait(t.Context()))
+		f.Want(t, "behind")
+	})
+}

@@ -185,13 +185,28 @@ func TestThreadLimitIsSharedByAllPools(t *testing.T) {
 		testkit.Is(t, big.SetMinWorkers(limit-1), pool.ErrThreadLimit)
 		meet(t, plain(t, 2), 2, nop)
 
-		testkit.Hold(t, last)
+		release := testkit.Hold(t, last)
 		ran := make(chan struct{})
 		submit(t, last, 1, func() { close(ran) })
 		testkit.OK(t, small.Close())
 		<-ran
+
+		// The thread that was started on demand is given back too.
+		release()
+		testkit.OK(t, last.Close())
+		pinned(t, 2, pool.WithMinWorkers(2))
 	})
 	if err != nil {
 		t.Errorf("%v:\n%s", err, output)
 	}
+}
+
+func TestCloseFromAnExitHookDoesNotWaitForItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p *pool.Pool
+		result := make(chan error, 1)
+		p = plain(t, 1, pool.WithThreadExit(func() { result <- p.Close() }))
+		testkit.OK(t, p.Close())
+		testkit.OK(t, <-result)
+	})
 }

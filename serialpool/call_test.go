@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/testkit"
@@ -225,4 +226,41 @@ func TestAbandonedCallKeepsNoReference(t *testing.T) {
 	defer cancel()
 	testkit.Is(t, p.Call(ctx, func() error { fn(); return nil }), context.DeadlineExceeded)
 	wantCollected()
+}
+
+// The worker gets to the call before its caller has woken to withdraw it.
+func TestCallNeverStartsIfTheCallbackBeforeItEndsItsContext(t *testing.T) {
+	each(t, func(t *testing.T, p *serialpool.Pool) {
+		var events testkit.Log
+		for range 50 {
+			ctx, cancel := context.WithCancel(t.Context())
+			release := testkit.Hold(t, p)
+			testkit.OK(t, p.Submit(cancel))
+			result := start(func() error { return p.Call(ctx, record(&events, "started")) })
+			release()
+			testkit.Is(t, <-result, context.Canceled)
+		}
+		events.Want(t)
+	})
+}
+
+// Calls in quick succession go straight to the spinning worker, and a Goexit ends that spin.
+func TestCallOnItsOwnThreadRunsInlineAfterAGoexitAmidQuickCalls(t *testing.T) {
+	for range 10 {
+		synctest.Test(t, func(t *testing.T) {
+			p := open(t)
+			callerGone, inline := make(chan struct{}), make(chan error)
+			go func() {
+				defer close(callerGone)
+				for range 100 {
+					testkit.Is(t, p.Call(t.Context(), succeed), nil)
+				}
+				onThread(t, p, func() {
+					testkit.Is(t, p.Submit(func() { <-callerGone; inline <- p.Call(t.Context(), fail) }), nil)
+					runtime.Goexit()
+				})
+			}()
+			testkit.Is(t, <-inline, errBoom)
+		})
+	}
 }

@@ -281,3 +281,23 @@ func TestPositionedOperationsOverlapButNotWithoutLimit(t *testing.T) {
 		wantCounts(t, env.Pool, n, 0)
 	})
 }
+
+// The completion of an operation in flight will need the worker that the caller has.
+func TestWaitingOnTheOnlyWorkerForAnOperationInFlightIsADeadlock(t *testing.T) {
+	for name, wait := range map[string]func(*testing.T, port, *pool.Pool) error{
+		"WaitForCallbacks": func(t *testing.T, p port, _ *pool.Pool) error { return p.WaitForCallbacks(t.Context(), false) },
+		"Close":            func(_ *testing.T, _ port, limited *pool.Pool) error { return limited.Close() },
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			parent := onPool(t, 1).Pool
+			limited := made(parent.Limited(1))
+			p, _ := memoryPort(t, settings{Pool: limited})
+			p.read(t, 1, "unfinished")
+			result := make(chan error)
+			testkit.OK(t, parent.Submit(func() { result <- wait(t, p, limited) }))
+			testkit.Is(t, <-result, pool.ErrDeadlock)
+			testkit.OK(t, limited.Close())
+			p.want(t, "unfinished", "", pool.ErrCanceled)
+		})
+	}
+}

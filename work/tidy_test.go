@@ -2,12 +2,15 @@ package work_test
 
 import (
 	"io"
+	"runtime"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/waitable"
 )
 
 func TestClosedObjectIsCollectedWhileItsPoolAndGroupLive(t *testing.T) {
@@ -99,4 +102,18 @@ func TestDroppedPoolIsCollectedWithItsIdleObjects(t *testing.T) {
 			wantCollected()
 		})
 	}
+}
+
+func TestDroppedLimitedPoolIsCollectedOnceNothingOnItIsArmed(t *testing.T) {
+	parent := onPool(t, 1).Pool
+	env := settings{Pool: made(parent.Limited(1))}
+	timer, wait := timerCalling(func() {}, env), loggingWait(new(testkit.Log), env)
+	made(timer.Set(work.Schedule{After: time.Hour}))
+	made(wait.Set(waitable.NewAutoResetEvent(), work.Infinite))
+	equal(t, "both were armed", timer.Stop() && wait.Stop(), true)
+	ref := weak.Make(env.Pool)
+	testkit.Eventually(t, "the pool is collected", func() bool {
+		runtime.GC()
+		return ref.Value() == nil
+	})
 }

@@ -150,3 +150,18 @@ func TestCloseThatRacesWithSignalsLosesNoUnit(t *testing.T) {
 		})
 	}
 }
+
+func TestTimeoutThatExpiresAsItIsReplacedSparesTheNewSetting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, event := loggingWait(new(testkit.Log), onPool(t, 1)), waitable.NewAutoResetEvent()
+		for range 200 {
+			made(w.Set(event, time.Second))
+			time.Sleep(time.Second)
+			made(w.Set(event, time.Hour))
+			synctest.Wait()
+			if !w.Stop() {
+				t.Fatal("the old timeout ended the new setting")
+			}
+		}
+	})
+}

@@ -51,6 +51,12 @@ func TestAsManyCallbacksAsTheMaximumMeetAtABarrier(t *testing.T) {
 			a.ok(err)
 			a.ok(w.SubmitN(a.limit))
 		},
+		"of a Work that a departing callback submits": func(a *arena, meet func()) {
+			env := a.env()
+			w, err := work.New(func(*work.Instance, *work.Work) { meet() }, env)
+			a.ok(err)
+			a.insist(routes[0], env, func() { a.ok(w.SubmitN(a.limit)) })
+		},
 		"spawned": func(a *arena, meet func()) {
 			a.ok(work.Submit(func(i *work.Instance) {
 				for range a.limit - 1 {

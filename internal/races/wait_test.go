@@ -1,9 +1,12 @@
 package races_test
 
 import (
+	"context"
+	"runtime"
 	"sync/atomic"
 	"testing"
 
+	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
 )
@@ -24,6 +27,34 @@ func TestAWaitCoversWhatWasSubmittedBeforeIt(t *testing.T) {
 				}
 			})
 		})
+	})
+}
+
+// Each link of the chain queues the next at another level, and then gives its worker back. So the
+// pool is never at rest, though each of its queues is often empty and often nothing is running.
+func TestAWaitSeesNoRestInAChainOfCallbacks(t *testing.T) {
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	race(t, 2, 1, func(a *arena) {
+		p, err := a.pool.Limited(1)
+		testkit.OK(t, err)
+		var links atomic.Int32
+		var link func()
+		link = func() {
+			if n := links.Add(1); n < 1000 {
+				a.ok(p.SubmitPriority(levels[n%3], link))
+			}
+		}
+		link()
+		for polls := 1; p.Wait(ended) != nil; polls++ {
+			if polls%32 == 0 {
+				runtime.Gosched()
+			}
+		}
+		if n := links.Load(); n < 1000 {
+			t.Errorf("Wait returned nil after %d of 1000 callbacks", n)
+		}
+		a.ok(p.Wait(t.Context()))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
 )
 
 // These races are a few instructions wide, so both sides spin up to the start.
@@ -100,6 +101,21 @@ func TestALimitedPoolsFirstTimerLosesToItsParentsClose(t *testing.T) {
 		})
 		if timer.Stop() {
 			t.Error("the timer was still armed after Close")
+		}
+	})
+}
+
+func TestAFutureClosesADoneChannelThatIsAskedForAsItEnds(t *testing.T) {
+	p := testkit.Pool(t, pool.WithMaxWorkers(1))
+	testkit.Hold(t, p)
+	duels(t, func(d *dice) {
+		f := task.Run(environ.CallbackEnviron{Pool: p}, asTask(func() {}))
+		var done <-chan struct{}
+		d.duel(func() { f.Cancel() }, func() { done = f.Done() })
+		select {
+		case <-done:
+		default:
+			t.Error("the future is cancelled, but its Done channel is open")
 		}
 	})
 }

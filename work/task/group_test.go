@@ -178,3 +178,17 @@ func TestAGroupsFunctionsMayAddToItButNotAwaitIt(t *testing.T) {
 		same(t, "steps left", left.Load(), 0)
 	})
 }
+
+func TestAWaitingWorkerRunsAFunctionThatIsAddedAfterItBlocked(t *testing.T) {
+	eachShape(t, 2, func(t *testing.T, env settings) {
+		g, added := task.NewGroup(t.Context(), env), make(chan struct{})
+		g.Go(func(context.Context) error {
+			time.Sleep(time.Second) // by when the only other worker is blocked in Wait
+			g.Go(func(context.Context) error { close(added); return nil })
+			<-added
+			return nil
+		})
+		synctest.Wait()
+		inside(t, env, func(*work.Instance) { testkit.Is(t, g.Wait(), nil) })
+	})
+}

@@ -46,7 +46,9 @@ func Default() *Pool { return (*Pool)(dispatch.Default()) }
 // It has its own queue, priorities, Stats, Wait, CancelPending and Close, has no queue
 // limit, and can be limited in turn. It takes turns with p's other callbacks of the same
 // priority, and is passed over while it is full. Its callbacks count towards p's
-// maximum; p's Wait covers them, and closing p drains and closes it.
+// maximum; p's Wait covers them, and closing p drains and closes it. Closing it from p's only
+// worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the close
+// aborted, the close has begun all the same.
 func (p *Pool) Limited(n int) (*Pool, error) {
 	child, err := p.core().Limited(n)
 	return (*Pool)(child), errs.In("pool.Limited", err)

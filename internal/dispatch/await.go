@@ -83,6 +83,7 @@ func (p *Pool) atRest() bool {
 	if p.state.load().busy() != 0 {
 		return false
 	}
+	stress.Yield()
 	before, alive := p.survey()
 	if alive != 0 {
 		return false

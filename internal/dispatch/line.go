@@ -110,9 +110,6 @@ func (p *Pool) makeLine(rank int) *line {
 	} else {
 		l.queue.Reserve(firstRing)
 	}
-	if p.state.load().closing() {
-		l.queue.Close()
-	}
 	p.lines[rank].Store(l)
 	return l
 }

@@ -67,7 +67,7 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 			return err
 		}
 	}
-	// The lines close one by one, after the flag is set.
+	// The flag covers the lines that are not closed yet, and those that were made after it.
 	if p.state.load().closing() || !l.queue.QuickOffer(job) && !l.queue.Offer(job) {
 		p.room.free()
 		return errs.ErrClosed

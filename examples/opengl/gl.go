@@ -69,6 +69,6 @@ func drawTriangle(ink color.RGBA) color.RGBA {
 	C.glEnd()
 
 	var pixel color.RGBA
-	C.glReadPixels(side/2, side/2, 1, 1, C.GL_RGBA, C.GL_UNSIGNED_BYTE, unsafe.Pointer(&pixel))
+	C.glReadPixels(side/2, side/2, 1, 1, C.GL_RGBA, C.GL_UNSIGNED_BYTE, unsafe.Pointer(&pixel)) //nolint:gocritic // it objects to the code that cgo generates
 	return pixel
 }

@@ -198,7 +198,7 @@ func (b *Batch) drain(ctx context.Context, helper *Frame) {
 		case b.Stopped():
 			b.skip(p)
 		case helper != nil:
-			if helper.inline(p); p.family() != nil {
+			if helper.inline(p, &p.Once); p.family() != nil {
 				p.family().drain(context.Background(), helper)
 			}
 		}

@@ -1,6 +1,9 @@
 package dispatch
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // deque holds the tasks that one worker has spawned on one line. Its owner takes the
 // newest, which is warm in its cache; others steal the oldest, which in a recursion is
@@ -13,10 +16,18 @@ type deque struct {
 	line *line
 
 	mu     sync.Mutex
-	tasks  []Task
+	tasks  []spawn
 	head   int
 	ticket uint64 // of its place, plus one; zero without one
 }
+
+// spawn keeps a task's state at hand, which saves asking for it through the interface.
+type spawn struct {
+	task Task
+	once *Once
+}
+
+func (s spawn) gone() bool { return s.once.state.Load() != spawned }
 
 // Spawn queues t on the deque of f's worker, even if the pool is closing: it cannot
 // drain while f runs.
@@ -34,7 +45,7 @@ func (f *Frame) Spawn(t Task) {
 		f.worker.deques[l.rank] = d
 	}
 	d.mu.Lock()
-	d.tasks = append(d.tasks, t)
+	d.tasks = append(d.tasks, spawn{t, o})
 	join := d.ticket == 0
 	if join {
 		d.ticket = l.pushPlace(d, 0) + 1
@@ -49,8 +60,8 @@ func (f *Frame) Spawn(t Task) {
 // needs d.mu.
 func (d *deque) trim() bool {
 	n := len(d.tasks)
-	for ; n > d.head && d.tasks[n-1].once().state.Load() != spawned; n-- {
-		d.tasks[n-1] = nil
+	for ; n > d.head && d.tasks[n-1].gone(); n-- {
+		d.tasks[n-1] = spawn{}
 	}
 	d.tasks = d.tasks[:n]
 	if n == d.head {
@@ -63,11 +74,11 @@ func (d *deque) trim() bool {
 // trimOldest is trim for the other end, which a sliding window of tasks leaves behind. It
 // needs d.mu.
 func (d *deque) trimOldest() {
-	for ; d.head < len(d.tasks) && d.tasks[d.head].once().state.Load() != spawned; d.head++ {
-		d.tasks[d.head] = nil
+	for ; d.head < len(d.tasks) && d.tasks[d.head].gone(); d.head++ {
+		d.tasks[d.head] = spawn{}
 	}
 	if d.head > 32 && d.head > len(d.tasks)/2 {
-		d.tasks, d.head = append([]Task(nil), d.tasks[d.head:]...), 0
+		d.tasks, d.head = slices.Clone(d.tasks[d.head:]), 0
 	}
 }
 
@@ -78,14 +89,13 @@ func (d *deque) claim(f *Frame, newest bool) Job {
 		if !newest {
 			t = d.tasks[d.head]
 		}
-		o := t.once()
-		won := o.state.CompareAndSwap(spawned, claimed)
+		won := t.once.state.CompareAndSwap(spawned, claimed)
 		if !newest {
 			d.trimOldest()
 		}
 		if won {
-			f.assignSpawned(o)
-			return t
+			f.assignSpawned(t.once)
+			return t.task
 		}
 	}
 	return nil
@@ -114,15 +124,13 @@ func (d *deque) takeOwn(f *Frame) (job Job) {
 	return job
 }
 
-// tidy follows a join of t, which is probably the newest task.
-func (d *deque) tidy(t Task) {
+// tidy follows a join, which has probably claimed the newest task.
+func (d *deque) tidy() {
 	d.mu.Lock()
-	if n := len(d.tasks) - 1; n >= d.head && d.tasks[n] == t {
-		d.tasks[n], d.tasks = nil, d.tasks[:n]
-	} else {
+	before := len(d.tasks)
+	if d.trim() && len(d.tasks) == before {
 		d.trimOldest()
 	}
-	d.trim()
 	d.mu.Unlock()
 }
 
@@ -167,10 +175,10 @@ func (d *deque) replace(ticket uint64) bool {
 
 func (d *deque) sweep(_ *line, ticket uint64) (n uint64) {
 	d.mu.Lock()
-	tasks := append([]Task(nil), d.tasks[d.head:]...)
+	tasks := slices.Clone(d.tasks[d.head:])
 	d.mu.Unlock()
 	for _, t := range tasks {
-		if !t.once().attached && Cancel(t) {
+		if !t.once.attached && Cancel(t.task) {
 			n++
 		}
 	}

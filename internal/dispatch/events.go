@@ -2,13 +2,6 @@ package dispatch
 
 import "github.com/threadpool/threadpool/internal/errs"
 
-// backlog holds the values of an object's posts.
-type backlog interface {
-	// drop forgets the newest n. Older ones may belong to callbacks that have been
-	// claimed and have yet to fetch them.
-	drop(n int)
-}
-
 // An operator is the Body of an object that starts operations, each of which owes a post.
 type operator interface {
 	// AbortAll makes the unfinished operations finish soon.
@@ -24,7 +17,7 @@ type Events[T any] struct {
 
 // Init is Object.Init.
 func (e *Events[T]) Init(env *Env, body Body, prepare func()) error {
-	e.backlog = e
+	e.dropValues = e.dropNewest
 	return e.Object.Init(env, body, prepare)
 }
 
@@ -74,11 +67,13 @@ func (e *Events[T]) Next() (value T) {
 	defer e.mu.Unlock()
 	value, e.values[e.head] = e.values[e.head], value
 	e.head++
-	e.drop(0)
+	e.dropNewest(0)
 	return value
 }
 
-func (e *Events[T]) drop(n int) {
+// dropNewest forgets n values. Older ones may belong to callbacks that have been claimed, and
+// have yet to fetch them. It needs e.mu.
+func (e *Events[T]) dropNewest(n int) {
 	keep := len(e.values) - n
 	clear(e.values[keep:])
 	e.values = e.values[:keep]

@@ -78,13 +78,11 @@ func (f *Frame) Context() context.Context {
 	return life.get().ctx
 }
 
-// dropInstance follows the end of a callback.
+// dropInstance follows the end of a callback that had one.
 func (f *Frame) dropInstance() {
-	if f.instance != nil {
-		f.instance.frame, f.instance = nil, nil
-		if f.tie.Load() != nil {
-			f.untie()
-		}
+	f.instance.frame, f.instance = nil, nil
+	if f.tie.Load() != nil {
+		f.untie()
 	}
 }
 

@@ -156,7 +156,9 @@ func crash(value any, stack []byte) {
 func (f *Frame) end() {
 	job, fin := f.job, f.finisher
 	f.worker.top, f.job, f.finisher = f.outer, nil, nil
-	f.dropInstance()
+	if f.instance != nil {
+		f.dropInstance()
+	}
 	if f.tally != nil {
 		f.tally.Inc()
 	}

@@ -12,7 +12,7 @@ import (
 // that f does only after the join.
 func (f *Frame) Join(t Task) error {
 	o := t.once()
-	if f.inline(t); o.Done() {
+	if f.inline(t, o); o.Done() {
 		return nil
 	}
 	// Two things can give f more to do while it is blocked: a cut further down the chain, and an
@@ -46,7 +46,7 @@ func (f *Frame) help(t Task) error {
 	if o.state.Load() == held {
 		TryRelease(t) // in case the predecessor's worker has not got that far
 	}
-	if f.inline(t); o.Done() || o.line.pool.crew != w.crew {
+	if f.inline(t, o); o.Done() || o.line.pool.crew != w.crew {
 		return nil
 	}
 	if family := o.family(); family != nil && f.pool().within(o.line.pool) && !w.isIn(t) {
@@ -57,10 +57,9 @@ func (f *Frame) help(t Task) error {
 	return nil
 }
 
-// inline runs t inside f's callback, if it can.
-func (f *Frame) inline(t Task) {
-	o, w := t.once(), f.worker
-	l := o.line
+// inline runs t, whose state is o, inside f's callback if it can.
+func (f *Frame) inline(t Task, o *Once) {
+	w, l := f.worker, o.line
 	if l == nil || l != f.line && !f.pool().within(l.pool) {
 		return
 	}
@@ -75,7 +74,7 @@ func (f *Frame) inline(t Task) {
 	} else {
 		inner.assignSpawned(o)
 		if d := w.deques[l.rank]; d != nil {
-			d.tidy(t)
+			d.tidy()
 		}
 	}
 	inner.invoke(t, false)

@@ -62,7 +62,7 @@ type line struct {
 
 	posts    hot.Uint64
 	entering atomic.Int32 // submitters in the gate: see enter
-	_        [hot.CacheLine - 12]byte
+	_        [hot.CacheLine - 16]byte
 
 	takes, killed, swept hot.Uint64
 	lifted, landed       hot.Uint64

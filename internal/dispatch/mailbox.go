@@ -21,7 +21,7 @@ type mailbox struct {
 	call
 	abrupt error
 	state  atomic.Uint32
-	_      [2*hot.CacheLine - 44]byte
+	_      [2*hot.CacheLine - 48]byte
 
 	inUse    atomic.Bool // by a caller, from before it posts until it has collected
 	answered chan struct{}

@@ -40,17 +40,16 @@ type Object struct {
 	ceiling    hot.Uint64 // posts up to here cannot exceed maxPending
 	line       *line
 	mu         sync.Mutex
-	backlog    backlog // nil unless each post carries a value
-	cancelling int32   // waits that discard whatever is posted
-	shut       atomic.Bool
-	member     *member // and that fills a cache line
+	dropValues func(n int)  // nil unless each post carries a value: see Events
+	cancelling int          // waits that discard whatever is posted
+	owed       atomic.Int32 // operations whose posts are still to come
+	member     *member      // and that fills a cache line
 
 	counts   hot.Uint64 // takes<<runningBits | running
 	ticket   hot.Uint64 // of its place, plus one; zero without one
 	body     Body
 	quiet    watch
 	detached atomic.Int32 // disassociated callbacks, which running leaves out
-	owed     atomic.Int32 // operations whose posts are still to come
 	stage    atomic.Uint32
 }
 
@@ -66,7 +65,8 @@ const (
 
 // An object's stages, once it is no longer in use.
 const (
-	disarmed uint32 = 1 + iota // closed, and nothing but what is owed can be posted
+	closing  uint32 = 1 + iota // posts are refused
+	disarmed                   // and nothing but what is owed can come
 	released                   // and idle, for good
 )
 
@@ -108,7 +108,7 @@ func (o *Object) Pool() *Pool { return o.line.pool }
 func (o *Object) Clock() *clock.Clock { return o.line.pool.timers() }
 
 // Closed reports whether the object or its pool has begun to close.
-func (o *Object) Closed() bool { return o.shut.Load() || o.line.pool.closing() }
+func (o *Object) Closed() bool { return o.stage.Load() != 0 || o.line.pool.closing() }
 
 // Post asks for n more runs of the callback.
 func (o *Object) Post(n uint64) error {
@@ -136,7 +136,7 @@ func (o *Object) postSlow(n uint64) error {
 	defer l.leave()
 	o.mu.Lock()
 	joined, err := false, errs.ErrClosed
-	if !o.shut.Load() {
+	if o.stage.Load() == 0 {
 		joined, err = o.accept(n)
 	}
 	o.mu.Unlock()
@@ -160,7 +160,7 @@ func (o *Object) accept(n uint64) (joined bool, err error) {
 		n, err = 0, errs.ErrQueueFull
 	case n == 0:
 	case o.cancelling > 0:
-		o.dropValues(n)
+		o.drop(n)
 		l.countCanceled(n)
 		return false, nil
 	case o.ticket.Load() != 0:
@@ -171,7 +171,7 @@ func (o *Object) accept(n uint64) (joined bool, err error) {
 		joined = true
 	}
 	word = (posts + n) << 1
-	if o.ticket.Load() != 0 && !o.shut.Load() {
+	if o.ticket.Load() != 0 && o.stage.Load() == 0 {
 		if n > 0 && posts+n > o.ceiling.Load() {
 			o.ceiling.Store(posts + room)
 		}
@@ -190,9 +190,9 @@ func (o *Object) bar() uint64 {
 	return o.posted.Sub(joinable)
 }
 
-func (o *Object) dropValues(n uint64) {
-	if o.backlog != nil {
-		o.backlog.drop(int(n))
+func (o *Object) drop(n uint64) {
+	if o.dropValues != nil {
+		o.dropValues(int(n))
 	}
 }
 
@@ -260,7 +260,7 @@ func (o *Object) discard() (n uint64) {
 			taken = o.counts.CompareAndSwap(counts, counts+n<<runningBits)
 		}
 		o.ticket.Store(0)
-		o.dropValues(n)
+		o.drop(n)
 		l.takes.Add(n - 1)
 		l.pool.canceled.Add(n)
 		l.killed.Inc()

@@ -89,10 +89,10 @@ func (o *Object) Close() {
 
 func (o *Object) close() {
 	o.mu.Lock()
-	o.shut.Store(true)
+	o.stage.CompareAndSwap(0, closing)
 	o.bar()
 	o.mu.Unlock()
 	o.body.Disarm()
-	o.stage.CompareAndSwap(0, disarmed)
+	o.stage.CompareAndSwap(closing, disarmed)
 	o.settle()
 }

@@ -191,18 +191,14 @@ func (l *line) bury() {
 	l.emptied()
 }
 
-func (o *Once) finish(job Job, out outcome) { resolve(job.(Task), out.err) }
-
-// resolve makes a claimed task done and releases its sequels. Those that are refused
-// are resolved in turn, by a loop, since a chain of them can be of any length.
-func resolve(t Task, err error) {
-	for next := t.once().complete(t, err); len(next) > 0; {
-		t, next = next[0], next[1:]
-		if err := enqueue(t, true); err != nil && t.once().state.CompareAndSwap(held, claimed) {
-			next = append(next, t.once().complete(t, errs.In(sequelCall, err))...)
-		}
+func (o *Once) finish(job Job, out outcome) {
+	if sequels := o.complete(job.(Task), out.err); sequels != nil {
+		release(sequels)
 	}
 }
+
+// resolve makes a claimed task done, and releases its sequels.
+func resolve(t Task, err error) { t.once().finish(t, outcome{err: err}) }
 
 // complete stores done and then looks for an extra; waiters and Follow make the extra
 // and then look for done.

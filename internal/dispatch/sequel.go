@@ -3,6 +3,7 @@ package dispatch
 import (
 	"sync"
 
+	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 )
 
@@ -35,6 +36,18 @@ func Follow(prev, t Task) {
 	before.mu.Unlock()
 	if late {
 		_ = Release(t, sequelCall) // a refusal is the task's outcome
+	}
+}
+
+// release queues sequels. Those that are refused are resolved in turn, by a loop, since a chain
+// of them can be of any length.
+func release(next []Task) {
+	for len(next) > 0 {
+		t, o := next[0], next[0].once()
+		next = next[1:]
+		if err := enqueue(t, true); err != nil && o.state.CompareAndSwap(held, claimed) {
+			next = append(next, o.complete(t, errs.In(sequelCall, err))...)
+		}
 	}
 }
 

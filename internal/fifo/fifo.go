@@ -43,9 +43,8 @@ const (
 )
 
 const (
-	minRing  = 8
-	maxRing  = 4096 // whole pages, so the allocator wastes nothing
-	maxWaits = 64   // backoffs in one giveWay: a fifth of a millisecond
+	minRing = 8
+	maxRing = 4096 // whole pages, so the allocator wastes nothing
 )
 
 // Tag is a number from 0 to 3 that lets consumers tell entries apart before they take them.
@@ -53,14 +52,14 @@ type Tag uint32
 
 // Queue is empty as its zero value. It fills two cache lines.
 type Queue[T any] struct {
-	tail      hot.Uint64
-	last      atomic.Pointer[ring[T]]
-	bench     hot.Bench
-	givingWay atomic.Int32 // producers that are about to need the ring again
-	_         [hot.CacheLine - 28]byte
-	head      hot.Uint64
-	first     atomic.Pointer[ring[T]]
-	_         [hot.CacheLine - 16]byte
+	tail     hot.Uint64
+	last     atomic.Pointer[ring[T]]
+	bench    hot.Bench
+	courtesy courtesy
+	_        [hot.CacheLine - 48]byte
+	head     hot.Uint64
+	first    atomic.Pointer[ring[T]]
+	_        [hot.CacheLine - 16]byte
 }
 
 type ring[T any] struct {
@@ -69,9 +68,6 @@ type ring[T any] struct {
 	start  uint64 // the ring's first ticket
 	origin uint64 // the ticket of slot 0 in lap 0
 	next   atomic.Pointer[ring[T]]
-
-	headThen uint64 // the head when the ring was made
-	stalls   uint32 // how many full rings in a row before it saw the head barely move
 }
 
 type slot[T any] struct {
@@ -154,27 +150,10 @@ func (q *Queue[T]) persist(v T, flags uint32, refuse uint64) (tail uint64, ok bo
 		case r == nil:
 			q.link(tail, minRing)
 		case len(r.slots) == maxRing && !gaveWay:
-			q.giveWay(r)
+			q.giveWay()
 			gaveWay = true
 		default:
 			q.link(tail, min(4*len(r.slots), maxRing))
-		}
-	}
-}
-
-// giveWay lets consumers that are about as quick as the producers empty the full ring r. Going
-// round one ring stays in the cache, where a backlog costs new memory and the collector's time.
-// Slow or blocked consumers are tried ever more rarely, and delay the producer by one yield.
-func (q *Queue[T]) giveWay(r *ring[T]) {
-	if r.stalls&(r.stalls-1) != 0 {
-		return
-	}
-	q.givingWay.Inc()
-	defer q.givingWay.Dec()
-	runtime.Gosched()
-	for waits := 0; waits < maxWaits && q.Head()+maxRing/2 <= q.Tail(); waits++ {
-		if !hot.Crowded(&q.head, 1) {
-			waits += maxWaits / 8 // they may be waking, or busy with another queue
 		}
 	}
 }
@@ -183,10 +162,6 @@ func (q *Queue[T]) giveWay(r *ring[T]) {
 // chose its slot in the old ring must then fail, so the word comes back changed.
 func (q *Queue[T]) link(tail uint64, size int) {
 	r := newRing[T](tail>>ticketShift, size) // before others are made to wait
-	r.headThen = q.Head()
-	if old := q.last.Load(); old != nil && len(old.slots) == maxRing && r.headThen-old.headThen < maxRing/8 {
-		r.stalls = old.stalls + 1
-	}
 	if !q.tail.CompareAndSwap(tail, tail|linking) {
 		return
 	}
@@ -270,7 +245,7 @@ func (q *Queue[T]) Close() { q.tail.Add(closed) }
 func (q *Queue[T]) Trim() {
 	tail := q.tail.Load()
 	r := q.last.Load()
-	if r != nil && len(r.slots) > minRing && q.givingWay.Load() == 0 && tail&linking == 0 && q.Head() == tail>>ticketShift {
+	if r != nil && len(r.slots) > minRing && q.courtesy.givers.Load() == 0 && tail&linking == 0 && q.Head() == tail>>ticketShift {
 		q.link(tail, minRing)
 		q.Peek() // leaves the old ring
 	}

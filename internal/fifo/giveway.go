@@ -40,7 +40,7 @@ func (q *Queue[T]) giveWay() {
 			waits += maxWaits / 8 // they may be waking, or busy with another queue
 		}
 	}
-	if taken := time.Duration(q.Head() - head); taken*quick > time.Since(start) {
+	if time.Duration(q.Head()-head)*quick > time.Since(start) {
 		c.misses.Store(0)
 	} else {
 		c.skip.Store(1<<min(2*c.misses.Inc()-2, 8) - 1)

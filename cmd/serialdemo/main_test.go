@@ -153,6 +153,7 @@ func TestInterruptionCancelsWhatIsPending(t *testing.T) {
 }
 
 func TestCtrlCInterruptsTheProcess(t *testing.T) {
+	testkit.MayFork(t)
 	if runtime.GOOS == "windows" {
 		t.Skip("os.Process cannot send Ctrl-C on Windows")
 	}

@@ -106,6 +106,15 @@ func Tracked(t testing.TB) (fn, wantCollected func()) {
 	}
 }
 
+// MayFork skips the test if THREADPOOL_NO_FORK is set. QEMU's user mode needs that: it cannot run
+// the child, and sometimes deadlocks in the attempt.
+func MayFork(t testing.TB) {
+	t.Helper()
+	if os.Getenv("THREADPOOL_NO_FORK") != "" {
+		t.Skip("THREADPOOL_NO_FORK is set")
+	}
+}
+
 // Subprocess runs body in a copy of the test binary, for tests that crash or
 // exhaust a process, and returns its output and how it ended. Call it first, and
 // once, in a top-level test.
@@ -119,6 +128,7 @@ func Subprocess(t *testing.T, body func()) (output string, err error) {
 		}
 		os.Exit(0)
 	}
+	MayFork(t)
 	self, err := os.Executable()
 	OK(t, err)
 	cmd := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", "-test.timeout=2m")

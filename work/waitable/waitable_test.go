@@ -177,6 +177,7 @@ func TestANilWaitableIsRefusedAndLeavesTheWaitArmed(t *testing.T) {
 }
 
 func TestAProcessIsSignalledFromItsExitOnAndIsNotReaped(t *testing.T) {
+	testkit.MayFork(t)
 	self, err := os.Executable()
 	testkit.OK(t, err)
 	cmd := exec.Command(self)

@@ -66,8 +66,12 @@ func (w *worker) pauseFor(backlog func() int64) bool {
 	return late > 1
 }
 
-// lostRace follows a claim that another worker won, and reports whether to step aside.
+// lostRace follows a claim that somebody else won, and reports whether to step aside. A worker
+// that is alone lost to CancelPending, and has nobody to leave the line to.
 func (w *worker) lostRace() bool {
+	if w.pool.state.load().busy() == 1 {
+		return false
+	}
 	now, count, last := time.Since(w.crew.born), w.pace.ran, &w.pace.lastLoss
 	w.pace.crowded = now-last.at < tiny*time.Duration(min(count-last.count, 64)+1)
 	last.at, last.count = now, count
@@ -77,7 +81,7 @@ func (w *worker) lostRace() bool {
 // linger is a busy worker's last look for more, and reports whether there is any.
 func (w *worker) linger() bool {
 	s := w.crew.serial
-	if s == nil || w.pool.loop != nil || w.pace.crowded {
+	if s == nil || w.pool.loop != nil {
 		return false
 	}
 	return w.pace.spinning.skip == 0 && parallel() && s.box.attend(w)

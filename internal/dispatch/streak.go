@@ -5,7 +5,8 @@ package dispatch
 // frame, the deferred call. Anything out of the ordinary ends it.
 //
 // Each turn claims the next callback before it counts the last, so whichever ran last is
-// always left for conclude.
+// always left for conclude. The two loops end their turns alike; a shared function for that is
+// too large to be inlined, and slowed a resubmitted Work by about 6%.
 
 func (f *Frame) streak() {
 	if f.finisher == nil {

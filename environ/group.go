@@ -3,7 +3,7 @@ package environ
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
@@ -13,9 +13,9 @@ import (
 //
 // The zero value is an empty group, as from CreateThreadpoolCleanupGroup. It is safe for
 // concurrent use, and must not be copied.
-type CleanupGroup dispatch.Group
+type CleanupGroup cleanup.Group
 
-func (g *CleanupGroup) core() *dispatch.Group { return (*dispatch.Group)(g) }
+func (g *CleanupGroup) core() *cleanup.Group { return (*cleanup.Group)(g) }
 
 // CloseMembers closes the present members, which disarms their timers and waits and aborts
 // their I/O, and waits for their callbacks, disassociated ones included:

@@ -4,18 +4,18 @@ import (
 	"slices"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
 // Option configures a new pool. One with a bad argument makes New fail with [ErrInvalid].
 // Unless it says otherwise, the last of a kind wins.
-type Option dispatch.Option
+type Option config.Option
 
 // WithName names the pool in its [Stats], and gives its workers the profiler label
 // threadpool=name.
 func WithName(name string) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Name = name
 		return nil
 	}
@@ -24,25 +24,25 @@ func WithName(name string) Option {
 // WithMinWorkers starts n workers and keeps them when idle: SetThreadpoolThreadMinimum.
 // It must not exceed a maximum that is given, and raises one that is not.
 func WithMinWorkers(n int) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Min, c.MinGiven = n, true
-		return errs.In("WithMinWorkers", dispatch.CheckMin(n))
+		return errs.In("WithMinWorkers", config.CheckMin(n))
 	}
 }
 
 // WithMaxWorkers lets at most n callbacks run at once, from 1 to 1,048,576:
 // SetThreadpoolThreadMaximum. It is a ceiling: workers start only as they are needed.
 func WithMaxWorkers(n int) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Max = n
-		return errs.In("WithMaxWorkers", dispatch.CheckMax(n))
+		return errs.In("WithMaxWorkers", config.CheckMax(n))
 	}
 }
 
 // WithIdleTimeout retires a worker above the minimum once it has been idle for d, which
 // must be positive. The default is 10 seconds, and for pinned workers never.
 func WithIdleTimeout(d time.Duration) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.IdleTimeout = d
 		return need(d > 0, "WithIdleTimeout(%v): must be positive", d)
 	}
@@ -53,7 +53,7 @@ func WithIdleTimeout(d time.Duration) Option {
 // tasks, or the callbacks of a Work, Timer, Wait or IO, which as in Win32 are never
 // refused for want of room.
 func WithQueueLimit(n int) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.QueueLimit = n
 		return need(n >= 1, "WithQueueLimit(%d): must be at least 1", n)
 	}
@@ -64,7 +64,7 @@ func WithQueueLimit(n int) Option {
 // the handler itself panics, the process crashes with the callback's stack, as it would
 // for a goroutine's: a panic is never swallowed.
 func WithPanicHandler(handler func(*PanicError)) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.OnPanic = handler
 		return need(handler != nil, "WithPanicHandler(nil)")
 	}
@@ -77,7 +77,7 @@ func WithPanicHandler(handler func(*PanicError)) Option {
 // handed back to the runtime. It survives runtime.Goexit, a handled panic and one
 // runtime.UnlockOSThread too many in a callback. A go statement in a callback leaves it.
 func WithPinnedThreads() Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Pinned = true
 		return nil
 	}
@@ -90,7 +90,7 @@ func WithPinnedThreads() Option {
 // that was started on demand fails, the work waits for a sound worker, and the pool pauses
 // before it tries again. No exit runs on a thread whose init failed.
 func WithThreadInit(init func() error) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Pinned, c.Inits = true, append(c.Inits, init)
 		return need(init != nil, "WithThreadInit(nil)")
 	}
@@ -99,7 +99,7 @@ func WithThreadInit(init func() error) Option {
 // WithThreadExit runs exit on each worker's thread after its last callback, and implies
 // [WithPinnedThreads]. Several exits run in reverse order. Close waits for them.
 func WithThreadExit(exit func()) Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Pinned, c.Exits = true, append(c.Exits, exit)
 		return need(exit != nil, "WithThreadExit(nil)")
 	}
@@ -110,7 +110,7 @@ func WithThreadExit(exit func()) Option {
 // is [ErrInvalid]. Outside Linux and Windows New fails with errors.ErrUnsupported.
 func WithCPUs(cpus ...int) Option {
 	cpus = slices.Clone(cpus)
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		c.Pinned, c.CPUs = true, cpus
 		return need(len(cpus) > 0 && slices.Min(cpus) >= 0, "WithCPUs(%v): needs at least one CPU, and none below 0", cpus)
 	}

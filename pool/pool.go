@@ -8,43 +8,45 @@ package pool
 
 import (
 	"context"
+	"math"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/priority"
 )
 
 // Pool is a queue for each priority, and the workers that serve them: Win32's TP_POOL.
-// Get one from [New], [Default] or [Pool.Limited]; the zero value is not usable.
+// Get one from [New], [Default] or [Pool.Limited]; the zero value gives [ErrInvalid].
 //
 // A pool with a minimum of 0 needs no Close: its workers retire, and it is collected.
-type Pool dispatch.Pool
+type Pool sched.Pool
 
-func (p *Pool) core() *dispatch.Pool { return (*dispatch.Pool)(p) }
+func (p *Pool) core() *sched.Pool { return (*sched.Pool)(p) }
 
 // New returns a private pool, as CreateThreadpool does. Without options it has between
 // 0 and 500 workers and no queue limit. Its minimum number of workers have started when
 // New returns; if one cannot, New returns why and leaves none behind.
 func New(opts ...Option) (*Pool, error) {
-	cfg, err := dispatch.Configure(dispatch.Config{}, opts)
+	cfg, err := config.Make(config.Config{}, opts)
 	if err != nil {
 		return nil, errs.In("pool.New", err)
 	}
-	p, err := dispatch.New(cfg)
+	p, err := sched.New(cfg, sched.Idler{})
 	return (*Pool)(p), errs.In("pool.New", err)
 }
 
 // Default returns the process's shared pool, which Win32 uses for a NULL pool. It has
 // up to 500 workers and keeps none idle. Since it is everybody's, resizing, cancelling
 // or closing it gives [ErrInvalid].
-func Default() *Pool { return (*Pool)(dispatch.Default()) }
+func Default() *Pool { return (*Pool)(sched.Default()) }
 
 // Limited returns a pool that owns no workers, and borrows at most n of p's at a time.
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
 // costs under a kilobyte and needs no Close. Win32 has no counterpart.
 //
 // It has its own queue, priorities, Stats, Wait, CancelPending and Close, has no queue
-// limit, and can be limited in turn. It takes turns with p's other callbacks of the same
+// limit, and can be limited in turn, 64 deep. It takes turns with p's other callbacks of the same
 // priority, and is passed over while it is full. Its callbacks count towards p's
 // maximum; p's Wait covers them, and closing p drains and closes it. Closing it from p's only
 // worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the close
@@ -75,13 +77,13 @@ func (p *Pool) SetMaxWorkers(n int) error {
 // start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
 // [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("pool.Submit", p.core().Submit(priority.Normal, fn))
+	return errs.In("pool.Submit", p.core().SubmitFunc(priority.Normal, fn))
 }
 
 // SubmitPriority is [Pool.Submit] at the given level, as after
 // SetThreadpoolCallbackPriority.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("pool.SubmitPriority", p.core().Submit(level, fn))
+	return errs.In("pool.SubmitPriority", p.core().SubmitFunc(level, fn))
 }
 
 // SubmitContext is [Pool.SubmitPriority], but waits its turn for room if the queue is at
@@ -89,7 +91,10 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 // hold on fn once it is. From the only worker it gives [ErrDeadlock] rather than wait.
 // Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
-	return errs.In("pool.SubmitContext", p.core().SubmitContext(ctx, level, fn))
+	if fn == nil {
+		return errs.In("pool.SubmitContext", errs.ErrNilCallback)
+	}
+	return errs.In("pool.SubmitContext", p.core().SubmitContext(ctx, level, sched.Func(fn)))
 }
 
 // Wait blocks until nothing is queued or running, or until ctx ends. After it returns nil
@@ -106,7 +111,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 // objects and cleanup groups.
 func (p *Pool) CancelPending() (int, error) {
 	n, err := p.core().CancelPending()
-	return n, errs.In("pool.CancelPending", err)
+	return int(min(n, math.MaxInt)), errs.In("pool.CancelPending", err)
 }
 
 // Close refuses new work, disarms the pool's timers and waits, aborts its I/O, runs what
@@ -127,6 +132,5 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 
 // Context returns a context that ends when a [Pool.Shutdown] gives up waiting, or when the
 // pool has closed: the sign for slow callbacks to stop. A limited pool's also ends with
-// its parent's; as after context.WithCancel, that holds it until one of them ends. Win32
-// has no counterpart.
+// its parent's. It carries the workers' profiler label. Win32 has no counterpart.
 func (p *Pool) Context() context.Context { return p.core().Context() }

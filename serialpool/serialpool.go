@@ -8,26 +8,30 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/serial"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
 )
 
 // Pool has one pinned worker, with all the promises of [pool.WithPinnedThreads]. It is safe
 // for concurrent use. Get one from [New], and Close it to end its thread.
-type Pool dispatch.Pool
+type Pool serial.Pool
 
-func (p *Pool) core() *dispatch.Pool { return (*dispatch.Pool)(p) }
+func (p *Pool) serial() *serial.Pool { return (*serial.Pool)(p) }
+func (p *Pool) core() *sched.Pool    { return p.serial().Core() }
+func (p *Pool) plain() *pool.Pool    { return (*pool.Pool)(p.core()) }
 
 // New starts the thread, runs its inits, and returns their error if they fail. Worker bounds
 // other than 1 give pool.ErrInvalid.
 func New(opts ...pool.Option) (*Pool, error) {
-	cfg, err := dispatch.Configure(dispatch.Config{Serial: true}, opts)
+	cfg, err := config.Make(config.Config{Serial: true}, opts)
 	if err != nil {
 		return nil, errs.In("serialpool.New", err)
 	}
-	p, err := dispatch.New(cfg)
+	p, err := serial.New(cfg)
 	return (*Pool)(p), errs.In("serialpool.New", err)
 }
 
@@ -40,7 +44,7 @@ func New(opts ...pool.Option) (*Pool, error) {
 // wake is called from any goroutine, and must make the current or else the next wait return.
 // It must not block or use the pool. It is not called once the thread's exit hooks have begun.
 func WithEventLoop(wait, wake func()) pool.Option {
-	return func(c *dispatch.Config) error {
+	return func(c *config.Config) error {
 		if wait == nil || wake == nil {
 			return errs.Invalid("WithEventLoop: nil wait or wake")
 		}
@@ -51,39 +55,39 @@ func WithEventLoop(wait, wake func()) pool.Option {
 
 // Submit queues fn at normal priority, as [pool.Pool.Submit] does.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("serialpool.Submit", p.core().Submit(priority.Normal, fn))
+	return errs.In("serialpool.Submit", p.core().SubmitFunc(priority.Normal, fn))
 }
 
 // SubmitHigh queues fn ahead of everything of normal and low priority.
 func (p *Pool) SubmitHigh(fn func()) error {
-	return errs.In("serialpool.SubmitHigh", p.core().Submit(priority.High, fn))
+	return errs.In("serialpool.SubmitHigh", p.core().SubmitFunc(priority.High, fn))
 }
 
 // SubmitPriority queues fn at the given level.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("serialpool.SubmitPriority", p.core().Submit(level, fn))
+	return errs.In("serialpool.SubmitPriority", p.core().SubmitFunc(level, fn))
 }
 
 // Environ returns an environment whose objects and tasks run on the thread, at the given
 // level. Its Pool is this one, and cannot be resized.
 func (p *Pool) Environ(level priority.Level) environ.CallbackEnviron {
-	return environ.CallbackEnviron{Pool: (*pool.Pool)(p), Priority: level}
+	return environ.CallbackEnviron{Pool: p.plain(), Priority: level}
 }
 
 // OnThread reports whether the caller is on the pool's thread. A goroutine that a callback
 // starts is not.
-func (p *Pool) OnThread() bool { return p.core().OnThread() }
+func (p *Pool) OnThread() bool { return p.serial().OnThread() }
 
 // ThreadID returns the OS's number for the thread, as GetCurrentThreadId or gettid would
 // there. Outside Linux, Windows, macOS and FreeBSD it is a number of the runtime's.
-func (p *Pool) ThreadID() uint64 { return p.core().ThreadID() }
+func (p *Pool) ThreadID() uint64 { return p.serial().ThreadID() }
 
 // RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
 // priority order, at most as many callbacks as are queued when it is called, and returns how
 // many. A loop that blocks in the wait of [WithEventLoop] calls it each time that returns.
 // From another thread it gives pool.ErrInvalid.
 func (p *Pool) RunPending() (int, error) {
-	n, err := p.core().RunPending()
+	n, err := p.serial().RunPending()
 	return n, errs.In("serialpool.RunPending", err)
 }
 
@@ -93,10 +97,10 @@ func (p *Pool) Wait(ctx context.Context) error {
 }
 
 // CancelPending is [pool.Pool.CancelPending]. A discarded Call returns pool.ErrCanceled.
-func (p *Pool) CancelPending() (int, error) { return (*pool.Pool)(p).CancelPending() }
+func (p *Pool) CancelPending() (int, error) { return p.plain().CancelPending() }
 
 // Close is [pool.Pool.Close]. It waits for the thread's exit hooks too.
-func (p *Pool) Close() error { return (*pool.Pool)(p).Close() }
+func (p *Pool) Close() error { return p.plain().Close() }
 
 // Shutdown is [pool.Pool.Shutdown].
 func (p *Pool) Shutdown(ctx context.Context) error {
@@ -107,4 +111,4 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 func (p *Pool) Context() context.Context { return p.core().Context() }
 
 // Stats is [pool.Pool.Stats].
-func (p *Pool) Stats() pool.Stats { return (*pool.Pool)(p).Stats() }
+func (p *Pool) Stats() pool.Stats { return p.plain().Stats() }

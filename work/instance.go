@@ -3,17 +3,18 @@ package work
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
 )
 
 // Instance stands for one running callback: Win32's TP_CALLBACK_INSTANCE. It belongs to
 // that callback's goroutine, and only Context may be called from another. Using it after
 // the callback has returned panics.
-type Instance dispatch.Instance
+type Instance sched.Instance
 
-func instance(f *dispatch.Frame) *Instance { return (*Instance)(f.Instance()) }
+func instance(f *sched.Frame) *Instance { return (*Instance)(f.Instance()) }
 
-func (i *Instance) frame(call string) *dispatch.Frame { return (*dispatch.Instance)(i).Frame(call) }
+func (i *Instance) frame(call string) *sched.Frame { return (*sched.Instance)(i).Frame(call) }
 
 // MayRunLong reports whether the pool could start another callback beside this one:
 // CallbackMayRunLong. As in Win32, only a callback's first call checks, and later ones
@@ -24,7 +25,7 @@ func (i *Instance) MayRunLong() bool { return i.frame("Instance.MayRunLong").May
 // it may then call itself: DisassociateCurrentThreadFromCallback. It still occupies its
 // worker, and its pool and cleanup group still wait for it. In a callback that belongs to
 // no object it does nothing.
-func (i *Instance) Disassociate() { i.frame("Instance.Disassociate").Disassociate() }
+func (i *Instance) Disassociate() { object.Disassociate(i.frame("Instance.Disassociate")) }
 
 // OnReturn runs fn on the worker after the callback, as a defer in it would: last first,
 // after a panic too, and before any waiter wakes. It stands for SetEventWhenCallbackReturns

@@ -4,9 +4,11 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/ioop"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -29,10 +31,11 @@ type Completion struct {
 // not work, as on regular files and blocking pipes, an operation that has started runs to its
 // end. Closing the pool does not wait for that one, and its callback then counts as cancelled.
 type IO struct {
-	events   dispatch.Events[Completion]
-	cb       func(*Instance, *IO, Completion)
-	handle   ioop.Handle
-	attached dispatch.Attachment
+	object      object.Object
+	completions object.Values[Completion]
+	cb          func(*Instance, *IO, Completion)
+	handle      ioop.Handle
+	closing     scope.Listener // of the pool
 }
 
 // NewIO binds a handle to the environment: CreateThreadpoolIo. The handle is an io.Reader,
@@ -44,11 +47,11 @@ func NewIO(handle any, cb func(*Instance, *IO, Completion), env environ.Callback
 	}
 	o := &IO{cb: cb}
 	body := (*ioBody)(o)
-	o.attached.Value = body.hear
+	o.closing.Value = func() { o.handle.Abort(o.object.HoldOpen) }
 	if err := o.handle.Init(handle, body); err != nil {
 		return nil, errs.In("work.NewIO", err)
 	}
-	if err := o.events.Init(bind.Env(env), body, func() { o.events.Pool().Attach(&o.attached) }); err != nil {
+	if err := o.object.Init(bind.Env(env), body, func() { o.object.Pool().Open().Add(&o.closing) }); err != nil {
 		return nil, errs.In("work.NewIO", err)
 	}
 	o.handle.OwnDeadlines()
@@ -80,7 +83,7 @@ func (o *IO) WriteAt(buf []byte, off int64, tag any) error {
 // Abort makes the unfinished operations complete with pool.ErrCanceled, and does not wait for
 // that: CancelIo. One that finishes first keeps its own result. The IO stays usable.
 func (o *IO) Abort() error {
-	if o.events.Closed() {
+	if o.object.Closed() {
 		return errs.In("IO.Abort", errs.ErrClosed)
 	}
 	o.handle.Abort(nil)
@@ -91,36 +94,31 @@ func (o *IO) Abort() error {
 // too: WaitForThreadpoolIoCallbacks. With cancelPending it aborts them and discards their
 // completions, and returns nil only once no buffer is in use.
 func (o *IO) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("IO.WaitForCallbacks", o.events.Wait(ctx, cancelPending))
+	return errs.In("IO.WaitForCallbacks", o.object.Wait(ctx, cancelPending))
 }
 
 // Close refuses new operations and aborts the unfinished ones, whose callbacks still run. It is
 // otherwise [Work.Close]: CloseThreadpoolIo. It does not close the handle.
 func (o *IO) Close() error {
-	o.events.Close()
+	o.object.Close()
 	return nil
 }
 
-// ioBody is IO as the dispatcher and the handle see it.
+// ioBody is IO as the core and the handle see it.
 type ioBody IO
 
-func (o *ioBody) Run(f *dispatch.Frame) { o.cb(instance(f), (*IO)(o), o.events.Next()) }
-func (o *ioBody) Disarm()               { o.AbortAll() }
-func (o *ioBody) AbortAll()             { o.handle.Abort(nil) }
-func (o *ioBody) Begin() (bool, error)  { return o.events.Owe() }
+func (o *ioBody) Run(f *sched.Frame)   { o.cb(instance(f), (*IO)(o), o.completions.Next()) }
+func (o *ioBody) Disarm()              { o.AbortAll() }
+func (o *ioBody) AbortAll()            { o.handle.Abort(nil) }
+func (o *ioBody) Drop(n int)           { o.completions.Drop(n) }
+func (o *ioBody) Begin() (bool, error) { return o.object.Owe() }
 
 func (o *ioBody) Release() {
 	o.cb = nil
-	o.events.Pool().Detach(&o.attached)
+	o.object.Pool().Open().Remove(&o.closing)
 }
 
 func (o *ioBody) Complete(op ioop.Op, n int, err error) {
-	o.events.Deliver(Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag})
-	o.events.Repay()
-}
-
-func (o *ioBody) hear(e dispatch.Event) {
-	if e == dispatch.Closing {
-		o.handle.Abort(o.events.HoldOpen)
-	}
+	o.completions.Deliver(&o.object, Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag})
+	o.object.Repay()
 }

@@ -1,15 +1,15 @@
 package work
 
 import (
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
 )
 
 // Local gives each worker, of any pool, its own value, which its callbacks can use without
 // a lock. It does the job of Win32's thread-local storage. A worker keeps its value until
 // it ends, so make a Local once and not for each callback.
 type Local[T any] struct {
-	key   dispatch.LocalKey
+	key   sched.LocalKey
 	open  func() (T, error)
 	close func(T)
 }
@@ -23,8 +23,8 @@ func NewLocal[T any](open func() (T, error), close func(T)) *Local[T] { //nolint
 // Get returns the value of the worker that runs the callback. It calls open, there and
 // then, at that worker's first Get and again after open has failed.
 func (l *Local[T]) Get(i *Instance) (T, error) {
-	f := i.frame("Local.Get")
-	if v := f.Local(&l.key); v != nil {
+	w := i.frame("Local.Get").Worker()
+	if v := w.Local(&l.key); v != nil {
 		return v.(*localValue[T]).value, nil
 	}
 	var zero T
@@ -35,7 +35,7 @@ func (l *Local[T]) Get(i *Instance) (T, error) {
 	if err != nil {
 		return zero, err
 	}
-	f.SetLocal(&l.key, &localValue[T]{value, l.close})
+	w.SetLocal(&l.key, &localValue[T]{value, l.close})
 	return value, nil
 }
 

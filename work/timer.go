@@ -6,8 +6,9 @@ import (
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/clock"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -29,7 +30,7 @@ type Schedule struct {
 // Timer queues its callback on a schedule: Win32's TP_TIMER. It is never early. While armed
 // it holds neither a worker nor a goroutine, and is not collected.
 type Timer struct {
-	object dispatch.Object
+	object object.Object
 	cb     func(*Instance, *Timer)
 	entry  clock.Entry
 }
@@ -41,7 +42,7 @@ func NewTimer(cb func(*Instance, *Timer), env environ.CallbackEnviron) (*Timer, 
 	}
 	t := &Timer{cb: cb}
 	body := (*timerBody)(t)
-	if err := t.object.Init(bind.Env(env), body, func() { t.entry.Init(t.object.Clock(), body) }); err != nil {
+	if err := t.object.Init(bind.Env(env), body, func() { t.entry.Init(t.object.Pool().Clock(), body) }); err != nil {
 		return nil, errs.In("work.NewTimer", err)
 	}
 	return t, nil
@@ -82,14 +83,14 @@ func (t *Timer) Close() error {
 	return nil
 }
 
-// timerBody is Timer as the dispatcher and the clock see it.
+// timerBody is Timer as the core and the clock see it.
 type timerBody Timer
 
-func (t *timerBody) Run(f *dispatch.Frame) { t.cb(instance(f), (*Timer)(t)) }
-func (t *timerBody) Disarm()               { t.entry.Stop() }
-func (t *timerBody) Release()              { t.cb = nil }
-func (t *timerBody) Closed() bool          { return t.object.Closed() }
-func (t *timerBody) Fire()                 { t.object.Trigger() }
+func (t *timerBody) Run(f *sched.Frame) { t.cb(instance(f), (*Timer)(t)) }
+func (t *timerBody) Disarm()            { t.entry.Stop() }
+func (t *timerBody) Release()           { t.cb = nil }
+func (t *timerBody) Closed() bool       { return t.object.Closed() }
+func (t *timerBody) Fire()              { t.object.Trigger() }
 
 func (t *timerBody) Tick(noOverlap bool) {
 	if !t.object.Queued() && (!noOverlap || t.object.Finished()) {

@@ -7,12 +7,14 @@ import (
 	"sync"
 	"time"
 
-	"go.uber.org/atomic"
-
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/clock"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/signal"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 	"github.com/threadpool/threadpool/work/waitable"
 )
@@ -44,8 +46,9 @@ const Infinite time.Duration = math.MaxInt64
 // Each Set gives at most one callback, so a callback that wants more sets the Wait again. While
 // armed it holds no worker, and is not collected.
 type Wait struct {
-	events dispatch.Events[WaitResult]
-	cb     func(*Instance, *Wait, WaitResult)
+	object  object.Object
+	results object.Values[WaitResult]
+	cb      func(*Instance, *Wait, WaitResult)
 
 	mu    sync.Mutex
 	armed *arming // the latest, whether or not it has fired
@@ -54,11 +57,11 @@ type Wait struct {
 // arming is one Set. Its watch decides every race: a timeout or a Stop first stops the watch,
 // and only then looks whether it fired. So a signal is consumed exactly when it is reported.
 type arming struct {
-	wait     *Wait
-	watch    signal.Watch
-	timeout  *time.Timer
-	attached dispatch.Attachment
-	fired    atomic.Bool
+	wait    *Wait
+	watch   signal.Watch
+	timeout *clock.Entry   // nil without one
+	closing scope.Listener // of the pool
+	fired   xsync.Bool
 }
 
 // NewWait returns a Wait that is not set: CreateThreadpoolWait.
@@ -67,7 +70,7 @@ func NewWait(cb func(*Instance, *Wait, WaitResult), env environ.CallbackEnviron)
 		return nil, errs.In("work.NewWait", errs.ErrNilCallback)
 	}
 	w := &Wait{cb: cb}
-	if err := w.events.Init(bind.Env(env), (*waitBody)(w), nil); err != nil {
+	if err := w.object.Init(bind.Env(env), (*waitBody)(w), nil); err != nil {
 		return nil, errs.In("work.NewWait", err)
 	}
 	return w, nil
@@ -85,24 +88,22 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	a := &arming{wait: w, watch: watch}
-	a.attached.Value = func(e dispatch.Event) {
-		if e == dispatch.Closing {
-			w.Stop()
-		}
-	}
-	w.events.Pool().Attach(&a.attached)
-	if w.events.Closed() {
+	a.closing.Value = func() { w.Stop() }
+	w.object.Pool().Open().Add(&a.closing)
+	if w.object.Closed() {
 		a.stop()
 		return false, errs.In("Wait.Set", errs.ErrClosed)
 	}
 	prevented = w.disarm()
 	w.armed = a
 	if timeout > 0 && timeout != Infinite {
-		a.timeout = time.AfterFunc(timeout, a.expire)
+		a.timeout = new(clock.Entry)
+		a.timeout.Init(w.object.Pool().Clock(), a)
+		a.timeout.Set(&clock.Schedule{After: timeout})
 	}
 	watch.Start(a.signaled)
 	if timeout <= 0 && w.disarm() {
-		w.events.Deliver(TimedOut)
+		w.results.Deliver(&w.object, TimedOut)
 	}
 	return prevented, nil
 }
@@ -136,40 +137,43 @@ func (a *arming) release() {
 	if a.timeout != nil {
 		a.timeout.Stop()
 	}
-	a.wait.events.Pool().Detach(&a.attached)
+	a.wait.object.Pool().Open().Remove(&a.closing)
 }
 
 // signaled runs under the waitable's lock, so it must not take the Wait's.
 func (a *arming) signaled() {
 	a.fired.Store(true)
-	a.wait.events.Deliver(Signaled)
+	a.wait.results.Deliver(&a.wait.object, Signaled)
 	a.release()
 }
 
-func (a *arming) expire() {
+func (a *arming) Closed() bool { return a.wait.object.Closed() }
+
+func (a *arming) TimedOut() {
 	w := a.wait
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.armed == a && w.disarm() {
-		w.events.Deliver(TimedOut)
+		w.results.Deliver(&w.object, TimedOut)
 	}
 }
 
 // WaitForCallbacks is [Work.WaitForCallbacks] for a Wait: WaitForThreadpoolWaitCallbacks. It
 // does not wait for the waitable, and leaves the Wait armed.
 func (w *Wait) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("Wait.WaitForCallbacks", w.events.Wait(ctx, cancelPending))
+	return errs.In("Wait.WaitForCallbacks", w.object.Wait(ctx, cancelPending))
 }
 
 // Close disarms the Wait for good, and is otherwise [Work.Close]: CloseThreadpoolWait.
 func (w *Wait) Close() error {
-	w.events.Close()
+	w.object.Close()
 	return nil
 }
 
-// waitBody is Wait as the dispatcher sees it.
+// waitBody is Wait as the core sees it.
 type waitBody Wait
 
-func (w *waitBody) Run(f *dispatch.Frame) { w.cb(instance(f), (*Wait)(w), w.events.Next()) }
-func (w *waitBody) Disarm()               { (*Wait)(w).Stop() }
-func (w *waitBody) Release()              { w.cb = nil }
+func (w *waitBody) Run(f *sched.Frame) { w.cb(instance(f), (*Wait)(w), w.results.Next()) }
+func (w *waitBody) Drop(n int)         { w.results.Drop(n) }
+func (w *waitBody) Disarm()            { (*Wait)(w).Stop() }
+func (w *waitBody) Release()           { w.cb = nil }

@@ -2,7 +2,7 @@
 // together called objects, and the one-shot [Submit].
 //
 // An object is bound to an environment when it is made. It holds one place in its pool's
-// line and goes to the back each time one of its callbacks starts, so objects of one
+// queue and goes to the back each time one of its callbacks starts, so objects of one
 // priority take turns. Its callbacks can run in parallel. Objects are safe for concurrent
 // use, and all four wait, cancel and close as Work does.
 package work
@@ -11,8 +11,10 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -22,17 +24,17 @@ func Submit(cb func(*Instance), env environ.CallbackEnviron) error {
 	if cb == nil {
 		return errs.In("work.Submit", errs.ErrNilCallback)
 	}
-	return errs.In("work.Submit", bind.Env(env).Submit(simple(cb)))
+	return errs.In("work.Submit", future.SubmitFunction(bind.Env(env), simple(cb)))
 }
 
 type simple func(*Instance)
 
-func (cb simple) Run(f *dispatch.Frame) { cb(instance(f)) }
+func (cb simple) Run(f *sched.Frame) { cb(instance(f)) }
 
 // Work is a callback that can be submitted any number of times: Win32's TP_WORK.
 // Submitting it costs no memory, however many submissions are pending.
 type Work struct {
-	object dispatch.Object
+	object object.Object
 	cb     func(*Instance, *Work)
 }
 
@@ -83,9 +85,9 @@ func (w *Work) Close() error {
 	return nil
 }
 
-// workBody is Work as the dispatcher sees it.
+// workBody is Work as the core sees it.
 type workBody Work
 
-func (w *workBody) Run(f *dispatch.Frame) { w.cb(instance(f), (*Work)(w)) }
-func (w *workBody) Disarm()               {}
-func (w *workBody) Release()              { w.cb = nil }
+func (w *workBody) Run(f *sched.Frame) { w.cb(instance(f), (*Work)(w)) }
+func (w *workBody) Disarm()            {}
+func (w *workBody) Release()           { w.cb = nil }

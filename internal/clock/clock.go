@@ -1,136 +1,164 @@
-// Package clock keeps the timers of one pool.
+// Package clock keeps the timers and timeouts of one pool: a heap under a lock, with one runtime timer
+// set for its top. However many expire together, one goroutine fires them, in the order of their
+// deadlines and then of their setting.
 //
-// The timers are spread over shards, so that no lock is common to them all. A shard is a heap
-// under a lock, with one runtime timer set for its top. Each entry has a lock too, taken after
-// the shard's. An entry is armed, stopped and fired under both, so a stop either comes first and
-// prevents the firing, or finds that it has happened. Postponing one takes only its own.
+// Each entry has a lock too, taken after the clock's. An entry is armed, stopped and fired under both,
+// so a stop either comes first and prevents the firing, or finds that it has happened. Postponing one
+// takes only its own.
 package clock
 
 import (
 	"math"
-	"sync"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/hot"
+	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 const (
-	// wallCheck is how often a wall-clock deadline is compared with the wall clock,
-	// which may have been set or have run on while the machine slept.
+	never = time.Duration(math.MaxInt64)
+
+	// wallCheck is how often a wall-clock deadline is compared with the wall clock, which may have been
+	// set or have run on while the machine slept.
 	wallCheck = 40 * time.Second // so that with a window it is still within a minute
-	// burst is how many entries fire before the shard's lock is offered to others.
-	burst = 256
+	// burst is how many entries fire before the lock is offered to others.
+	burst = 64
 )
 
-// Clock is a set of shards.
-type Clock struct{ shards []shard }
+// Clock is one pool's. Every instant in it is a duration since its epoch.
+type Clock struct {
+	open   *scope.Scope
+	strict func() bool
+	epoch  time.Time // changes only while no entry is armed
+	_      [xsync.CacheLine - 40]byte
 
-type shard struct {
-	mu    sync.Mutex
-	heap  heap
-	epoch time.Time // every instant in the shard is a duration since this
-	timer *time.Timer
-	alarm time.Duration // when the timer rings, or never
-	inUse func(bool)
-	_     [2*hot.CacheLine - 80]byte
+	mu       xsync.Mutex
+	heap     heap
+	settings uint32        // how many there have been
+	wall     time.Duration // the epoch on the wall clock, since 1970
+	timer    *time.Timer
+	alarm    time.Duration // when the timer rings, or never
+	ringing  bool
+	closing  scope.Listener // of open, while the heap is not empty
 }
 
-const never = time.Duration(math.MaxInt64)
-
-// New returns a clock of n shards. If inUse is not nil the clock keeps nothing while
-// it is empty, and each shard calls inUse as it gains its first entry and loses its
-// last.
-func New(n int, inUse func(bool)) *Clock {
-	c := &Clock{shards: make([]shard, n)}
-	for i := range c.shards {
-		c.shards[i].alarm, c.shards[i].inUse = never, inUse
-	}
+// New returns a clock whose entries are stopped when open ends. While strict reports true it keeps the
+// order even of entries that are due when they are set, or are postponed, at some cost.
+//
+// With a nil scope it keeps no runtime timer while empty, so that synctest bubbles can share it.
+func New(open *scope.Scope, strict func() bool) *Clock {
+	c := &Clock{open: open, strict: strict, alarm: never}
+	c.closing.Value = c.clear
 	return c
 }
 
-// Clear stops every entry.
-func (c *Clock) Clear() {
-	for i := range c.shards {
-		s := &c.shards[i]
-		s.mu.Lock()
-		for len(s.heap) > 0 {
-			e := s.heap[len(s.heap)-1].entry
-			e.mu.Lock()
-			s.remove(e)
-			e.mu.Unlock()
-		}
-		s.mu.Unlock()
+func (c *Clock) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.heap) > 0 {
+		e := c.heap[len(c.heap)-1].entry
+		e.mu.Lock()
+		c.remove(e)
+		e.mu.Unlock()
 	}
 }
 
 func add(t, d time.Duration) time.Duration { return t + min(d, never-t) }
 
-// open prepares an empty shard for an entry.
-func (s *shard) open() {
-	if s.inUse != nil {
-		s.inUse(true)
+// now needs the lock.
+func (c *Clock) now() time.Duration {
+	if c.timer == nil {
+		c.epoch = time.Now()
+		c.wall = time.Duration(c.epoch.UnixNano())
 	}
-	if s.timer == nil {
-		now := time.Now()
-		s.epoch = now.Add(-time.Duration(now.UnixNano() & (1<<36 - 1))) // so that shards round alike
-	}
+	return time.Since(c.epoch)
 }
 
-// remove needs e's lock too.
-func (s *shard) remove(e *Entry) {
-	s.heap.remove(e)
-	e.armed = false
-	if len(s.heap) > 0 {
+// untilWall returns how long it is from now until a time on the wall clock. Equal times must give equal
+// deadlines, so the relation between the two clocks is kept until it proves wrong.
+func (c *Clock) untilWall(at, now time.Duration) time.Duration {
+	left, assumed := at-time.Duration(time.Now().UnixNano()), at-c.wall-now
+	if left > 0 && assumed > 0 && (left-assumed).Abs() < time.Millisecond {
+		return assumed
+	}
+	if left > 0 {
+		exact := time.Now()
+		c.wall = time.Duration(exact.UnixNano()) - exact.Sub(c.epoch)
+		return max(at-c.wall-now, 1)
+	}
+	return left
+}
+
+// insert arms e, or moves it. It needs both locks.
+func (c *Clock) insert(e *Entry, now time.Duration) {
+	if len(c.heap) == 0 && !c.open.Add(&c.closing) {
 		return
 	}
-	s.timer.Stop()
-	s.alarm = never
-	if s.inUse != nil {
-		s.timer = nil
-		s.inUse(false)
+	c.heap.place(e, e.deadline())
+	c.setAlarm(now)
+}
+
+// remove needs both locks.
+func (c *Clock) remove(e *Entry) {
+	if c.heap.remove(e); len(c.heap) > 0 {
+		return
+	}
+	c.timer.Stop()
+	c.alarm = never
+	if c.open.Remove(&c.closing); c.open == nil {
+		c.timer = nil
 	}
 }
 
 // setAlarm makes the timer ring no later than the top of the heap.
-func (s *shard) setAlarm(now time.Duration) {
-	switch top := s.heap[0].key; {
-	case s.timer == nil:
-		s.alarm, s.timer = top, time.AfterFunc(top-now, s.ring)
-	case top < s.alarm:
-		s.alarm = top
-		s.timer.Reset(top - now)
+func (c *Clock) setAlarm(now time.Duration) {
+	switch top := c.heap[0].key; {
+	case c.timer == nil:
+		c.alarm, c.timer = top, time.AfterFunc(top-now, c.ring)
+	case top < c.alarm && !c.ringing:
+		c.alarm = top
+		c.timer.Reset(top - now)
 	}
 }
 
-func (s *shard) ring() {
-	for s.fireSome() {
+func (c *Clock) ring() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ringing {
+		return
+	}
+	c.ringing = true
+	c.fireDue()
+	c.ringing, c.alarm = false, never
+	if len(c.heap) > 0 {
+		c.setAlarm(c.now())
 	}
 }
 
-// fireSome fires a burst of the entries that are due, and reports whether to go on.
-func (s *shard) fireSome() (more bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Since(s.epoch)
-	for range burst {
-		if len(s.heap) == 0 {
-			return false
+// fireDue fires the entries that are due. It needs the lock, and lets go of it now and then.
+func (c *Clock) fireDue() {
+	for {
+		var timeouts []Timeout
+		now, left := c.now(), burst
+		for ; left > 0 && len(c.heap) > 0 && c.heap[0].key <= now; left-- {
+			e := c.heap[0].entry
+			e.mu.Lock()
+			if e.deadline() > e.key || e.expire(now, &timeouts) {
+				c.heap.place(e, e.deadline())
+			} else {
+				c.remove(e)
+			}
+			e.mu.Unlock()
 		}
-		top := s.heap[0]
-		if top.key > now {
-			s.alarm = never
-			s.setAlarm(now)
-			return false
+		if left == burst {
+			return
 		}
-		e := top.entry
-		e.mu.Lock()
-		if e.deadline() > top.key || e.expire(now) {
-			e.key = e.deadline()
-			s.heap.down(0, node{e.key, e})
-		} else {
-			s.remove(e)
+		c.mu.Unlock()
+		for _, t := range timeouts {
+			t.TimedOut()
 		}
-		e.mu.Unlock()
+		if c.mu.Lock(); left > 0 {
+			return
+		}
 	}
-	return true
 }

@@ -2,9 +2,9 @@ package clock
 
 import (
 	"math/bits"
-	"math/rand/v2"
-	"sync"
 	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Schedule has the fields of work.Schedule, which explains them.
@@ -15,44 +15,43 @@ type Schedule struct {
 	NoOverlap      bool
 }
 
-// Target is what an entry fires. It is called under the entry's locks, and must not block.
+// Target is what an entry fires: a Timer or a Timeout.
 type Target interface {
-	// Fire is the expiry of a one-shot schedule, and Tick of a periodic one.
-	Fire()
-	Tick(noOverlap bool)
-	// Closed reports whether a Stop or a Clear is coming that is meant to be final.
+	// Closed reports whether a Stop is coming that is meant to be final.
 	Closed() bool
 }
 
+// Timer is a Target that is called under the entry's locks, and must not block.
+type Timer interface {
+	// Fire is the expiry of a one-shot schedule, and Tick of a periodic one.
+	Fire()
+	Tick(noOverlap bool)
+}
+
+// Timeout is a Target that is called with no lock held, and so perhaps just after Stop. Its schedule
+// has only a positive After.
+type Timeout interface{ TimedOut() }
+
 // Entry is one timer.
 type Entry struct {
-	shard  *shard
+	clock  *Clock
 	target Target
 
-	mu             sync.Mutex
+	mu             xsync.Mutex
 	at             time.Duration // if not zero, the wall-clock time that is awaited, since 1970
 	due            time.Duration // the instant before which it must not fire
 	period, window time.Duration
 	key            time.Duration // its key in the heap
-	index          int32         // its place there, under the shard's lock alone
-	armed          bool
-	set, noOverlap bool
+
+	// Under the clock's lock alone.
+	index   int32  // its position in the heap
+	setting uint32 // the number of the setting, which orders equal keys
+
+	armed, set, noOverlap bool
 }
 
 // Init puts the entry on c, unarmed.
-func (e *Entry) Init(c *Clock, target Target) {
-	e.shard, e.target = &c.shards[rand.N(len(c.shards))], target
-}
-
-func (e *Entry) lock() {
-	e.shard.mu.Lock()
-	e.mu.Lock()
-}
-
-func (e *Entry) unlock() {
-	e.mu.Unlock()
-	e.shard.mu.Unlock()
-}
+func (e *Entry) Init(c *Clock, target Target) { e.clock, e.target = c, target }
 
 // IsSet reports whether Set was called last, rather than Stop.
 func (e *Entry) IsSet() bool {
@@ -63,71 +62,109 @@ func (e *Entry) IsSet() bool {
 
 // Stop disarms the entry, and reports whether it was armed.
 func (e *Entry) Stop() (armed bool) {
-	e.lock()
-	defer e.unlock()
+	e.clock.mu.Lock()
+	defer e.clock.mu.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.set = false
 	return e.disarm()
 }
 
 func (e *Entry) disarm() (armed bool) {
 	if armed = e.armed; armed {
-		e.shard.remove(e)
+		e.clock.remove(e)
 	}
 	return armed
 }
 
-// Set replaces the entry's schedule, and reports whether it was armed. If the new one is due,
-// it fires within the call. It does nothing if the target has closed.
+// Set replaces the entry's schedule, and reports whether it was armed. If the new one is due, it fires
+// within the call. It does nothing if the target has closed.
 func (e *Entry) Set(s *Schedule) (armed, open bool) {
-	if s.After > 0 && s.At.IsZero() {
-		e.mu.Lock()
-		if e.armed {
-			if due := add(time.Since(e.shard.epoch), s.After); due >= e.key {
-				e.at, e.due, e.period, e.window, e.noOverlap = 0, due, s.Period, s.Window, s.NoOverlap
-				e.mu.Unlock()
-				return true, true
-			}
-		}
-		e.mu.Unlock()
+	c, relative := e.clock, s.After > 0 && s.At.IsZero()
+	strict := c.strict()
+	if relative && !strict && e.postpone(s) {
+		return true, true
 	}
-	e.lock()
-	defer e.unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if strict && !relative {
+		c.fireDue()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
 	if e.target.Closed() {
 		return false, false
 	}
-	return e.arm(s), true
+	armed = e.armed
+	e.arm(s)
+	return armed, true
 }
 
-func (e *Entry) arm(s *Schedule) (armed bool) {
-	armed, after := e.armed, s.After
-	e.at, e.period, e.window, e.noOverlap, e.set = 0, s.Period, s.Window, s.NoOverlap, true
+// postpone is Set for an armed entry that can keep its key.
+func (e *Entry) postpone(s *Schedule) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if !e.armed {
+		return false
+	}
+	due := add(time.Since(e.clock.epoch), s.After)
+	if due < e.key {
+		return false
+	}
+	e.at, e.due, e.period, e.window, e.noOverlap = 0, due, s.Period, s.Window, s.NoOverlap
+	return true
+}
+
+func (e *Entry) arm(s *Schedule) {
+	c := e.clock
+	c.settings++
+	e.at, e.period, e.window, e.noOverlap, e.set, e.setting = 0, s.Period, s.Window, s.NoOverlap, true, c.settings
+	now, left := c.now(), max(s.After, 0)
 	if !s.At.IsZero() {
-		e.at = max(s.At.Sub(time.Unix(0, 0)), 1)
-		after = min(e.wallLeft(), wallCheck)
-	}
-	if after <= 0 {
-		if e.fire(); e.period == 0 {
-			return e.disarm()
+		if left = time.Until(s.At.Round(0)); left > 0 {
+			e.at = s.At.Sub(time.Unix(0, 0))
+			left = c.untilWall(e.at, now)
 		}
-		after = e.period
 	}
-	if len(e.shard.heap) == 0 {
-		e.shard.open()
+	if e.advance(now, left) {
+		c.insert(e, now)
+	} else {
+		e.disarm()
 	}
-	now := time.Since(e.shard.epoch)
-	e.due = add(now, after)
-	e.shard.heap.place(e, e.deadline())
-	e.shard.setAlarm(now)
-	if e.target.Closed() {
-		e.disarm() // a pool's close passes over a clock that was empty when it looked
-	}
-	return armed
 }
 
-func (e *Entry) wallLeft() time.Duration { return e.at - time.Duration(time.Now().UnixNano()) }
+// expire follows the entry's deadline, and reports whether it has another.
+func (e *Entry) expire(now time.Duration, timeouts *[]Timeout) (again bool) {
+	if t, ok := e.target.(Timeout); ok {
+		*timeouts = append(*timeouts, t)
+		return false
+	}
+	if e.at != 0 {
+		return e.advance(now, e.clock.untilWall(e.at, now))
+	}
+	return e.advance(now, e.due-now)
+}
 
-// deadline is when the entry fires: its due time, rounded up within its window to a round
-// number that it is likely to share with others.
+// advance fires the entry unless some time is left, and reports whether it is due again.
+func (e *Entry) advance(now, left time.Duration) (again bool) {
+	if left > 0 {
+		if e.at != 0 {
+			left = min(left, wallCheck)
+		}
+		e.due = add(now, left)
+		return true
+	}
+	if e.at = 0; e.period == 0 {
+		e.target.(Timer).Fire()
+		return false
+	}
+	e.target.(Timer).Tick(e.noOverlap)
+	e.due = add(now, e.period+left%e.period) // keeps the phase, and skips what was missed
+	return true
+}
+
+// deadline is when the entry fires: its due time, rounded up within its window to a round number that it
+// is likely to share with others.
 func (e *Entry) deadline() time.Duration {
 	window := e.window
 	if e.at != 0 {
@@ -138,27 +175,4 @@ func (e *Entry) deadline() time.Duration {
 	}
 	grain := time.Duration(1) << (bits.Len64(uint64(window)) - 1)
 	return max(e.due, add(e.due, grain-1)&^(grain-1))
-}
-
-// expire fires an entry whose deadline has passed, and reports whether it has another.
-func (e *Entry) expire(now time.Duration) (again bool) {
-	if e.at != 0 {
-		if left := e.wallLeft(); left > 0 {
-			e.due = add(now, min(left, wallCheck))
-			return true
-		}
-	}
-	if e.fire(); e.period == 0 {
-		return false
-	}
-	e.due = add(now-(now-e.due)%e.period, e.period) // keeps the rate, and skips what was missed
-	return true
-}
-
-func (e *Entry) fire() {
-	if e.at = 0; e.period == 0 {
-		e.target.Fire()
-	} else {
-		e.target.Tick(e.noOverlap)
-	}
 }

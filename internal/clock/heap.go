@@ -20,32 +20,39 @@ type node struct {
 
 const arity = 4
 
-// place adds e, or moves it forward if need be. It needs e's lock too.
+// before orders by key, and then by setting.
+func (n node) before(other node) bool {
+	return n.key < other.key || n.key == other.key && int32(n.entry.setting-other.entry.setting) < 0
+}
+
+// place adds e, or gives it a new key. It needs e's lock too, as does remove.
 func (h *heap) place(e *Entry, key time.Duration) {
 	if !e.armed {
 		*h = append(*h, node{})
 		e.armed, e.index = true, int32(len(*h)-1)
-	} else if key >= e.key {
-		return
 	}
 	e.key = key
-	h.up(int(e.index), node{key, e})
+	h.fix(int(e.index), node{key, e})
 }
 
 func (h *heap) remove(e *Entry) {
 	i, n := int(e.index), len(*h)-1
 	last := (*h)[n]
-	(*h)[n] = node{}
-	*h = (*h)[:n]
-	switch {
-	case i == n:
-	case last.key < (*h)[i].key:
-		h.up(i, last)
-	default:
-		h.down(i, last)
+	(*h)[n], e.armed = node{}, false
+	if *h = (*h)[:n]; i < n {
+		h.fix(i, last)
 	}
 	if cap(*h) > 64 && n < cap(*h)/4 {
 		*h = slices.Clone(*h)
+	}
+}
+
+// fix puts n at i, or as far up or down from there as it belongs.
+func (h *heap) fix(i int, n node) {
+	if i > 0 && n.before((*h)[(i-1)/arity]) {
+		h.up(i, n)
+	} else {
+		h.down(i, n)
 	}
 }
 
@@ -53,7 +60,7 @@ func (h *heap) up(i int, n node) {
 	nodes := *h
 	for i > 0 {
 		parent := (i - 1) / arity
-		if nodes[parent].key <= n.key {
+		if !n.before(nodes[parent]) {
 			break
 		}
 		nodes[parent].store(nodes, i)
@@ -67,11 +74,11 @@ func (h *heap) down(i int, n node) {
 	for first := arity*i + 1; first < len(nodes); first = arity*i + 1 {
 		least := first
 		for c := first + 1; c < min(first+arity, len(nodes)); c++ {
-			if nodes[c].key < nodes[least].key {
+			if nodes[c].before(nodes[least]) {
 				least = c
 			}
 		}
-		if n.key <= nodes[least].key {
+		if !nodes[least].before(n) {
 			break
 		}
 		nodes[least].store(nodes, i)

@@ -47,6 +47,14 @@ func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
+// OfContext is ctx.Err(), or ErrInvalid for a nil context.
+func OfContext(ctx context.Context) error {
+	if ctx == nil {
+		return ErrNilContext
+	}
+	return ctx.Err()
+}
+
 // In names the public call that failed with err. It returns nil, and the errors
 // of a context, as they are.
 func In(call string, err error) error {

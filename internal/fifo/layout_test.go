@@ -4,7 +4,7 @@ import (
 	"testing"
 	"unsafe"
 
-	"github.com/threadpool/threadpool/internal/hot"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 func TestTheHeadAndTheTailEachHaveACacheLine(t *testing.T) {
@@ -12,7 +12,7 @@ func TestTheHeadAndTheTailEachHaveACacheLine(t *testing.T) {
 		t.Skip("the padding is for 64-bit targets")
 	}
 	var q Queue[int]
-	if head, size := unsafe.Offsetof(q.head), unsafe.Sizeof(q); head != hot.CacheLine || size != 2*hot.CacheLine {
+	if head, size := unsafe.Offsetof(q.head), unsafe.Sizeof(q); head != xsync.CacheLine || size != 2*xsync.CacheLine {
 		t.Errorf("the head is at %d of %d bytes", head, size)
 	}
 }

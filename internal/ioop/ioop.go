@@ -147,7 +147,7 @@ func (h *Handle) perform(op Op) (int, error) {
 		return h.target.(io.WriterAt).WriteAt(op.Buf, op.Off)
 	default:
 		if !diskThreads.TryAcquire() {
-			_ = diskThreads.Acquire(context.Background(), nil) // nothing can end it
+			_ = diskThreads.Acquire(context.Background()) // nothing can end it
 		}
 		defer diskThreads.Release(1)
 		return h.target.(io.ReaderAt).ReadAt(op.Buf, op.Off)

@@ -2,10 +2,9 @@
 // that joining and leaving it allocate nothing. It has no lock of its own.
 package list
 
-// Node links a value into at most one list.
+// Node links a value into one list. It may leave and join again, but never moves to another.
 type Node[T any] struct {
 	prev, next *Node[T]
-	linked     bool
 	Value      T
 }
 
@@ -20,9 +19,15 @@ func (l *List[T]) Front() *Node[T] { return l.front }
 // Back returns the newest node, or nil.
 func (l *List[T]) Back() *Node[T] { return l.back }
 
-// PushBack adds n, which must be in no list.
+// Next returns the node that is behind n, or nil.
+func (n *Node[T]) Next() *Node[T] { return n.next }
+
+// Has reports whether n is in the list.
+func (l *List[T]) Has(n *Node[T]) bool { return n.prev != nil || l.front == n }
+
+// PushBack adds n, which must not be in the list.
 func (l *List[T]) PushBack(n *Node[T]) {
-	n.prev, n.linked = l.back, true
+	n.prev = l.back
 	if l.back == nil {
 		l.front = n
 	} else {
@@ -33,7 +38,7 @@ func (l *List[T]) PushBack(n *Node[T]) {
 
 // Remove takes n out, and reports whether it was in.
 func (l *List[T]) Remove(n *Node[T]) bool {
-	if !n.linked {
+	if !l.Has(n) {
 		return false
 	}
 	if n.prev == nil {
@@ -46,7 +51,7 @@ func (l *List[T]) Remove(n *Node[T]) bool {
 	} else {
 		n.next.prev = n.prev
 	}
-	n.prev, n.next, n.linked = nil, nil, false
+	n.prev, n.next = nil, nil
 	return true
 }
 

@@ -5,10 +5,10 @@ package osthread
 import (
 	"fmt"
 	"runtime"
-
-	"go.uber.org/atomic"
+	"sync/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Limit is the most threads that the module keeps to itself in one process.
@@ -33,7 +33,7 @@ func Reserve(n int) error {
 }
 
 // Release gives n threads back to the budget.
-func Release(n int) { reserved.Sub(int32(n)) }
+func Release(n int) { reserved.Add(-int32(n)) }
 
 // IsMain reports whether the caller is on the process's main thread.
 func IsMain() bool { return ID() == mainID }
@@ -41,7 +41,7 @@ func IsMain() bool { return ID() == mainID }
 // Go runs fn on a new goroutine that is locked to a thread other than the main one.
 // The goroutine ends locked, so the runtime destroys the thread rather than reusing
 // it in whatever state fn left it.
-func Go(fn func()) { go lockAndRun(fn, nil) }
+func Go(fn func()) { xsync.Go(func() { lockAndRun(fn, nil) }) }
 
 func lockAndRun(fn func(), locked chan<- struct{}) {
 	runtime.LockOSThread()

@@ -10,16 +10,11 @@ package sema
 
 import (
 	"context"
-	"runtime"
 	"sync"
 
-	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/hot"
 	"github.com/threadpool/threadpool/internal/list"
-	"github.com/threadpool/threadpool/internal/stress"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
-
-const yields = 2
 
 // Order says which waiter is served next.
 type Order bool
@@ -32,11 +27,11 @@ const (
 
 // Semaphore needs Init before use.
 type Semaphore struct {
-	free     hot.Int64
+	free     xsync.Int64
 	capacity int64
 	order    Order
 
-	mu      sync.Mutex
+	mu      xsync.Mutex
 	waiters list.List[Grantee]
 }
 
@@ -66,7 +61,7 @@ func (s *Semaphore) TryAcquire() bool {
 		if s.free.CompareAndSwap(free, free-1) {
 			return true
 		}
-		hot.Backoff()
+		xsync.Backoff()
 	}
 }
 
@@ -94,7 +89,6 @@ func (s *Semaphore) QuickRelease() bool {
 func (s *Semaphore) Release(n int) bool {
 	for {
 		free := s.free.Load()
-		stress.Yield()
 		switch {
 		case int64(n) > s.capacity-max(free, 0):
 			return false
@@ -105,7 +99,7 @@ func (s *Semaphore) Release(n int) bool {
 		case s.free.CompareAndSwap(free, free+int64(n)):
 			return true
 		default:
-			hot.Backoff()
+			xsync.Backoff()
 		}
 	}
 }
@@ -136,7 +130,7 @@ func (s *Semaphore) serve(n int64) bool {
 func (s *Semaphore) Enqueue(w *Waiter) (acquired bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.free.Dec() >= 0 {
+	if s.free.Add(-1) >= 0 {
 		return true
 	}
 	s.waiters.PushBack(w)
@@ -150,21 +144,30 @@ func (s *Semaphore) Withdraw(w *Waiter) bool {
 	if !s.waiters.Remove(w) {
 		return false
 	}
-	s.free.Inc()
+	s.free.Add(1)
 	return true
 }
 
-// Acquire waits for a unit. It gives up with ctx's error, or with ErrClosed once
-// closed is. A unit that arrives just then is kept, and Acquire succeeds.
-func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
-	// A unit that is handed to a sleeper is idle until that wakes, so the next to come sleeps
-	// too, and so on for good. Giving way first lets such a convoy drain.
-	for range yields {
-		if runtime.Gosched(); s.TryAcquire() {
-			return nil
+// Spin is TryAcquire for a caller that would otherwise wait. A unit that is handed to a sleeper is idle
+// until that wakes, so the next to come sleeps too, and so on for good. Trying again for a moment lets
+// such a convoy drain.
+func (s *Semaphore) Spin() bool {
+	for range 2 {
+		if s.TryAcquire() {
+			return true
 		}
+		xsync.Yield()
 	}
-	if ctx.Done() == nil && closed == nil {
+	return s.TryAcquire()
+}
+
+// Acquire waits for a unit, or gives up with ctx's error. A unit that arrives just then is kept, and
+// Acquire succeeds.
+func (s *Semaphore) Acquire(ctx context.Context) error {
+	if s.Spin() {
+		return nil
+	}
+	if ctx.Done() == nil {
 		s.sleep()
 		return nil
 	}
@@ -173,18 +176,14 @@ func (s *Semaphore) Acquire(ctx context.Context, closed <-chan struct{}) error {
 	if s.Enqueue(w) {
 		return nil
 	}
-	err := errs.ErrClosed
 	select {
 	case <-granted:
-		return nil
 	case <-ctx.Done():
-		err = ctx.Err()
-	case <-closed:
+		if s.Withdraw(w) {
+			return ctx.Err()
+		}
 	}
-	if !s.Withdraw(w) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // sleep is Acquire when nothing can end the wait, which then needs no channel.

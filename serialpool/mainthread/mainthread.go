@@ -6,14 +6,17 @@ import (
 	"errors"
 	"runtime"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/serial"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/serialpool"
 )
 
 func init() { runtime.LockOSThread() }
+
+const name = "mainthread.Run"
 
 // running belongs to the main thread.
 var running bool
@@ -26,8 +29,7 @@ var running bool
 // The thread survives a callback's runtime.Goexit, but main.main cannot be resumed after one,
 // so Run then panics where it would have returned.
 func Run(fn func(*serialpool.Pool) error, opts ...pool.Option) error {
-	const name = "mainthread.Run"
-	cfg, err := dispatch.Configure(dispatch.Config{Serial: true}, opts)
+	cfg, err := config.Make(config.Config{Serial: true}, opts)
 	switch {
 	case err != nil:
 		return errs.In(name, err)
@@ -41,24 +43,41 @@ func Run(fn func(*serialpool.Pool) error, opts ...pool.Option) error {
 	running = true
 	defer func() { running = false }()
 
-	var result chan error // nil if an init fails, and fn never starts
-	err = dispatch.Host(cfg, func(p *dispatch.Pool) {
-		result = make(chan error, 1)
-		go beside(fn, (*serialpool.Pool)(p), result)
-	}, func() {
-		if result != nil {
-			err = <-result
-		}
-		panic(errors.Join(errs.In(name, errs.ErrGoexit), err))
-	})
-	if err != nil {
-		return errs.In(name, err)
+	worker, result := make(chan func(), 1), make(chan error, 1)
+	cfg.Go = func(body func()) { worker <- body }
+	go beside(fn, cfg, result)
+	select {
+	case err := <-result:
+		return err
+	case body := <-worker:
+		return serve(body, result)
 	}
-	return <-result
 }
 
-func beside(fn func(*serialpool.Pool) error, p *serialpool.Pool, result chan<- error) {
-	err := errs.In("mainthread.Run", errs.ErrGoexit)
+// serve runs the pool's worker until the pool has closed.
+func serve(worker func(), result <-chan error) (err error) {
+	returned := false
+	defer func() {
+		if value := recover(); value != nil {
+			panic(value)
+		}
+		if err = <-result; !returned {
+			panic(errors.Join(errs.In(name, errs.ErrGoexit), err))
+		}
+	}()
+	worker()
+	returned = true
+	return nil
+}
+
+// beside makes the pool, runs fn and closes the pool.
+func beside(fn func(*serialpool.Pool) error, cfg *config.Config, result chan<- error) {
+	created, err := serial.New(cfg)
+	if err != nil {
+		result <- errs.In(name, err)
+		return
+	}
+	p, err := (*serialpool.Pool)(created), errs.In(name, errs.ErrGoexit)
 	defer func() {
 		if value := recover(); value != nil {
 			panic(value) // before main.main can return, and hide it

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/hot"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -24,8 +25,8 @@ import (
 // prove quick. Bodies may block, but one that does holds up the rest of its run.
 func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error) error {
 	const name = "task.For"
-	e := bind.Task(name, env)
-	switch err := e.Check(); {
+	e := bind.Env(env)
+	switch _, err := e.Queue(); {
 	case err != nil:
 		return errs.In(name, err)
 	case ctx == nil || body == nil || n < 0:
@@ -34,11 +35,11 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 		return ctx.Err()
 	}
 	l := &loop{ctx: ctx, body: body, n: n, cores: runtime.GOMAXPROCS(0)}
-	l.batch.Init(*e, l)
-	caller := l.batch.Caller()
-	l.batch.Add(l)
-	if err := l.batch.Wait(ctx, caller); err != nil {
-		l.batch.Retract()
+	l.set.Init(*e, name, l)
+	l.set.Add(l)
+	if err := l.set.Wait(ctx); err != nil {
+		l.set.Stop()
+		_ = l.set.Wait(ctx) // cancels the runner, which cannot have started
 		return errs.In(name, err)
 	}
 	if err := l.failure.result(ctx); err != nil || l.left() == 0 {
@@ -55,11 +56,11 @@ type loop struct {
 	n, cores int
 	failure  failure // of a body
 	lost     failure // of a runner to start, which matters only if no other does its part
-	batch    dispatch.Batch
+	set      future.Set
 
-	_    [hot.CacheLine]byte
-	next hot.Int64 // the first index that nobody has taken
-	_    [hot.CacheLine]byte
+	_    [xsync.CacheLine]byte
+	next xsync.Int64 // the first index that nobody has taken
+	_    [xsync.CacheLine]byte
 }
 
 const (
@@ -83,14 +84,14 @@ func (l *loop) take(size int) (from, to int) {
 	}
 }
 
-func (l *loop) Run(f *dispatch.Frame) {
+func (l *loop) Run(f *sched.Frame) {
 	size, start := 1, time.Now()
 	from, to := l.take(size)
-	if l.left() > 0 && !l.batch.Stopped() {
-		l.batch.Add(l)
+	if l.left() > 0 && !l.set.Stopped() {
+		l.set.AddSpare(l)
 	}
 	for last := time.Duration(0); from < to && l.run(from, to); from, to = l.take(size) {
-		if l.left() > 0 && f.Outranked() && l.batch.Add(l) {
+		if l.left() > 0 && f.Outranked() && l.set.AddSpare(l) {
 			return // it takes over, after the more urgent work
 		}
 		now := time.Since(start)
@@ -101,14 +102,14 @@ func (l *loop) Run(f *dispatch.Frame) {
 		}
 		last = now
 	}
-	l.batch.Retract()
+	l.set.Retract()
 }
 
 // run calls the bodies of one run, and reports whether the loop goes on.
 func (l *loop) run(from, to int) bool {
 	body, cancellable := l.body, l.ctx.Done() != nil
 	for i := from; i < to; i++ {
-		if l.batch.Stopped() || cancellable && l.ctx.Err() != nil {
+		if l.set.Stopped() || cancellable && l.ctx.Err() != nil {
 			return false
 		}
 		if err := body(i); err != nil {
@@ -121,7 +122,7 @@ func (l *loop) run(from, to int) bool {
 
 func (l *loop) fail(err error) {
 	l.failure.record(l.ctx, err)
-	l.batch.Stop()
+	l.set.Stop()
 }
 
 func (l *loop) PartFailed(err error) {

@@ -1,8 +1,9 @@
 package task
 
 import (
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work"
 )
 
@@ -13,12 +14,12 @@ import (
 // It is never refused: not by a queue limit, and not by a pool that is closing. Parent must be
 // the Instance of the calling callback.
 func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Future[T] {
-	frame := (*dispatch.Instance)(parent).Frame("task.Spawn")
+	frame := (*sched.Instance)(parent).Frame("task.Spawn")
 	if fn == nil {
 		return refused[T]("task.Spawn", errs.ErrNilCallback)
 	}
 	f := &Future[T]{job[T]{fn: fn}}
-	frame.Spawn(&f.job)
+	future.Spawn(frame, &f.job)
 	return f
 }
 
@@ -27,16 +28,16 @@ func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Fu
 // has. The child's handled panic or Goexit is the error of a parent that has none of its own.
 // Nothing cancels an attached child. A nil fn panics.
 func Attach(parent *work.Instance, fn func(*work.Instance)) {
-	frame := (*dispatch.Instance)(parent).Frame("task.Attach")
+	frame := (*sched.Instance)(parent).Frame("task.Attach")
 	if fn == nil {
 		panic("task.Attach: nil callback")
 	}
-	frame.Attach(child(fn))
+	future.Attach(frame, child(fn))
 }
 
 type child func(*work.Instance)
 
-func (fn child) Run(f *dispatch.Frame) { fn((*work.Instance)(f.Instance())) }
+func (fn child) Run(f *sched.Frame) { fn((*work.Instance)(f.Instance())) }
 
 // Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the
 // task, and it belongs to that callback's pool, Join runs it there and then, with its attached
@@ -47,5 +48,5 @@ func (fn child) Run(f *dispatch.Frame) { fn((*work.Instance)(f.Instance())) }
 // meanwhile could deadlock. To keep every core busy, leave the pool's maximum well above their
 // number, as the default is.
 func (f *Future[T]) Join(i *work.Instance) (T, error) {
-	return f.outcome("Future.Join", (*dispatch.Instance)(i).Frame("Future.Join").Join(&f.job))
+	return f.outcome("Future.Join", f.job.Join((*sched.Instance)(i).Frame("Future.Join")))
 }

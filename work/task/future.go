@@ -11,8 +11,9 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
@@ -21,14 +22,14 @@ import (
 // use, and gives every waiter the same answer.
 type Future[T any] struct{ job job[T] }
 
-// job is a Future as the dispatcher sees it.
+// job is a Future as the core sees it.
 type job[T any] struct {
-	dispatch.Once
+	future.Task
 	fn    func(*work.Instance) (T, error)
 	value T
 }
 
-func (j *job[T]) Run(f *dispatch.Frame) {
+func (j *job[T]) Run(f *sched.Frame) {
 	var err error
 	if j.value, err = j.fn((*work.Instance)(f.Instance())); err != nil {
 		f.Fail(err)
@@ -39,7 +40,7 @@ func (j *job[T]) End(error) { j.fn = nil }
 
 func refused[T any](call string, err error) *Future[T] {
 	f := new(Future[T])
-	dispatch.Refuse(&f.job, errs.In(call, err))
+	future.Refuse(&f.job, errs.In(call, err))
 	return f
 }
 
@@ -50,7 +51,7 @@ func Run[T any](env environ.CallbackEnviron, fn func(*work.Instance) (T, error))
 		return refused[T]("task.Run", errs.ErrNilCallback)
 	}
 	f := &Future[T]{job[T]{fn: fn}}
-	_ = bind.Task("task.Run", env).SubmitTask(&f.job) // a refusal resolves the future
+	_ = future.Submit(bind.Env(env), &f.job, "task.Run") // a refusal resolves the future
 	return f
 }
 
@@ -63,8 +64,8 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 	}
 	next := new(Future[U])
 	next.job.fn = func(i *work.Instance) (U, error) { return fn(i, f.job.value, f.job.Err()) }
-	if bind.Task("task.Then", env).Hold(&next.job) == nil {
-		dispatch.Follow(&f.job, &next.job)
+	if future.Hold(bind.Env(env), &next.job, "task.Then") == nil {
+		next.job.Follow(&f.job.Task)
 	}
 	return next
 }
@@ -76,7 +77,7 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 // It runs nothing itself, so inside a callback prefer [Future.Join]. From the task itself, or for
 // one that is queued behind the caller in a pool with a maximum of 1, it gives pool.ErrDeadlock.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
-	return f.outcome("Future.Wait", dispatch.Await(ctx, &f.job))
+	return f.outcome("Future.Wait", f.job.Wait(ctx))
 }
 
 func (f *Future[T]) outcome(call string, waitErr error) (value T, err error) {
@@ -91,4 +92,4 @@ func (f *Future[T]) Done() <-chan struct{} { return f.job.DoneChan() }
 
 // Cancel keeps the task from starting, and reports whether it was in time; the future then has
 // pool.ErrCanceled. It does not interrupt a task that has started.
-func (f *Future[T]) Cancel() bool { return dispatch.Cancel(&f.job) }
+func (f *Future[T]) Cancel() bool { return f.job.Cancel() }

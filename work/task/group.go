@@ -4,8 +4,9 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -16,7 +17,7 @@ type Group struct {
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
 	failure     failure
-	batch       dispatch.Batch
+	set         future.Set
 }
 
 // NewGroup returns an empty group. Its functions get a context derived from ctx, which ends at
@@ -29,7 +30,7 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron) *Group {
 	}
 	g := &Group{parent: ctx}
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
-	g.batch.Init(*bind.Task("Group.Go", env), (*groupOwner)(g))
+	g.set.Init(*bind.Env(env), "Group.Go", (*groupOwner)(g))
 	return g
 }
 
@@ -40,39 +41,37 @@ func (g *Group) Go(fn func(context.Context) error) {
 	case fn == nil:
 		(*groupOwner)(g).PartFailed(errs.In("Group.Go", errs.ErrNilCallback))
 	case !g.over():
-		g.batch.Add(groupFunc(fn))
+		g.set.Add(groupFunc(fn))
 	}
 }
 
-func (g *Group) over() bool { return g.batch.Stopped() || g.parent.Err() != nil }
+func (g *Group) over() bool { return g.set.Stopped() || g.parent.Err() != nil }
 
 // Wait blocks until every function has finished or been skipped, and returns the first error, or
 // else the context's. On a worker of the group's pool it runs functions itself meanwhile, so it
 // cannot hang for want of one. From one of those functions it gives pool.ErrDeadlock.
 func (g *Group) Wait() error {
-	if !g.batch.Idle() {
-		if err := g.batch.Wait(g.parent, g.batch.Caller()); err != nil {
-			return errs.In("Group.Wait", err)
-		}
+	if err := g.set.Wait(g.parent); err != nil {
+		return errs.In("Group.Wait", err)
 	}
 	err := g.failure.result(g.parent)
 	g.cancel(err)
 	return err
 }
 
-// groupOwner is Group as the dispatcher sees it.
+// groupOwner is Group as the core sees it.
 type groupOwner Group
 
 func (g *groupOwner) PartFailed(err error) {
 	g.failure.record(g.parent, err)
-	g.batch.Stop()
+	g.set.Stop()
 	g.cancel(err)
 }
 
 type groupFunc func(context.Context) error
 
-func (fn groupFunc) Run(f *dispatch.Frame) {
-	if g := (*Group)(f.Owner().(*groupOwner)); !g.over() {
+func (fn groupFunc) Run(f *sched.Frame) {
+	if g := (*Group)(future.OwnerOf(f).(*groupOwner)); !g.over() {
 		if err := fn(g.ctx); err != nil {
 			f.Fail(err)
 		}

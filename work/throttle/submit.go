@@ -5,8 +5,9 @@ import (
 	"sync"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/internal/bind"
@@ -26,7 +27,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 	}
 	w := &waiter{sem: s, cb: cb}
 	w.place.Value = w
-	if err := bind.Env(env).Hold(w); err != nil {
+	if err := future.Hold(bind.Env(env), w, name); err != nil {
 		return errs.In(name, err)
 	}
 	ended := ctx.Err()
@@ -34,7 +35,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 		if !w.settle(ended) && ended == nil {
 			s.Release()
 		}
-		return errs.In(name, dispatch.Release(w, name))
+		return errs.In(name, w.Release(name))
 	}
 	w.wait(ctx)
 	return nil
@@ -43,7 +44,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 // waiter is one Submit. Three things can end its wait: a slot, its context, and being cancelled
 // by a cleanup group. The semaphore's list picks between the first two, and mu against the third.
 type waiter struct {
-	dispatch.Once
+	future.Task
 	sem   *Semaphore
 	place sema.Waiter
 	cb    func(*work.Instance, error)
@@ -64,8 +65,8 @@ func (w *waiter) wait(ctx context.Context) {
 		return
 	}
 	stop := context.AfterFunc(ctx, func() {
-		if w.sem.slots.Withdraw(&w.place) && w.settle(ctx.Err()) && !dispatch.TryRelease(w) {
-			dispatch.Cancel(w)
+		if w.sem.slots.Withdraw(&w.place) && w.settle(ctx.Err()) && !w.TryRelease() {
+			w.Cancel()
 		}
 	})
 	w.mu.Lock()
@@ -92,17 +93,17 @@ func (w *waiter) settle(err error) bool {
 // take it and free it again.
 func (w *waiter) Grant() bool {
 	w.mu.Lock()
-	w.hasSlot = !w.ended && dispatch.TryRelease(w)
+	w.hasSlot = !w.ended && w.TryRelease()
 	w.granted = true
 	taken := w.hasSlot
 	w.mu.Unlock()
 	if !taken {
-		dispatch.Cancel(w)
+		w.Cancel()
 	}
 	return taken
 }
 
-func (w *waiter) Run(f *dispatch.Frame) { w.cb((*work.Instance)(f.Instance()), w.err) }
+func (w *waiter) Run(f *sched.Frame) { w.cb((*work.Instance)(f.Instance()), w.err) }
 
 func (w *waiter) End(error) {
 	w.mu.Lock()

@@ -7,7 +7,6 @@ package throttle
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/dispatch"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
 )
@@ -36,13 +35,10 @@ func (s *Semaphore) Acquire(ctx context.Context) error {
 }
 
 func (s *Semaphore) acquire(ctx context.Context) error {
-	if err := dispatch.ContextErr(ctx); err != nil {
+	if err := errs.OfContext(ctx); err != nil {
 		return errs.In("throttle.Acquire", err)
 	}
-	if s.slots.TryAcquire() {
-		return nil
-	}
-	return s.slots.Acquire(ctx, nil)
+	return s.slots.Acquire(ctx)
 }
 
 // TryAcquire takes a slot if one is free, and reports whether it did.

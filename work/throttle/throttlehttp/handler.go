@@ -6,8 +6,8 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 
-	"github.com/threadpool/threadpool/internal/hot"
 	"github.com/threadpool/threadpool/work/throttle"
 )
 
@@ -20,14 +20,14 @@ func Handler(s *throttle.Semaphore, maxWaiting int, next http.Handler) http.Hand
 	if s == nil || next == nil || maxWaiting < 0 {
 		panic(fmt.Sprintf("throttlehttp.Handler: nil semaphore or handler, or a negative maxWaiting (%d)", maxWaiting))
 	}
-	var waiting hot.Int64
+	var waiting atomic.Int64
 	admit := func(ctx context.Context) bool {
 		if s.TryAcquire() {
 			return true
 		}
 		for n := waiting.Load(); n < int64(maxWaiting); n = waiting.Load() {
 			if waiting.CompareAndSwap(n, n+1) {
-				defer waiting.Dec()
+				defer waiting.Add(-1)
 				return s.Acquire(ctx) == nil
 			}
 		}

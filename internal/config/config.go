@@ -1,0 +1,94 @@
+// Package config holds what a pool is made from, and checks it.
+package config
+
+import (
+	"slices"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/osthread"
+)
+
+const (
+	// DefaultMax is the maximum number of workers unless another is given.
+	DefaultMax = 500
+
+	maxWorkersLimit    = 1 << 20
+	defaultIdleTimeout = 10 * time.Second
+)
+
+// Option sets part of a Config, or says what is wrong with its argument.
+type Option func(*Config) error
+
+// Config is what a pool is made from. Zero stands for "not given".
+type Config struct {
+	Name        string
+	Min, Max    int
+	MinGiven    bool
+	IdleTimeout time.Duration
+	QueueLimit  int
+	OnPanic     func(*errs.PanicError)
+
+	Pinned bool
+	CPUs   []int
+	Inits  []func() error
+	Exits  []func()
+
+	Serial     bool
+	Wait, Wake func() // the event loop
+
+	// No option sets these.
+	Shared bool         // the default pool
+	Go     func(func()) // runs a function on a new pinned thread
+}
+
+// Make applies options to base, checks that they agree, and fills in the
+// defaults.
+func Make[O ~func(*Config) error](base Config, opts []O) (*Config, error) {
+	c := &base
+	for i, opt := range opts {
+		if opt == nil {
+			return nil, errs.Invalid("option %d is nil", i)
+		}
+		if err := opt(c); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case c.Serial && c.MinGiven && c.Min != 1:
+		return nil, errs.Invalid("WithMinWorkers(%d): a serial pool has one worker", c.Min)
+	case c.Serial && c.Max > 1:
+		return nil, errs.Invalid("WithMaxWorkers(%d): a serial pool has one worker", c.Max)
+	case c.Serial:
+		c.Pinned, c.Max = true, 1
+	case c.Wait != nil:
+		return nil, errs.Invalid("WithEventLoop is for serial pools")
+	case c.Max == 0:
+		c.Max = max(c.Min, DefaultMax)
+	case c.Min > c.Max:
+		return nil, errs.Invalid("WithMinWorkers(%d) exceeds WithMaxWorkers(%d)", c.Min, c.Max)
+	}
+	if c.IdleTimeout == 0 && !c.Pinned {
+		c.IdleTimeout = defaultIdleTimeout
+	}
+	if cpus := c.CPUs; cpus != nil {
+		c.Inits = slices.Insert(c.Inits, 0, func() error { return osthread.SetAffinity(cpus) })
+	}
+	if c.Go == nil {
+		c.Go = osthread.Go
+	}
+	return c, nil
+}
+
+// CheckMin says what is wrong with n as a minimum number of workers.
+func CheckMin(n int) error { return checkWorkers("minimum", n, 0) }
+
+// CheckMax says what is wrong with n as a maximum number of workers.
+func CheckMax(n int) error { return checkWorkers("maximum", n, 1) }
+
+func checkWorkers(bound string, n, least int) error {
+	if n < least || n > maxWorkersLimit {
+		return errs.Invalid("a %s of %d workers is outside %d to %d", bound, n, least, maxWorkersLimit)
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package future
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/sched"
+)
+
+// Join blocks f's callback until t is done. It runs inline whatever t still needs and nobody has taken,
+// if it holds the permits: t's antecedents, t, and its attached children. It runs nothing else, since an
+// unrelated task might wait for something that the callback does only after the join.
+func (t *Task) Join(f *sched.Frame) error {
+	if f.Worker().RunInline(&t.entry, (*owner)(t)); t.Done() {
+		return nil
+	}
+	for steps, cut := t.antecedents(); !t.Done(); {
+		step := steps[len(steps)-1]
+		if step.Done() {
+			if step != t {
+				steps = steps[:len(steps)-1]
+				steps[len(steps)-1].TryRelease() // in case step's worker has not got that far
+			}
+			continue
+		}
+		wait := sched.Wait{Pool: step.pool(), Target: (*awaited)(step), Signal: &step.more().changed, Interrupt: cut}
+		wait.Helper = (*awaited)(step)
+		if err := wait.Run(context.Background()); err != nil {
+			return err
+		}
+		if !step.Done() {
+			steps, cut = t.antecedents()
+		}
+	}
+	return nil
+}
+
+// Help runs the task, or else one of its attached children.
+func (a *awaited) Help(w *sched.Worker) bool {
+	t := (*Task)(a)
+	if w.RunInline(&t.entry, (*owner)(t)) {
+		return true
+	}
+	family := t.children()
+	return family != nil && !w.HoldsUp((*owner)(t)) && family.Help(w)
+}

@@ -1,0 +1,249 @@
+package future
+
+import (
+	"context"
+	"slices"
+
+	"github.com/threadpool/threadpool/internal/cleanup"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Set is tasks that are awaited together: a task group, the runners of a parallel loop, or a callback's
+// attached children. A waiter that holds the right permits runs those that nobody has taken.
+type Set struct {
+	env   cleanup.Env
+	call  string
+	owner SetOwner
+
+	stopped xsync.Bool
+	helped  xsync.Bool   // a waiter has wanted to hear of new parts
+	changed xsync.Signal // none is pending, it has stopped, or there is a new part to help with
+
+	_       [xsync.CacheLine]byte
+	pending xsync.Int64
+	mu      xsync.Mutex
+	parts   list.List[*part] // the pending ones that no waiter has seen to, oldest first
+	listed  int64
+}
+
+// SetOwner hears of the parts of a set that fail.
+type SetOwner interface {
+	// PartFailed gets the outcome of a part, or the reason why it did not run.
+	PartFailed(err error)
+}
+
+// part makes a task of a job that has no owner. Its set may be nil.
+type part struct {
+	Task
+	job  sched.Job
+	set  *Set
+	node list.Node[*part] // under the set's lock. Its Value is nil once the part has ended.
+}
+
+// SubmitFunction queues a job that has no owner, as a member of env's group if it has one.
+func SubmitFunction(env *cleanup.Env, job sched.Job) error {
+	if env.Group == nil {
+		return env.Pool().Submit(env.Level, job)
+	}
+	return Submit(env, &part{job: job}, "")
+}
+
+func (s *Set) newPart(job sched.Job) *part {
+	p := &part{job: job, set: s}
+	p.node.Value = p
+	s.pending.Add(1)
+	return p
+}
+
+func (p *part) Run(f *sched.Frame) { p.job.Run(f) }
+
+func (p *part) End(err error) {
+	p.job = nil
+	s := p.set
+	if s == nil {
+		return
+	}
+	if err != nil {
+		s.owner.PartFailed(err)
+	}
+	s.mu.Lock()
+	if p.node.Value = nil; s.parts.Remove(&p.node) {
+		s.listed--
+	}
+	s.mu.Unlock()
+	s.partEnded()
+}
+
+func (s *Set) partEnded() {
+	if s.pending.Add(-1) != 0 {
+		return
+	}
+	if f, ok := s.owner.(*family); ok {
+		f.finish()
+	}
+	s.changed.Notify()
+}
+
+// Init prepares a set whose parts run in env, and are refused in the name of call.
+func (s *Set) Init(env cleanup.Env, call string, owner SetOwner) {
+	s.env, s.call, s.owner = env, call, owner
+}
+
+// OwnerOf returns the owner of the set whose part f is running.
+func OwnerOf(f *sched.Frame) SetOwner { return partOf(f.Owner()).set.owner }
+
+// partOf returns the part that o stands for, or nil.
+func partOf(o sched.Owner) *part {
+	if t, ok := o.(*owner); ok {
+		p, _ := t.entry.Job().(*part)
+		return p
+	}
+	return nil
+}
+
+// Add submits job as a part. A refusal is the part's failure.
+func (s *Set) Add(job sched.Job) {
+	if p := s.newPart(job); Submit(&s.env, p, s.call) == nil {
+		s.list(p)
+	}
+}
+
+// AddSpare submits a part that Retract may take back, and reports whether it was accepted. It needs no
+// room in the queue, and counts in Stats only once it has run.
+func (s *Set) AddSpare(job sched.Job) bool {
+	p := s.newPart(job)
+	if Hold(&s.env, p, s.call) != nil || p.release(s.call, runq.Uncounted) != nil {
+		return false
+	}
+	s.list(p)
+	return true
+}
+
+// list shows a queued part to the waiters.
+func (s *Set) list(p *part) {
+	s.mu.Lock()
+	if p.node.Value != nil {
+		s.parts.PushBack(&p.node)
+		s.listed++
+	}
+	s.mu.Unlock()
+	if s.helped.Load() || s.Stopped() {
+		s.changed.Notify()
+	}
+}
+
+// next removes and returns the oldest listed part, or nil.
+func (s *Set) next() *part {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := s.parts.Front()
+	if n == nil {
+		return nil
+	}
+	s.parts.Remove(n)
+	s.listed--
+	return n.Value
+}
+
+// Stop makes the waiters cancel the parts that have not started.
+func (s *Set) Stop() {
+	s.stopped.Store(true)
+	s.changed.Notify()
+}
+
+// Stopped reports whether Stop has been called.
+func (s *Set) Stopped() bool { return s.stopped.Load() }
+
+// Retract takes back the spare parts that have not started, as if they had never been submitted. It is
+// for a running part, once the set has no others.
+func (s *Set) Retract() {
+	for p := s.next(); p != nil; p = s.next() {
+		if p.entry.Steal(new(sched.Claim), nil) {
+			p.resolve(nil)
+		}
+	}
+}
+
+// Wait blocks until no part is pending. Once ctx has ended it acts as after Stop.
+func (s *Set) Wait(ctx context.Context) error {
+	if s.Done() {
+		return nil
+	}
+	wait := sched.Wait{Pool: s.env.Pool(), Target: s, Signal: &s.changed, Helper: s}
+	if s.mayHaveStarted() { // so the caller may be one of them, which must not help
+		if err := wait.Check(); err != nil {
+			return err
+		}
+	}
+	if ctx.Err() == nil {
+		if err := wait.Run(ctx); err == nil || ctx.Err() == nil {
+			return err
+		}
+	}
+	s.Stop()
+	return wait.Run(context.Background())
+}
+
+// mayHaveStarted spares most waits a look at each of the caller's frames. Parts start in order.
+func (s *Set) mayHaveStarted() bool {
+	s.mu.Lock()
+	var oldest *part
+	if n := s.parts.Front(); n != nil && s.listed == s.pending.Load() {
+		oldest = n.Value
+	}
+	s.mu.Unlock()
+	return oldest == nil || !oldest.queued()
+}
+
+func (p *part) queued() bool {
+	_, queued := p.entry.Stage()
+	return queued
+}
+
+// Help is part of sched.Helper. It skips or runs one part.
+func (s *Set) Help(w *sched.Worker) bool {
+	stopped := s.Stopped()
+	if !stopped {
+		if !w.MayRun(s.env.Pool()) {
+			return false
+		}
+		s.helped.Store(true)
+	}
+	p := s.next()
+	switch {
+	case p == nil:
+	case stopped:
+		if p.withdraw() {
+			p.resolve(nil) // the set has its reason already
+		}
+	default:
+		if w.RunInline(&p.entry, p.Owner()); p.children() != nil {
+			_ = p.children().Wait(context.Background()) // a refusal recurs in the caller's own wait
+		}
+	}
+	return p != nil
+}
+
+// Done is part of sched.Target.
+func (s *Set) Done() bool { return s.pending.Load() == 0 }
+
+// Covers is part of sched.Target.
+func (s *Set) Covers(f *sched.Frame) bool {
+	for o := range f.Owners {
+		if p := partOf(o); p != nil && p.set == s {
+			return true
+		}
+	}
+	return false
+}
+
+// Needs is part of sched.Target.
+func (s *Set) Needs() sched.Need {
+	s.mu.Lock()
+	parts := s.parts.Values()
+	s.mu.Unlock()
+	return sched.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued)}
+}

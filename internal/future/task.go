@@ -1,0 +1,270 @@
+// Package future has one-shot callbacks that can be cancelled and awaited: tasks, their continuations,
+// sets of them, and the joins that run them inline.
+package future
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/cleanup"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Job is a callback that runs at most once. A type becomes one by embedding [Task].
+type Job interface {
+	sched.Owned
+	// End is called exactly once, before any waiter wakes, with the callback's outcome or the reason
+	// why it did not run. It should drop the user's function.
+	End(err error)
+	task() *Task
+}
+
+// Task is the state of a Job. Workers, joiners and cancellers race for its entry, and the one who gets
+// it runs or discards the job and then resolves the task.
+type Task struct {
+	entry sched.Entry
+	done  xsync.Bool
+	extra xsync.Pointer[extra]
+}
+
+// extra is what a task that is spawned, joined and succeeds does without.
+type extra struct {
+	err     error        // written before the task is done
+	ended   xsync.Signal // it is done
+	changed xsync.Signal // for joiners: it is done, or has a new attached child
+	member  *cleanup.Membership
+	life    *sched.Lifetime // of that membership, or of whoever spawned the task
+	family  xsync.Pointer[family]
+	chain
+}
+
+func (t *Task) task() *Task { return t }
+
+func (t *Task) more() *extra {
+	if t.extra.Load() == nil {
+		t.extra.CompareAndSwap(nil, new(extra))
+	}
+	return t.extra.Load()
+}
+
+func (t *Task) pool() *sched.Pool { return sched.PoolOf(t.entry.Queue()) }
+
+// Submit is Hold and then Release.
+func Submit(env *cleanup.Env, j Job, call string) error {
+	if err := Hold(env, j, call); err != nil {
+		return err
+	}
+	return j.task().Release(call)
+}
+
+// Hold binds j to an environment, and leaves it for Release to queue. If it returns an error, the task
+// has been resolved with it, in the name of call.
+func Hold(env *cleanup.Env, j Job, call string) error {
+	t := j.task()
+	q, err := env.Queue()
+	if err == nil {
+		t.entry.Bind(q, j)
+	}
+	if err == nil && env.Group != nil {
+		x := t.more()
+		x.member = env.NewMembership((*member)(t))
+		x.life, err = x.member.Lifetime(), x.member.Join()
+	}
+	if err != nil {
+		Refuse(j, errs.In(call, err))
+	}
+	return err
+}
+
+// Refuse resolves a task that nobody else knows of.
+func Refuse(j Job, err error) {
+	t := j.task()
+	if t.entry.Queue() != nil {
+		t.entry.Refuse()
+	}
+	t.complete(j, err)
+}
+
+// Release queues a held task. If it returns an error, the task has been resolved with it, in the name of
+// call. A task that is no longer held is left alone.
+func (t *Task) Release(call string) error { return t.release(call, runq.HoldsRoom) }
+
+func (t *Task) release(call string, flags runq.Flags) error {
+	err := sched.Enqueue(&t.entry, flags)
+	if err == nil || !t.entry.Refuse() {
+		return nil
+	}
+	t.resolve(errs.In(call, err))
+	return err
+}
+
+// TryRelease is Release for a task that has been accepted already: it ignores the queue limit, and if
+// the pool is closing reports false and leaves the task held.
+func (t *Task) TryRelease() bool { return sched.Enqueue(&t.entry, 0) == nil }
+
+// Spawn queues j on the deque of f's worker.
+func Spawn(f *sched.Frame, j Job) { spawn(f, j, 0) }
+
+func spawn(f *sched.Frame, j Job, flags runq.Flags) {
+	t := j.task()
+	if life := f.Lifetime(); life != nil {
+		t.more().life = life
+	}
+	f.Spawn(&t.entry, j, flags)
+}
+
+// Cancel keeps the task from starting, and reports whether it was in time.
+func (t *Task) Cancel() bool {
+	ok := t.withdraw()
+	if ok {
+		t.resolve(errs.ErrCanceled)
+	}
+	return ok
+}
+
+func (t *Task) withdraw() bool { return !t.Done() && sched.Withdraw(&t.entry) }
+
+func (t *Task) job() Job { return t.entry.Job().(Job) }
+
+// resolve makes a task done, and releases its continuations. It is for whoever got the entry.
+func (t *Task) resolve(err error) {
+	if next := t.complete(t.job(), err); next != nil {
+		releaseAll(next)
+	}
+}
+
+// complete stores done and then looks for an extra; waiters and Follow make the extra and then look for
+// done. It returns the continuations.
+func (t *Task) complete(j Job, err error) (next []*Task) {
+	if err != nil {
+		t.more().err = err
+	}
+	j.End(err)
+	again := t.done.Swap(true)
+	xsync.Assert(!again, "a task is resolved once")
+	x := t.extra.Load()
+	if x == nil {
+		return nil
+	}
+	next = x.unlink()
+	x.member.Ended()
+	x.ended.Notify()
+	x.changed.Notify()
+	return next
+}
+
+// Done reports whether the task has been resolved.
+func (t *Task) Done() bool { return t.done.Load() }
+
+// Err returns what a done task was resolved with.
+func (t *Task) Err() error {
+	if x := t.extra.Load(); x != nil {
+		return x.err
+	}
+	return nil
+}
+
+// alreadyClosed is never blocked on, so synctest bubbles can share it.
+var alreadyClosed = func() chan struct{} {
+	ch := make(chan struct{})
+	close(ch)
+	return ch
+}()
+
+// DoneChan returns a channel that is closed once the task is done.
+func (t *Task) DoneChan() <-chan struct{} {
+	if t.Done() {
+		return alreadyClosed
+	}
+	ended := &t.more().ended
+	ch := ended.Arm()
+	if t.Done() {
+		ended.Notify()
+	}
+	return ch
+}
+
+// Wait blocks until the task is done or ctx ends.
+func (t *Task) Wait(ctx context.Context) error {
+	if ctx == nil {
+		return errs.ErrNilContext
+	}
+	if t.Done() {
+		return nil
+	}
+	return (*member)(t).Wait(false).Run(ctx)
+}
+
+// Owner is part of sched.Owned.
+func (t *Task) Owner() sched.Owner { return (*owner)(t) }
+
+// owner is Task as its frame sees it.
+type owner Task
+
+func (o *owner) Finish(err error) { (*Task)(o).resolve(err) }
+func (o *owner) Discarded()       { (*Task)(o).resolve(errs.ErrCanceled) }
+
+func (o *owner) Parent() sched.Owner {
+	if p, ok := o.entry.Job().(*part); ok && p.family() != nil {
+		return p.family().parentOwner()
+	}
+	return nil
+}
+
+func (o *owner) Lifetime() *sched.Lifetime {
+	if x := o.extra.Load(); x != nil {
+		return x.life
+	}
+	return nil
+}
+
+// awaited is Task as the target of a wait, and discarded as that of a wait that cancels it first.
+type (
+	awaited   Task
+	discarded Task
+)
+
+func (a *awaited) Done() bool                 { return a.done.Load() }
+func (a *awaited) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(a)) }
+
+func (a *awaited) Needs() sched.Need {
+	held, queued := a.entry.Stage()
+	need := (*discarded)(a).Needs()
+	need.Queued = need.Queued || held || queued
+	return need
+}
+
+func (d *discarded) Done() bool                 { return d.done.Load() }
+func (d *discarded) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(d)) }
+
+func (d *discarded) Needs() sched.Need {
+	if family := (*Task)(d).children(); family != nil {
+		return family.Needs()
+	}
+	return sched.Need{}
+}
+
+// member is Task as its cleanup group sees it.
+type member Task
+
+func (*member) Close(bool) {}
+
+func (m *member) Discard() (finish func()) {
+	t := (*Task)(m)
+	if !t.withdraw() {
+		return nil
+	}
+	t.more().member.Canceled()
+	return (*owner)(t).Discarded
+}
+
+func (m *member) Wait(discard bool) sched.Wait {
+	t := (*Task)(m)
+	wait := sched.Wait{Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().ended}
+	if discard {
+		wait.Target = (*discarded)(t)
+	}
+	return wait
+}

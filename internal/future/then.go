@@ -1,0 +1,90 @@
+package future
+
+import (
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// thenCall is the only public call that makes continuations.
+const thenCall = "task.Then"
+
+// chain links a held task to its antecedent, whose end releases it.
+type chain struct {
+	mu            xsync.Mutex // comes after the antecedent's
+	antecedent    *Task
+	node          list.Node[*Task] // among the antecedent's continuations, under its lock
+	continuations list.List[*Task]
+	cut           *xsync.Signal // shared along a chain: one of its held tasks has been cancelled
+}
+
+// Follow releases the held task t once antecedent is done.
+func (t *Task) Follow(antecedent *Task) {
+	before, x := antecedent.more(), t.more()
+	before.mu.Lock()
+	x.mu.Lock()
+	late := antecedent.Done()
+	if !late && !t.Done() {
+		if before.cut == nil {
+			before.cut = new(xsync.Signal)
+		}
+		x.antecedent, x.cut, x.node.Value = antecedent, before.cut, t
+		before.continuations.PushBack(&x.node)
+	}
+	x.mu.Unlock()
+	before.mu.Unlock()
+	if late {
+		releaseAll([]*Task{t})
+	}
+}
+
+// releaseAll queues continuations. Those that are refused are resolved in turn, by a loop, since a
+// chain of them can be of any length.
+func releaseAll(next []*Task) {
+	for len(next) > 0 {
+		t := next[0]
+		next = next[1:]
+		if err := sched.Enqueue(&t.entry, runq.HoldsRoom); err != nil && t.entry.Refuse() {
+			next = append(next, t.complete(t.job(), errs.In(thenCall, err))...)
+		}
+	}
+}
+
+// unlink takes a done task out of its chain, and returns its continuations.
+func (c *chain) unlink() (next []*Task) {
+	c.mu.Lock()
+	for n := c.continuations.Front(); n != nil; n = c.continuations.Front() {
+		c.continuations.Remove(n)
+		next = append(next, n.Value)
+	}
+	antecedent, cut := c.antecedent, c.cut
+	c.antecedent = nil
+	c.mu.Unlock()
+	if antecedent != nil {
+		before := antecedent.more()
+		before.mu.Lock()
+		early := before.continuations.Remove(&c.node)
+		before.mu.Unlock()
+		if early {
+			cut.Notify()
+		}
+	}
+	return next
+}
+
+// antecedents returns t, the task that it is held for, the one that that is held for, and so on. The
+// channel is closed when that may no longer be true, and is nil if t is in no chain.
+func (t *Task) antecedents() (tasks []*Task, cut <-chan struct{}) {
+	for t != nil {
+		tasks = append(tasks, t)
+		x := t.more()
+		x.mu.Lock()
+		if t = x.antecedent; t != nil && cut == nil {
+			cut = x.cut.Arm()
+		}
+		x.mu.Unlock()
+	}
+	return tasks, cut
+}

@@ -1,0 +1,120 @@
+package object
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
+)
+
+// isIdle reports whether no callback is owed, queued, or running and still associated. It reads in the
+// order in which a callback moves on, except that equal takes and posts, with the posts read last, show
+// that nothing moved.
+func (o *Object) isIdle() bool {
+	if o.owed.Load() != 0 {
+		return false
+	}
+	counts := o.counts.Load()
+	return counts&runningMask == 0 && pending(o.posted.Load()>>1, counts) == 0
+}
+
+// Finished reports whether the object is idle, disassociated callbacks included.
+func (o *Object) Finished() bool { return o.isIdle() && o.apart.Load() == 0 }
+
+// settle follows whatever may have made the object idle.
+func (o *Object) settle() {
+	closed := o.stage.Load() == disarmed
+	if !closed && !o.idle.Armed() || !o.isIdle() {
+		return
+	}
+	if closed && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
+		o.body().Release()
+		o.member.Ended()
+	}
+	o.idle.Notify()
+}
+
+// target is one of the four waits for an object.
+type target struct {
+	*Object
+	discard bool // what is queued is discarded
+	all     bool // disassociated callbacks count
+}
+
+func (t *target) wait() sched.Wait { return sched.Wait{Pool: t.Pool(), Target: t, Signal: &t.idle} }
+
+func (t *target) Done() bool { return t.isIdle() && (!t.all || t.apart.Load() == 0) }
+
+func (t *target) Covers(f *sched.Frame) bool {
+	return f.HoldsUp((*source)(t.Object)) || t.all && f.HoldsUp((*disassociated)(t.Object))
+}
+
+func (t *target) Needs() sched.Need {
+	return sched.Need{
+		Queued:  !t.discard && (t.owed.Load() != 0 || t.Queued()),
+		Started: t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0,
+	}
+}
+
+// Wait blocks until the object is idle. If cancel is set it discards what is queued, and whatever is
+// posted until it returns.
+func (o *Object) Wait(ctx context.Context, cancel bool) error {
+	if ctx == nil {
+		return errs.ErrNilContext
+	}
+	if o.isIdle() {
+		return nil
+	}
+	wait := (&target{Object: o, discard: cancel}).wait()
+	if cancel {
+		if err := wait.Check(); err != nil {
+			return err
+		}
+		o.startCancelling()
+		defer o.place.Update(func() { o.cancelling-- })
+	}
+	return wait.Run(ctx)
+}
+
+func (o *Object) startCancelling() {
+	o.place.Update(func() {
+		o.cancelling++
+		o.discard()
+	})
+	o.settle()
+	if op, ok := o.body().(operator); ok {
+		op.AbortAll()
+	}
+}
+
+// Close refuses further posts and disarms the object. What is queued still runs.
+func (o *Object) Close() {
+	o.member.Released()
+	o.close()
+}
+
+func (o *Object) close() {
+	o.place.Update(func() { o.stage.CompareAndSwap(open, closing) })
+	o.body().Disarm()
+	o.stage.CompareAndSwap(closing, disarmed)
+	o.settle()
+}
+
+// member is Object as its cleanup group sees it.
+type member Object
+
+func (m *member) Close(cancel bool) {
+	if cancel {
+		m.member.Canceled()
+	}
+	(*Object)(m).close()
+}
+
+func (m *member) Discard() (finish func()) {
+	(*Object)(m).startCancelling() // for good
+	return nil
+}
+
+func (m *member) Wait(discard bool) sched.Wait {
+	return (&target{Object: (*Object)(m), discard: discard, all: true}).wait()
+}

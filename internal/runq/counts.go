@@ -1,0 +1,64 @@
+package runq
+
+// Each counter here only grows, so any sum of them does too.
+
+// CountAccepted records callbacks that a source has added to its backlog.
+func (q *Queue[J]) CountAccepted(n uint64) { q.accepted.Add(n) }
+
+// CountLeft records callbacks that have left a source's backlog, to run or not.
+func (q *Queue[J]) CountLeft(n uint64) { q.left.Add(n) }
+
+// CountCanceled records callbacks that have left, and will not run.
+func (q *Queue[J]) CountCanceled(n uint64) { q.pool.canceled.Add(n) }
+
+// CountDropped records callbacks that are cancelled without ever having counted as queued.
+func (q *Queue[J]) CountDropped(n uint64) {
+	q.CountAccepted(n)
+	q.CountLeft(n)
+	q.CountCanceled(n)
+}
+
+// CountCanceled records that the callback will not run.
+func (c *Claim[J]) CountCanceled() {
+	if c.Flags&Uncounted != 0 {
+		c.Queue.CountDropped(1)
+	} else {
+		c.Queue.CountCanceled(1)
+	}
+}
+
+// Counts are a pool's own callbacks, not those of the pools below it.
+type Counts struct {
+	Queued             [Levels]int64
+	Accepted, Canceled uint64
+}
+
+// Counts is exact while no callback is arriving or leaving.
+func (p *Pool[J]) Counts() Counts {
+	c := Counts{Canceled: p.canceled.Load()}
+	for q := range p.eachQueue {
+		left := q.ring.Head() + q.left.Load()
+		accepted := q.ring.Tail() + q.accepted.Load()
+		c.Queued[q.rank] = max(int64(accepted-left), 0)
+		c.Accepted += accepted
+	}
+	return c
+}
+
+// Backlog returns about how many callbacks could start, counting a limited pool or a deque as one.
+func (p *Pool[J]) Backlog() int64 {
+	var items int64
+	for q := range p.eachQueue {
+		items += q.ring.Len() + int64(q.summary.Load()>>32)
+	}
+	queued := p.Counts().Queued
+	return max(items, queued[0]+queued[1]+queued[2])
+}
+
+// Progress returns how many callbacks have left the queues.
+func (p *Pool[J]) Progress() (n uint64) {
+	for q := range p.eachQueue {
+		n += q.ring.Head() + q.left.Load()
+	}
+	return n
+}

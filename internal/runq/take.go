@@ -1,0 +1,126 @@
+package runq
+
+// Taking a callback has three steps: see it, check that nothing forbids it, and claim it. The check
+// comes second because whatever was submitted or set before the callback is visible by then. So it
+// never starts ahead of an earlier one of higher priority, nor above a maximum that was lowered before
+// it came.
+
+// Claim is a callback that has left its queue, and that its taker must run or report.
+type Claim[J any] struct {
+	Job    J
+	Queue  *Queue[J]
+	Source Source[J] // whose backlog it came from, if it is not a function or an Entry
+	Flags  Flags
+}
+
+// Flags describe a callback.
+type Flags uint8
+
+// The flags.
+const (
+	// Function marks a claim from the ring.
+	Function Flags = 1 << iota
+	// HoldsRoom means that it counts towards its pool's queue limit.
+	HoldsRoom
+	// Uncounted means that it counts as submitted only once it has run or been cancelled.
+	Uncounted
+	// Spared means that Discard leaves it in its deque.
+	Spared
+)
+
+// Result is how an attempt to take a callback ended.
+type Result uint8
+
+// The results.
+const (
+	Taken   Result = iota
+	Empty          // there is none
+	Blocked        // something else comes first, or the maximum has been lowered
+	Lost           // another worker took it
+)
+
+// Take claims the queue's next callback for a worker that holds the permits of the queue's pool. If
+// the claim is from a limited pool below, it comes with the further permits, for [Queue.Leave].
+func (q *Queue[J]) Take(c *Claim[J]) Result {
+	if r := q.takeFunction(c); r == Taken || r == Lost || q.summary.Load() == 0 {
+		return r
+	}
+	q.pool.mu.Lock()
+	r := q.takeItem(c)
+	q.propagate()
+	q.pool.mu.Unlock()
+	return r
+}
+
+func (q *Queue[J]) takeFunction(c *Claim[J]) Result {
+	job, r := q.TakeFunction()
+	if r == Taken {
+		*c = Claim[J]{Job: job, Queue: q, Flags: Function | HoldsRoom}
+	}
+	return r
+}
+
+// TakeFunction is Take if what is next is a plain function. It takes no lock.
+func (q *Queue[J]) TakeFunction() (job J, r Result) {
+	front, ok := q.ring.Peek()
+	switch {
+	case !ok:
+		return job, Empty
+	case q.listFirst(front.Ticket) || !q.MayStart():
+		return job, Blocked
+	}
+	if job, ok = q.ring.Take(front); !ok {
+		return job, Lost
+	}
+	return job, Taken
+}
+
+// takeItem claims from the first item of the list, if its turn has come. It needs the lock.
+func (q *Queue[J]) takeItem(c *Claim[J]) Result {
+	n := q.items.Front()
+	if n == nil || q.discarding > 0 || !q.listFirst(q.ring.Head()) || !q.MayStart() {
+		return Blocked
+	}
+	if n.Value.kind != place {
+		q.remove((*Entry[J])(n), c)
+		return Taken
+	}
+	q.unlink(n)
+	source, r := n.Value.home.source, Blocked
+	if source.Claim(c) {
+		r = Taken
+	}
+	if source.Ready() {
+		q.link(n)
+	}
+	return r
+}
+
+// MayStart reports whether the holder of the queue's permits may start one of its callbacks now.
+func (q *Queue[J]) MayStart() bool {
+	for p := q.pool; p != nil; p = p.parent {
+		if p.Permits.Exceeded() {
+			return false
+		}
+		for rank := range q.rank {
+			if higher := p.queues[rank].Load(); higher != nil && !higher.empty() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker
+// may take from q again without going round through them.
+func (q *Queue[J]) Unopposed() bool {
+	for ; q.parent != nil; q = q.parent {
+		if n := q.parent.summary.Load() >> 32; n > 1 || n == 1 && !q.placed.Load() || !q.parent.ring.Empty() {
+			return false
+		}
+	}
+	return true
+}
+
+// Alone reports whether the queue holds one item of the list and nothing else.
+func (q *Queue[J]) Alone() bool { return q.summary.Load()>>32 == 1 && q.ring.Empty() }

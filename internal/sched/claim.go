@@ -1,0 +1,132 @@
+package sched
+
+import (
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// ownTurns is how many tasks in a row a worker takes from its own deque before it goes through the
+// queue. It may find its own deque's place there, so another's turn can be two rounds away.
+const ownTurns = 30
+
+// claimNext claims a callback for f, whose worker holds the root's permit. It reports false if none is
+// ready, or if the worker has to give the permit back.
+func (f *Frame) claimNext() bool {
+	w := f.worker
+	if f.last != nil && f.claimNearby() {
+		return true
+	}
+	f.leaveQueue()
+	w.pace.ownTurns = 0
+	for queues, tries := &w.root.pool.queues, 1; !w.pace.crowded; tries++ {
+		q := queues.First()
+		if q == nil {
+			return false
+		}
+		switch r := q.Take(&f.claim); {
+		case r == runq.Taken:
+			f.last = f.claim.Queue
+			return true
+		case r == runq.Lost:
+			w.lostRace()
+		case queues.Permits.Exceeded():
+			return false
+		case xsync.Checked || tries%64 == 0:
+			xsync.Yield() // whoever is in the way may need this processor
+		}
+	}
+	return false
+}
+
+// claimNearby claims from the queue of f's last callback, keeping the permits that came with that.
+func (f *Frame) claimNearby() bool {
+	w, q := f.worker, f.last
+	if d := w.deque(q); d != nil && w.pace.ownTurns < ownTurns && d.Pop(&f.claim) {
+		w.pace.ownTurns++
+		return true
+	}
+	if !q.Borrows() || !q.Unopposed() || q.Take(&f.claim) != runq.Taken {
+		return false
+	}
+	f.last, w.pace.ownTurns = f.claim.Queue, 0
+	return true
+}
+
+// leaveQueue gives back the limited pools' permits that f holds.
+func (f *Frame) leaveQueue() {
+	q := f.last
+	if f.last = nil; q == nil || !q.Borrows() {
+		return
+	}
+	for rank, d := range f.worker.deques {
+		if d != nil && d.Queue().Borrows() {
+			f.worker.deques[rank] = nil
+			d.Abandon()
+		}
+	}
+	q.Leave()
+}
+
+// deque returns the worker's deque for q, or nil.
+func (w *Worker) deque(q *Queue) *runq.Deque[Job] {
+	if d := w.deques[q.Rank()]; d != nil && d.Queue() == q {
+		return d
+	}
+	return nil
+}
+
+// Spawn queues a new entry, whose job must be [Owned], on the worker's deque for the callback's queue.
+func (f *Frame) Spawn(e *Entry, job Job, flags runq.Flags) {
+	w, q := f.worker, f.claim.Queue
+	d := w.deque(q)
+	if d == nil {
+		if other := w.deques[q.Rank()]; other != nil {
+			other.Abandon()
+		}
+		d = q.NewDeque()
+		w.deques[q.Rank()] = d
+	}
+	d.Push(e, job, flags)
+}
+
+// Outranked reports whether the worker would take something more urgent if the callback returned now.
+// One that was run inline returns to its waiter instead.
+func (f *Frame) Outranked() bool { return f.outer == nil && !f.claim.Queue.MayStart() }
+
+// A Repeater is a source whose callbacks are all the same, so that a worker can take one after another
+// without the lock.
+type Repeater interface {
+	// ClaimAgain claims a callback in the place of one that has returned, and whose owner is not told.
+	// It may keep a hint in *memo, which is zero at first.
+	ClaimAgain(q *Queue, memo *uint64) runq.Result
+	// Backlog returns about how many callbacks ClaimAgain could claim.
+	Backlog() int64
+}
+
+// claimInStreak claims the next callback of a streak: plain functions from one queue, or the callbacks
+// of one Repeater, which run one after another in one frame. That saves finding the queue, setting up
+// the frame and the deferred call. Anything out of the ordinary ends it.
+func (f *Frame) claimInStreak(repeater Repeater) Job {
+	w, q, job := f.worker, f.claim.Queue, f.claim.Job
+	for !f.eventful && (!q.Borrows() || q.Unopposed()) {
+		var r runq.Result
+		if repeater == nil {
+			job, r = q.TakeFunction()
+		} else {
+			r = repeater.ClaimAgain(q, &f.memo)
+		}
+		switch {
+		case r == runq.Taken:
+			if repeater == nil {
+				f.pool.room.free()
+			}
+			w.root.workers.Notify()
+			return job
+		case r == runq.Lost && !w.lostRace():
+		case r == runq.Empty && w.awaitFlood(q, repeater):
+		default:
+			return nil
+		}
+	}
+	return nil
+}

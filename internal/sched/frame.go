@@ -1,0 +1,216 @@
+package sched
+
+import (
+	"fmt"
+	"runtime/debug"
+	"runtime/pprof"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Frame is one callback's run on a worker. A callback that runs another inline does so in an inner
+// frame. Only the worker's goroutine uses a frame, and it reuses them.
+type Frame struct {
+	worker       *Worker
+	outer, inner *Frame
+	depth        int
+	last         *Queue // where its last claim came from; it still holds the permits for that
+
+	// Set before run.
+	claim  Claim
+	owner  Owner // if nil, it is the claim's
+	inline bool  // it is part of the outer callback
+	hook   bool  // it is no callback
+
+	pool     *Pool
+	counter  *xsync.Uint64 // counts the callback once it has ended; may be nil
+	memo     uint64        // a Repeater's
+	returned bool
+	instance *Instance
+
+	// Most callbacks need none of the rest. Whatever sets any of it sets eventful.
+	eventful bool
+	events
+}
+
+type events struct {
+	err     error // a *PanicError, ErrGoexit, or what it gave to Fail
+	long    bool
+	direct  bool
+	actions []func()
+	panics  []*errs.PanicError
+	family  Family
+}
+
+// run is the one way in which the user's code begins on a worker. With streak set it goes on to run
+// others like the claimed job, all from one call site, so that a profile shows one stack for them.
+// However that ends, conclude sees to what follows.
+func (f *Frame) run(streak bool) {
+	w, job := f.worker, f.begin()
+	var repeater Repeater
+	if streak && f.owner != nil {
+		repeater, streak = f.claim.Source.(Repeater)
+	}
+	defer f.conclude()
+	for {
+		if !f.inline {
+			w.prepare()
+		}
+		if fn, ok := job.(Func); ok {
+			fn()
+		} else {
+			job.Run(f)
+		}
+		if !streak {
+			break
+		}
+		// The next is claimed before the last is counted, so whichever runs last is left for conclude.
+		if job = f.claimInStreak(repeater); job == nil {
+			break
+		}
+		f.dropInstance()
+		f.counter.Add(1)
+	}
+	f.returned = true
+}
+
+func (f *Frame) begin() Job {
+	w, c := f.worker, &f.claim
+	job, tally := c.Job, &w.tally
+	f.pool = w.root.pool
+	if c.Queue != nil && c.Queue.Borrows() {
+		f.pool = PoolOf(c.Queue)
+		tally = &f.pool.tally
+	}
+	if c.Flags&runq.HoldsRoom != 0 {
+		f.pool.room.free()
+	}
+	if f.owner == nil && c.Flags&runq.Function == 0 {
+		f.owner = ownerOf(c)
+	}
+	switch {
+	case f.hook:
+	case c.Flags&runq.Uncounted != 0:
+		f.counter = &tally.uncounted
+	default:
+		f.counter = &tally.completed
+	}
+	f.addRunning(1)
+	if c.Source == nil {
+		c.Job = nil // or a streak would keep its first function alive
+	}
+	w.top, f.returned = f, false
+	return job
+}
+
+func (f *Frame) addRunning(n int32) {
+	if f.inline || f.hook {
+		return
+	}
+	f.worker.tally.running.Add(n)
+	for p := f.pool; p.parent != nil; p = p.parent {
+		p.tally.running.Add(n)
+	}
+}
+
+// prepare undoes what the last callback may have done to the worker's goroutine.
+func (w *Worker) prepare() {
+	w.pace.ran++
+	if w.top.outer == nil {
+		pprof.SetGoroutineLabels(w.root.labels)
+	}
+	if w.root.cfg.Pinned {
+		w.pin.Renew()
+	}
+}
+
+// conclude is deferred, and defers itself again around each further piece of the user's code, so that
+// every panic is recovered here and no Goexit skips the end.
+func (f *Frame) conclude() {
+	if !f.returned {
+		f.recovered(recover())
+	}
+	if !f.eventful {
+		f.end()
+		return
+	}
+	n := len(f.actions)
+	if n == 0 {
+		defer f.end()
+		f.reportPanics()
+		return
+	}
+	action := f.actions[n-1]
+	f.actions, f.returned = f.actions[:n-1], false
+	defer f.conclude()
+	action()
+	f.returned = true
+}
+
+func (f *Frame) recovered(value any) {
+	if value == nil {
+		f.Fail(errs.ErrGoexit)
+		return
+	}
+	pe, relayed := value.(*errs.PanicError)
+	if !relayed || pe == nil {
+		pe = &errs.PanicError{Value: value, Stack: debug.Stack()}
+	}
+	if len(f.panics) == 0 {
+		f.err, f.eventful = pe, true
+		if !f.hook {
+			f.pool.panicked.Add(1)
+		}
+	}
+	if !f.direct {
+		f.panics = append(f.panics, pe)
+	}
+}
+
+func (f *Frame) reportPanics() {
+	handler := f.worker.root.cfg.OnPanic
+	for _, pe := range f.panics {
+		if handler == nil {
+			crash(pe.Value, pe.Stack)
+		}
+		handle(handler, pe)
+	}
+}
+
+func handle(handler func(*errs.PanicError), pe *errs.PanicError) {
+	defer func() {
+		if value := recover(); value != nil {
+			crash(value, debug.Stack())
+		}
+	}()
+	handler(pe)
+}
+
+// crash ends the process. It panics on a new goroutine and blocks this one, because unwinding would run
+// the deferred calls of any enclosing callback, which might recover, or wake a waiter who then exits first.
+func crash(value any, stack []byte) {
+	go panic(fmt.Sprintf("%v\n\n%s", value, stack))
+	select {}
+}
+
+// end counts the callback, lets go of it, and only then lets its owner know.
+func (f *Frame) end() {
+	f.dropInstance()
+	if f.counter != nil {
+		f.counter.Add(1)
+	}
+	f.addRunning(-1)
+	owner, family, err := f.owner, f.family, f.err
+	f.worker.top = f.outer
+	f.claim, f.owner, f.pool, f.counter, f.memo, f.inline, f.hook = Claim{}, nil, nil, nil, 0, false, false
+	if f.eventful {
+		f.eventful, f.events = false, events{}
+	}
+	if family != nil {
+		family.ParentEnded(err)
+	} else if owner != nil {
+		owner.Finish(err)
+	}
+}

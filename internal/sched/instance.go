@@ -1,0 +1,92 @@
+package sched
+
+import "context"
+
+// Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that
+// outlives its callback is always caught.
+type Instance struct{ frame *Frame }
+
+// Handles are cut from slabs, which grow with use to this many.
+const maxSlab = 1000
+
+// Instance returns the handle for the running callback. Call it once.
+func (f *Frame) Instance() *Instance {
+	w := f.worker
+	if w.slabUsed == len(w.slab) {
+		w.slab, w.slabUsed = make([]Instance, min(4*w.slabUsed+4, maxSlab)), 0
+	}
+	i := &w.slab[w.slabUsed]
+	w.slabUsed++
+	i.frame, f.instance = f, i
+	return i
+}
+
+func (f *Frame) dropInstance() {
+	if f.instance != nil {
+		f.instance.frame, f.instance = nil, nil
+	}
+}
+
+// Frame returns the callback's frame. It panics, in the name of call, if the callback has returned.
+func (i *Instance) Frame(call string) *Frame {
+	if i == nil || i.frame == nil {
+		panic(call + ": the Instance does not belong to a running callback")
+	}
+	return i.frame
+}
+
+// Worker returns the worker that is running the callback.
+func (f *Frame) Worker() *Worker { return f.worker }
+
+// Pool returns the pool that the callback was submitted to.
+func (f *Frame) Pool() *Pool { return f.pool }
+
+// Fail makes err the outcome of the callback, unless it has failed already.
+func (f *Frame) Fail(err error) {
+	if f.err == nil {
+		f.err, f.eventful = err, true
+	}
+}
+
+// BypassHandler sends the callback's panic to its owner alone.
+func (f *Frame) BypassHandler() { f.direct, f.eventful = true, true }
+
+// CountAsCanceled is for a job that has decided not to call the user's function.
+func (f *Frame) CountAsCanceled() {
+	f.counter = nil
+	f.claim.CountCanceled()
+}
+
+// MayRunLong reports whether another callback could start beside this one. As in Win32, only the first
+// call checks.
+func (f *Frame) MayRunLong() bool {
+	repeated := f.long
+	f.long, f.eventful = true, true
+	for p := f.pool; p != nil && !repeated; p = p.parent {
+		if p.queues.Permits.Full() {
+			return false
+		}
+	}
+	return true
+}
+
+// OnReturn defers fn to the end of the callback.
+func (f *Frame) OnReturn(fn func()) {
+	f.actions, f.eventful = append(f.actions, fn), true
+}
+
+// Lifetime returns that of the callback's owner, or nil.
+func (f *Frame) Lifetime() *Lifetime {
+	if f.owner == nil {
+		return nil
+	}
+	return f.owner.Lifetime()
+}
+
+// Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
+func (f *Frame) Context() context.Context {
+	if l := f.Lifetime(); l != nil {
+		return l.scope(f.pool, f.pool.root)
+	}
+	return f.pool.Context()
+}

@@ -1,0 +1,223 @@
+// Package sched runs callbacks. It joins a pool's queues (package runq) to its workers (package
+// workers), and owns what lies between: the worker's loop, the frame in which a callback runs, the one
+// blocking wait, and closing.
+//
+// The layers above add kinds of callback through four seams: a [Source] for a backlog, an [Owner] that
+// hears of a callback's end, a [Target] to wait for, and an [Idler] for a worker with other duties.
+//
+// Errors leave this package without the name of the public call, which the public packages add.
+package sched
+
+import (
+	"context"
+	"runtime/pprof"
+	"sync"
+
+	"github.com/threadpool/threadpool/internal/clock"
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/workers"
+	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Job is a callback as a queue holds it.
+type Job interface{ Run(*Frame) }
+
+// The types of package runq, for jobs.
+type (
+	Queue     = runq.Queue[Job]
+	Entry     = runq.Entry[Job]
+	Place     = runq.Place[Job]
+	Source    = runq.Source[Job]
+	Claim     = runq.Claim[Job]
+	Discarded = runq.Discarded[Job]
+)
+
+// Pool is a root pool, which has workers, or a limited pool, which borrows its root's. Public types
+// are defined from it, so it has no exported or embedded field.
+type Pool struct {
+	queues runq.Pool[Job]
+	root   *root // nil in a zero Pool
+	parent *Pool // nil in a root pool
+	room   *room // nil without a queue limit
+
+	open   scope.Scope // ends as closing begins
+	life   Lifetime    // ends as closing ends, or a Shutdown gives up
+	closed xsync.Bool
+	clock  xsync.Pointer[clock.Clock]
+
+	tally              tally // of a limited pool, or of a root pool's workers that have ended
+	panicked, rejected xsync.Uint64
+}
+
+// root is what a root pool shares with the limited pools below it.
+type root struct {
+	workers workers.Group
+	pool    *Pool
+	cfg     *config.Config
+	idler   Idler
+	labels  context.Context
+
+	mu     xsync.Mutex
+	roster list.List[*Worker]
+}
+
+// maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
+const maxDepth = 64
+
+var errZeroPool = errs.Invalid("a zero Pool, which did not come from New")
+
+// Default returns the process's shared pool.
+var Default = sync.OnceValue(func() *Pool {
+	return newRoot(&config.Config{Max: config.DefaultMax, Shared: true}, Idler{})
+})
+
+// New returns a root pool whose minimum number of workers have started.
+func New(cfg *config.Config, idler Idler) (*Pool, error) {
+	p := newRoot(cfg, idler)
+	if err := p.root.workers.SetMin(cfg.Min); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func newRoot(cfg *config.Config, idler Idler) *Pool {
+	r := &root{cfg: cfg, idler: idler, labels: context.Background()}
+	if cfg.Name != "" {
+		r.labels = pprof.WithLabels(r.labels, pprof.Labels("threadpool", cfg.Name))
+	}
+	p := &Pool{root: r, room: newRoom(cfg.QueueLimit)}
+	r.pool = p
+	p.queues.Init((*queuesOwner)(p), nil, cfg.Max)
+	r.workers.Init(r, cfg, &p.queues.Permits)
+	return p
+}
+
+// Limited returns a pool that borrows at most n of p's workers at a time.
+func (p *Pool) Limited(n int) (*Pool, error) {
+	depth := 0
+	for above := p; above != nil; above = above.parent {
+		depth++
+	}
+	switch err := config.CheckMax(n); {
+	case err != nil:
+		return nil, err
+	case p.root == nil:
+		return nil, errZeroPool
+	case depth > maxDepth:
+		return nil, errs.Invalid("a limited pool %d deep, where the most is %d", depth, maxDepth)
+	case p.Closing():
+		return nil, errs.ErrClosed
+	}
+	child := &Pool{root: p.root, parent: p}
+	child.queues.Init((*queuesOwner)(child), &p.queues, n)
+	child.open.Init(p.Open(), nil)
+	return child, nil
+}
+
+// PoolOf returns the pool that q belongs to.
+func PoolOf(q *Queue) *Pool { return (*Pool)(q.Pool().Owner().(*queuesOwner)) }
+
+// queuesOwner is Pool as its queues see it.
+type queuesOwner Pool
+
+func (o *queuesOwner) Wake() { o.root.notify() }
+
+// notify sees to it that a worker will come for a callback that has become ready.
+func (r *root) notify() {
+	if r.idler.Wake != nil {
+		r.idler.Wake()
+	} else {
+		r.workers.Notify()
+	}
+}
+
+// Ready is part of workers.Host.
+func (r *root) Ready() bool { return r.pool.queues.First() != nil }
+
+// Trim is part of workers.Host.
+func (r *root) Trim() { r.pool.queues.Trim() }
+
+// Queues returns the pool's queues.
+func (p *Pool) Queues() *runq.Pool[Job] { return &p.queues }
+
+// Queue returns the queue for a level, unless the pool has begun to close.
+func (p *Pool) Queue(level priority.Level) (*Queue, error) {
+	switch rank := rankOf(level); {
+	case p.root == nil:
+		return nil, errZeroPool
+	case rank >= runq.Levels:
+		return nil, errs.Invalid("priority %d", level)
+	case p.Closing():
+		return nil, errs.ErrClosed
+	default:
+		return p.queues.Queue(int(rank)), nil
+	}
+}
+
+func rankOf(level priority.Level) uint8 { return uint8(priority.High - level) }
+
+func (p *Pool) isDefault() bool { return p.parent == nil && p.root.cfg.Shared }
+
+// within reports whether p is other or borrows from it.
+func (p *Pool) within(other *Pool) bool {
+	for ; p != nil; p = p.parent {
+		if p == other {
+			return true
+		}
+	}
+	return false
+}
+
+// Clock returns the clock that keeps the pool's timers.
+func (p *Pool) Clock() *clock.Clock {
+	if p.clock.Load() == nil {
+		oneAtATime := func() bool { return p.queues.Permits.Max() == 1 }
+		p.clock.CompareAndSwap(nil, clock.New(p.Open(), oneAtATime))
+	}
+	return p.clock.Load()
+}
+
+// SetMax sets the maximum number of workers, and lowers the minimum to match.
+func (p *Pool) SetMax(n int) error {
+	if err := p.resizable(n, config.CheckMax); err != nil {
+		return err
+	}
+	if p.parent == nil {
+		p.root.workers.SetMax(n)
+	} else {
+		p.queues.SetLimit(n)
+	}
+	return nil
+}
+
+// SetMin sets the minimum number of workers, and raises the maximum to match.
+func (p *Pool) SetMin(n int) error {
+	if p.parent != nil {
+		return errs.Invalid("a minimum of %d on a limited pool, which has no workers of its own", n)
+	}
+	if err := p.resizable(n, config.CheckMin); err != nil {
+		return err
+	}
+	return p.root.workers.SetMin(n)
+}
+
+func (p *Pool) resizable(n int, check func(int) error) error {
+	switch err := check(n); {
+	case err != nil:
+		return err
+	case p.root == nil:
+		return errZeroPool
+	case p.isDefault():
+		return errs.Invalid("%d workers: the default pool cannot be resized", n)
+	case p.parent == nil && p.root.cfg.Serial:
+		return errs.Invalid("%d workers: a serial pool cannot be resized", n)
+	case p.Closing():
+		return errs.ErrClosed
+	}
+	return nil
+}

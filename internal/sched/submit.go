@@ -1,0 +1,120 @@
+package sched
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Func is the job of a plain function.
+type Func func()
+
+// Run calls the function.
+func (fn Func) Run(*Frame) { fn() }
+
+// SubmitFunc is Submit for a plain function.
+func (p *Pool) SubmitFunc(level priority.Level, fn Func) error {
+	if fn == nil {
+		return errs.ErrNilCallback
+	}
+	return p.Submit(level, fn)
+}
+
+// Submit queues a job that has no owner: it runs whenever it is taken, and nobody waits for it in
+// particular.
+func (p *Pool) Submit(level priority.Level, job Job) (err error) {
+	var q *Queue
+	if rank := rankOf(level); rank < runq.Levels {
+		q = p.queues.Existing(int(rank))
+	}
+	if q == nil {
+		if q, err = p.Queue(level); err != nil {
+			return err
+		}
+	}
+	if p.room != nil {
+		if err := p.takeRoom(); err != nil {
+			return err
+		}
+	}
+	return p.push(q, job)
+}
+
+// SubmitContext is Submit, but waits for room in the queue.
+func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, job Job) error {
+	q, err := p.Queue(level)
+	if err == nil {
+		err = errs.OfContext(ctx)
+	}
+	if err == nil && p.room != nil {
+		err = p.awaitRoom(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return p.push(q, job)
+}
+
+// push queues a job that has its room.
+func (p *Pool) push(q *Queue, job Job) error {
+	if p.parent != nil {
+		return q.PushLimited(job)
+	}
+	if !q.Push(job) {
+		p.room.free()
+		return errs.ErrClosed
+	}
+	if r := p.root; r.workers.Wanted() || r.idler.Wake != nil {
+		r.notify()
+	}
+	return nil
+}
+
+// Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags it is
+// subject to the queue limit. An entry that is no longer held is left alone.
+func Enqueue(e *Entry, flags runq.Flags) error {
+	p := PoolOf(e.Queue())
+	if p.room == nil {
+		flags &^= runq.HoldsRoom
+	} else if flags&runq.HoldsRoom != 0 {
+		if err := p.takeRoom(); err != nil {
+			return err
+		}
+	}
+	queued, err := e.Submit(flags)
+	if !queued && flags&runq.HoldsRoom != 0 {
+		p.room.free()
+	}
+	return err
+}
+
+// Withdraw takes back an entry that has not started, counts it as cancelled, and reports whether it
+// was in time. The caller must then tell the entry's owner.
+func Withdraw(e *Entry) bool {
+	var c Claim
+	ok := e.Withdraw(&c)
+	freeRoom(&c)
+	return ok
+}
+
+// CancelPending discards what is queued, and returns how many callbacks that was.
+func (p *Pool) CancelPending() (n uint64, err error) {
+	if p.root == nil {
+		return 0, errZeroPool
+	}
+	if p.isDefault() {
+		return 0, errs.Invalid("the default pool's callbacks are not one caller's to cancel")
+	}
+	p.queues.Discard(func(d *Discarded) {
+		if n = d.Count; p.room != nil {
+			p.room.units.Release(int(d.Functions))
+		}
+		for i := range d.Claims {
+			freeRoom(&d.Claims[i])
+			ownerOf(&d.Claims[i]).Discarded()
+		}
+	})
+	return n, nil
+}

@@ -1,0 +1,206 @@
+package sched
+
+import (
+	"runtime/pprof"
+	"slices"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/workers"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Worker runs a root pool's callbacks. All that it must remember is here and not on its stack, so that
+// it can carry on after a callback's runtime.Goexit. Its methods are for its own goroutine.
+type Worker struct {
+	root   *root
+	member *workers.Worker
+	phase  phase
+	base   Frame
+	top    *Frame // the innermost running callback's, or nil
+	pace   pace
+	tally  tally
+
+	slab     []Instance // of which slabUsed are spent
+	slabUsed int
+	deques   [runq.Levels]*runq.Deque[Job]
+	locals   map[*LocalKey]Local
+
+	pin     osthread.Pin
+	inits   []func() error // still to run, first to last
+	exits   []func()       // still to run, last to first
+	failure error          // of an init
+
+	roster list.Node[*Worker] // under root.mu
+}
+
+// phase is a state of package workers' diagram.
+type phase uint8
+
+const (
+	opening phase = iota
+	searching
+	parked
+	busy
+	leaving
+	ended
+)
+
+// Idler gives the only worker of a pool other things to do. Any field may be nil.
+type Idler struct {
+	// Between follows each callback.
+	Between func(*Worker)
+	// Linger is called when the queues are empty, before the worker gives up its permit. It reports
+	// whether to look again.
+	Linger func(*Worker) bool
+	// Idle takes the place of parking, and Wake that of waking. The worker stays a searcher. Once the
+	// pool has drained, Idle reports false.
+	Idle func(*Worker) bool
+	Wake func()
+	// Caller returns the worker if the caller is on its thread, though on another goroutine.
+	Caller func() *Worker
+}
+
+// Run is part of workers.Host.
+func (r *root) Run(member *workers.Worker) {
+	w := &Worker{root: r, member: member, phase: searching}
+	w.base.worker, w.pace.woken = w, true
+	if r.cfg.Pinned {
+		w.phase, w.inits = opening, r.cfg.Inits
+	}
+	r.enrol(w)
+	w.main()
+}
+
+// Pool returns the root pool that the worker belongs to.
+func (w *Worker) Pool() *Pool { return w.root.pool }
+
+func (w *Worker) main() {
+	setCurrent(w)
+	defer w.surviveGoexit()
+	pprof.SetGoroutineLabels(w.root.labels)
+	for w.phase != ended {
+		switch w.phase {
+		case opening:
+			w.open()
+		case searching:
+			w.search()
+		case parked:
+			w.phase = leaving
+			if w.pace.woken = w.member.Sleep(); w.pace.woken {
+				w.phase = searching
+			}
+		case busy:
+			w.work()
+		case leaving:
+			w.leave()
+		}
+	}
+}
+
+// surviveGoexit carries on after a Goexit. A pinned worker must keep its goroutine to keep its thread,
+// so it does not return from this deferred call until it ends; that costs it some stack each time.
+func (w *Worker) surviveGoexit() {
+	if w.phase == ended {
+		return
+	}
+	if value := recover(); value != nil {
+		panic(value) // a fault of this module: callbacks' panics stop in conclude
+	}
+	if w.root.cfg.Pinned {
+		w.main()
+	} else {
+		setCurrent(nil)
+		xsync.Go(w.main)
+	}
+}
+
+// open runs the init hooks, and asks to join the pool.
+func (w *Worker) open() {
+	for len(w.inits) > 0 && w.failure == nil {
+		init := w.inits[0]
+		w.inits, w.failure = w.inits[1:], errs.ErrGoexit
+		if err := w.Hook(func() { w.failure = init() }); err != nil {
+			w.failure = err
+		}
+	}
+	if w.failure == nil {
+		w.exits = slices.Clone(w.root.cfg.Exits)
+	}
+	w.phase = leaving
+	if w.member.Opened(w.failure) {
+		w.phase = searching
+	}
+}
+
+// search ends with a permit, or with the worker about to sleep or to leave.
+func (w *Worker) search() {
+	switch idle := w.root.idler.Idle; {
+	case w.expectsWork() && w.member.Acquire():
+		w.phase = busy
+	case idle != nil && idle(w):
+		w.pace.woken = w.root.Ready()
+	case w.member.Park():
+		w.phase = parked
+	default:
+		w.phase = leaving
+	}
+}
+
+// work runs callbacks until none is left, and gives the permit back.
+func (w *Worker) work() {
+	f, idler := &w.base, &w.root.idler
+	w.pace.ranAtPermit = w.pace.ran
+	for {
+		if f.claimNext() {
+			w.member.Relay()
+			f.run(idler.Between == nil)
+			if idler.Between != nil {
+				idler.Between(w)
+			}
+		} else if idler.Linger == nil || !idler.Linger(w) {
+			break
+		}
+	}
+	w.phase = searching
+	w.release()
+}
+
+func (w *Worker) release() {
+	if w.member.Release() {
+		w.root.pool.queues.Settle()
+	}
+}
+
+// leave closes the worker's locals, runs its exit hooks, and ends it.
+func (w *Worker) leave() {
+	for n := len(w.exits); n > 0; n = len(w.exits) {
+		exit := w.exits[n-1]
+		w.exits = w.exits[:n-1]
+		_ = w.Hook(exit) // the handler has seen it
+	}
+	w.phase = ended
+	setCurrent(nil)
+	w.root.retire(w)
+	w.member.Ended()
+}
+
+// LocalKey names a kind of value of which each worker has its own.
+type LocalKey struct{ _ byte } // not empty, so that each has its own address
+
+// Local is a value that a worker closes as it ends.
+type Local interface{ Close() }
+
+// Local returns the worker's value for key, or nil.
+func (w *Worker) Local(key *LocalKey) Local { return w.locals[key] }
+
+// SetLocal gives the worker its value for key.
+func (w *Worker) SetLocal(key *LocalKey, value Local) {
+	if w.locals == nil {
+		w.locals = make(map[*LocalKey]Local)
+	}
+	w.locals[key] = value
+	w.exits = append(w.exits, value.Close)
+}

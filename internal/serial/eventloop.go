@@ -1,0 +1,78 @@
+package serial
+
+import (
+	"sync"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// eventLoop is the worker's way to sleep when it has events of its own.
+//
+// The worker never parks, but blocks in wait. It arms the loop, looks at the queues, and only then
+// waits; a submitter publishes and then, if the loop is armed, disarms it and calls wake. So wake is
+// called about once for each wait, not once for each callback. The loop stays armed during callbacks
+// too, because one of them may run a modal loop of its own.
+type eventLoop struct {
+	wait, wake func()
+	armed      xsync.Bool
+	visited    time.Time // the worker's
+
+	mu      sync.RWMutex // held across wake, so that none follows the exit hooks
+	stopped bool
+}
+
+// visitInterval is how long callbacks can keep the loop from its events.
+const visitInterval = 2 * time.Millisecond
+
+// wakeIfArmed makes the current or the next wait return, if it has not been told to.
+func (e *eventLoop) wakeIfArmed() {
+	if e.armed.Load() && e.armed.CompareAndSwap(true, false) {
+		e.mu.RLock()
+		defer e.mu.RUnlock()
+		if !e.stopped {
+			e.wake()
+		}
+	}
+}
+
+// rearm arms the loop, and wakes it if more than spare callbacks are queued.
+func (e *eventLoop) rearm(w *sched.Worker, spare int64) {
+	e.armed.Store(true)
+	if w.Pool().Queues().Backlog() > spare {
+		e.wakeIfArmed()
+	}
+}
+
+// idle waits for an event or a callback, unless the pool has drained.
+func (e *eventLoop) idle(w *sched.Worker) bool {
+	e.armed.Store(true)
+	queues := w.Pool().Queues()
+	if queues.Drained() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.stopped = true
+		return false
+	}
+	if queues.First() == nil {
+		e.turn(w, e.wait)
+	}
+	return true
+}
+
+// visit follows each callback, and now and then lets the loop handle its events without blocking.
+func (e *eventLoop) visit(w *sched.Worker) {
+	if time.Since(e.visited) >= visitInterval {
+		e.turn(w, func() {
+			e.wake()
+			e.wait()
+		})
+	}
+}
+
+func (e *eventLoop) turn(w *sched.Worker, wait func()) {
+	_ = w.Hook(wait) // the handler has seen it
+	e.visited = time.Now()
+	e.rearm(w, 1) // the first may run a modal loop, which must learn of the rest
+}

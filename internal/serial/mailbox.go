@@ -1,0 +1,161 @@
+package serial
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// mailbox hands a call to the worker while that is spinning with nothing to do. It spins before it
+// parks because waking a thread takes tens of microseconds. Call and answer travel in one cache line,
+// where the way through a queue moves five.
+//
+//	shut <--worker--> vacant --caller--> filled --caller--> awaited
+//	  ^                 ^                   |                  |
+//	  +-----------------+------worker-------+------------------+
+//
+// The worker holds its permit while the box is not shut, so the pool cannot drain with a call inside;
+// and a vacant box shows that the caller is not the worker. A caller uses the box only while the queues
+// are empty, so it overtakes nothing.
+type mailbox struct {
+	call
+	abrupt error
+	state  xsync.Uint32
+	_      [2*xsync.CacheLine - 48]byte
+
+	inUse    xsync.Bool // by a caller, from before it posts until it has collected
+	answered chan struct{}
+	_        [2*xsync.CacheLine - 16]byte
+
+	server server
+	_      [2*xsync.CacheLine - 72]byte
+}
+
+const (
+	shut uint32 = iota
+	vacant
+	filled
+	awaited // the caller has gone to sleep
+)
+
+// Tuned on two cores.
+const (
+	pollGap    = 48   // turns between polls, in which the other side can finish its writes
+	spinPolls  = 5500 // about 100 µs, which outlasts a thread's waking
+	queuePolls = 32   // polls of the box for each look at the queues, which disturbs their submitters
+
+	shortSleep = 150 * time.Microsecond // a spin would probably have covered it
+)
+
+func newMailbox() *mailbox {
+	m := &mailbox{answered: make(chan struct{}, 1)}
+	m.server.box = m
+	return m
+}
+
+// spin polls done for a while, and reports whether it became true.
+func spin(done func() bool) bool {
+	polls := spinPolls
+	if xsync.Checked {
+		polls = 2 * queuePolls
+	}
+	for range polls {
+		if done() {
+			return true
+		}
+		xsync.Pause(pollGap)
+	}
+	return false
+}
+
+// post leaves fn in the box if it can. The caller must then collect.
+func (m *mailbox) post(p *sched.Pool, fn func() error) bool {
+	if m.state.Load() != vacant || !m.inUse.CompareAndSwap(false, true) {
+		return false
+	}
+	if p.Queues().Empty() {
+		m.call = call{fn: fn}
+		if m.state.CompareAndSwap(vacant, filled) {
+			return true
+		}
+		m.call = call{}
+	}
+	m.inUse.Store(false)
+	return false
+}
+
+// collect waits for the answer to a post.
+func (m *mailbox) collect() (returned, abrupt error) {
+	answered := func() bool { return m.state.Load() != filled }
+	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
+		<-m.answered
+	}
+	returned, abrupt = m.err, m.abrupt
+	if returned != nil || abrupt != nil {
+		m.err, m.abrupt = nil, nil
+	}
+	m.inUse.Store(false)
+	return returned, abrupt
+}
+
+// server is the worker's side. It copies the call and writes to the box only once, to answer, since
+// every write takes the cache line back from the caller who is polling it.
+type server struct {
+	sched.Unrelated
+	call
+	box         *mailbox
+	spinning    xsync.AdaptiveSpin
+	gaveUp      time.Time // when it last went to park
+	callerSlept bool
+}
+
+func (s *server) Finish(abrupt error) {
+	m, returned, next := s.box, s.err, vacant
+	s.call = call{}
+	if abrupt != nil {
+		next = shut // after a Goexit the worker does not return to attend
+	}
+	m.call, m.abrupt = call{err: returned}, abrupt
+	if m.state.Swap(next) == awaited {
+		s.callerSlept = true
+		m.answered <- struct{}{}
+	}
+}
+
+// attend is the pool's Idler.Linger. It spins only while that has been paying, or would have.
+func (m *mailbox) attend(w *sched.Worker) (needed bool) {
+	s := &m.server
+	if !s.spinning.Due() && time.Since(s.gaveUp) < shortSleep {
+		s.spinning.Try()
+	}
+	if needed = s.spinning.Due() && xsync.Parallel() && s.serve(w); !needed {
+		s.gaveUp = time.Now()
+	}
+	return needed
+}
+
+// serve answers calls until the worker is needed elsewhere, which it reports, or until none has come
+// for a while.
+func (s *server) serve(w *sched.Worker) (needed bool) {
+	m, queues := s.box, w.Pool().Queues()
+	wanted := func() bool { return queues.Changed.Armed() || queues.Closing() || queues.First() != nil }
+	for {
+		if m.state.Load() == shut {
+			m.state.Store(vacant)
+		}
+		polls := 0
+		needed = !s.callerSlept && spin(func() bool {
+			polls++
+			return m.state.Load() >= filled || polls%queuePolls == 0 && wanted()
+		})
+		// Whatever else comes late may have been waiting for this processor all along.
+		s.spinning.Learn(needed && (polls < spinPolls/8 || m.state.Load() >= filled))
+		s.callerSlept = false
+		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
+			return needed && queues.First() != nil
+		}
+		s.call = m.call
+		w.RunUnqueued(s, s)
+	}
+}

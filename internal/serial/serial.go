@@ -1,0 +1,81 @@
+// Package serial has what a pool of one pinned worker does besides: synchronous calls, an event loop,
+// and running the queue from a modal loop. It is the pool's sched.Idler.
+package serial
+
+import (
+	"slices"
+
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Pool is a serial pool. A public type is defined from it, so it has no exported or embedded field.
+type Pool struct {
+	core     *sched.Pool
+	threadID uint64
+	worker   xsync.Pointer[sched.Worker] // nil once it has ended, when the OS may reuse the thread's id
+	box      *mailbox
+	loop     *eventLoop // nil without one
+}
+
+// New returns a pool whose worker has started.
+func New(cfg *config.Config) (*Pool, error) {
+	p := &Pool{box: newMailbox()}
+	cfg.Inits = slices.Insert(cfg.Inits, 0, func() error {
+		p.threadID = osthread.ID()
+		p.worker.Store(sched.Current())
+		return nil
+	})
+	cfg.Exits = slices.Insert(cfg.Exits, 0, func() { p.worker.Store(nil) })
+	idler := sched.Idler{Linger: p.box.attend}
+	if cfg.Wait != nil {
+		p.loop = &eventLoop{wait: cfg.Wait, wake: cfg.Wake}
+		idler = sched.Idler{Between: p.loop.visit, Idle: p.loop.idle, Wake: p.loop.wakeIfArmed}
+	}
+	idler.Caller = p.caller
+	var err error
+	if p.core, err = sched.New(cfg, idler); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Core returns the pool as an ordinary one. That of a zero Pool is a zero Pool.
+func (p *Pool) Core() *sched.Pool {
+	if p.core == nil {
+		return new(sched.Pool)
+	}
+	return p.core
+}
+
+// caller returns the worker if this is its thread. That includes a coroutine of iter.Pull.
+func (p *Pool) caller() *sched.Worker {
+	if w := p.worker.Load(); w != nil && p.threadID == osthread.ID() {
+		return w
+	}
+	return nil
+}
+
+// ThreadID returns the OS's number for the pool's thread.
+func (p *Pool) ThreadID() uint64 { return p.threadID }
+
+// OnThread reports whether the caller is on the pool's thread.
+func (p *Pool) OnThread() bool { return p.caller() != nil }
+
+// RunPending runs, on the pool's thread, at most as many callbacks as are queued.
+func (p *Pool) RunPending() (ran int, err error) {
+	w, queues := p.caller(), p.Core().Queues()
+	switch {
+	case queues.Drained():
+		return 0, errs.ErrClosed
+	case w == nil:
+		return 0, errs.Invalid("called from thread %d, not the pool's thread %d", osthread.ID(), p.threadID)
+	}
+	if p.loop != nil {
+		defer p.loop.rearm(w, 0)
+	}
+	return w.RunQueued(queues.Backlog()), nil
+}

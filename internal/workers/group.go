@@ -1,0 +1,183 @@
+// Package workers decides when a root pool's workers start, search, park and retire. It knows no job:
+// it can only ask its [Host] whether something is ready.
+//
+//	opening --> searching <--> busy
+//	               ^  |  \
+//	               |  v   v
+//	              parked --> leaving
+//
+// A worker changes its own state, except that a waker makes a parked one a searcher. Only pinned
+// workers open, by running their thread's init hooks. A busy worker holds a permit.
+//
+// The rule: while a callback is ready and a permit is free, somebody is searching. Whoever could
+// break it checks afterwards, and wakes or starts a searcher if need be:
+//
+//   - a submitter publishes its callback, and then looks for a searcher (Notify);
+//   - a searcher that has claimed a callback stops counting, and then looks for more (Relay);
+//   - a searcher that gives up stops counting, and then looks at the queues (Park);
+//   - a worker that frees a permit becomes a searcher first, and a raised maximum is followed by a
+//     look at the queues.
+//
+// So no wake-up is lost, and at most one is under way however fast callbacks come. Waking a worker for
+// every submission would cost more than most callbacks do.
+package workers
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Host is the pool that the workers serve.
+type Host interface {
+	// Ready reports whether a worker would find a callback.
+	Ready() bool
+	// Run is the body of a worker's goroutine.
+	Run(*Worker)
+	// Trim says that workers have been idle for a while, so memory can be given back.
+	Trim()
+	// Stopped says, once, that the last worker has ended after Stop.
+	Stopped()
+}
+
+// Group is a root pool's workers. It needs Init before use.
+type Group struct {
+	searchers xsync.Int32
+	permits   *runq.Permits
+	host      Host
+	cfg       *config.Config
+	born      time.Time
+
+	mu      xsync.Mutex
+	parked  list.List[*Worker] // the newest is woken first, so that the oldest can retire
+	min     int
+	members int // searching, busy or parked
+	alive   int // those, and the ones that are opening or leaving
+	stopped bool
+
+	starting bool        // a pinned worker is opening on demand, or one failed a moment ago
+	retry    *time.Timer // ends that moment
+	reaper   *time.Timer // retires parked workers
+	reaping  bool        // reaper is set
+}
+
+// Worker is one worker, as its group sees it. Its methods are for its own goroutine.
+type Worker struct {
+	group     *Group
+	searching bool     // it counts among the searchers
+	startup   *startup // nil unless SetMin started it
+
+	// Under the group's lock.
+	node     list.Node[*Worker]
+	parkedAt time.Duration // after the group was born
+	wake     chan bool     // true to search, false to leave
+}
+
+// Init prepares a group that has no workers yet.
+func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
+	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
+}
+
+// Wanted reports whether a ready callback could start, but nobody would find it.
+func (g *Group) Wanted() bool { return g.searchers.Load() == 0 && !g.permits.Full() }
+
+// Searchers returns how many workers are searching.
+func (g *Group) Searchers() int { return int(g.searchers.Load()) }
+
+// Notify follows whatever may have made a callback ready.
+func (g *Group) Notify() {
+	if g.Wanted() {
+		g.wakeOne()
+	}
+}
+
+func (g *Group) wakeOne() {
+	if !g.host.Ready() {
+		return
+	}
+	g.mu.Lock()
+	var woken *Worker
+	switch {
+	case !g.Wanted() || g.stopped:
+	case g.parked.Back() != nil:
+		woken = g.parked.Back().Value
+		g.parked.Remove(&woken.node)
+		woken.startSearching()
+	case !g.cfg.Pinned:
+		g.startGoroutine()
+	default:
+		g.startOnDemand()
+	}
+	g.mu.Unlock()
+	if woken != nil {
+		woken.wake <- true
+	}
+}
+
+func (w *Worker) startSearching() {
+	xsync.Assert(!w.searching, "a worker counts once among the searchers")
+	w.searching = true
+	w.group.searchers.Add(1)
+}
+
+func (w *Worker) stopSearching() {
+	w.searching = false
+	left := w.group.searchers.Add(-1)
+	xsync.Assert(left >= 0, "only a searcher stops searching")
+}
+
+// Acquire takes a permit for a searcher, if one is free. It still counts as a searcher until it has
+// claimed a callback: or else that callback's submitter could start a worker that nothing needs.
+func (w *Worker) Acquire() bool { return w.group.permits.TryAcquire() }
+
+// Relay comes between claiming a callback and running it. The callback may block, so what is behind
+// it needs a searcher first.
+func (w *Worker) Relay() {
+	if w.searching {
+		w.stopSearching()
+	}
+	w.group.Notify()
+}
+
+// Release makes a busy worker a searcher, and reports whether it held the last permit.
+func (w *Worker) Release() (last bool) {
+	if !w.searching {
+		w.startSearching()
+	}
+	return w.group.permits.Release()
+}
+
+// Park ends a search that found nothing. If it reports true the worker must Sleep, and if not, leave.
+func (w *Worker) Park() (stays bool) {
+	g := w.group
+	g.mu.Lock()
+	w.stopSearching()
+	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.permits.Max(); stays {
+		if w.wake == nil {
+			w.wake = make(chan bool, 1)
+		}
+		g.parked.PushBack(&w.node)
+		if g.mayRetire() {
+			w.parkedAt = time.Since(g.born)
+			g.reapIn(g.cfg.IdleTimeout)
+		}
+	} else {
+		g.members--
+	}
+	g.mu.Unlock()
+	g.Notify()
+	return stays
+}
+
+// Sleep blocks a parked worker, and reports whether it is now a searcher. If not, it must leave.
+func (w *Worker) Sleep() bool { return <-w.wake }
+
+// Counts returns the minimum, the maximum, and how many workers there are.
+func (g *Group) Counts() (least, most, members int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.min, g.permits.Max(), g.members
+}

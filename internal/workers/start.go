@@ -1,0 +1,166 @@
+package workers
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// retryPause follows a pinned worker's failure to start on demand.
+const retryPause = 50 * time.Millisecond
+
+// add counts a worker whose goroutine is about to start.
+func (g *Group) add() *Worker {
+	g.mu.AssertHeld()
+	w := &Worker{group: g}
+	w.node.Value = w
+	g.alive++
+	return w
+}
+
+// join makes a new worker a member, and a searcher.
+func (g *Group) join(w *Worker) {
+	g.mu.AssertHeld()
+	g.members++
+	w.startSearching()
+}
+
+func (w *Worker) run() { w.group.host.Run(w) }
+
+func (g *Group) startGoroutine() {
+	w := g.add()
+	g.join(w)
+	xsync.Go(w.run)
+}
+
+// startThreads starts n pinned workers, or none. Each runs its init hooks and then calls Opened. It
+// is no searcher before that, so a slow hook keeps no other worker asleep.
+func (g *Group) startThreads(n int, s *startup) error {
+	if err := osthread.Reserve(n); err != nil {
+		return err
+	}
+	for range n {
+		w := g.add()
+		if w.startup = s; s != nil {
+			s.add(w)
+		}
+		g.cfg.Go(w.run)
+	}
+	return nil
+}
+
+func (g *Group) startOnDemand() {
+	if g.starting || g.alive >= g.permits.Max() {
+		return // Opened or Ended looks again
+	}
+	g.starting = true
+	if g.startThreads(1, nil) != nil {
+		g.retryLater()
+	}
+}
+
+func (g *Group) retryLater() {
+	g.retry = time.AfterFunc(retryPause, func() {
+		g.mu.Lock()
+		g.starting = false
+		g.mu.Unlock()
+		g.Notify()
+	})
+}
+
+// Opened follows a pinned worker's init hooks, and reports whether it is now a searcher. If not, it
+// must leave.
+func (w *Worker) Opened(failure error) bool {
+	if s := w.startup; s != nil {
+		return s.opened(w, failure)
+	}
+	g := w.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.stopped:
+		return false
+	case failure != nil:
+		g.retryLater()
+		return false
+	}
+	g.starting = false
+	g.join(w)
+	return true
+}
+
+// startup is the pinned workers of one SetMin. Any of them can fail, so each waits for a verdict once it
+// has opened, and they join or leave together.
+type startup struct {
+	waiting []*Worker      // SetMin's own
+	opening sync.WaitGroup // until each has opened
+	leaving sync.WaitGroup // until each has joined or ended
+	failure xsync.Pointer[error]
+}
+
+func (s *startup) add(w *Worker) {
+	w.wake = make(chan bool, 1)
+	s.waiting = append(s.waiting, w)
+	s.opening.Add(1)
+	s.leaving.Add(1)
+}
+
+func (s *startup) opened(w *Worker, failure error) bool {
+	if failure != nil {
+		s.failure.CompareAndSwap(nil, &failure)
+	}
+	s.opening.Done()
+	return w.Sleep()
+}
+
+// SetMin sets the minimum, and raises the maximum to match. It starts the missing workers, and changes
+// nothing if one fails.
+func (g *Group) SetMin(n int) error {
+	if g.cfg.Pinned {
+		n = max(n, 1)
+	}
+	s := new(startup)
+	err := g.setMin(n, s)
+	for _, w := range s.waiting {
+		w.wake <- false
+	}
+	s.leaving.Wait()
+	g.Notify()
+	return err
+}
+
+func (g *Group) setMin(n int, s *startup) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for g.cfg.Pinned && !g.stopped && g.members+len(s.waiting) < n { // members can retire meanwhile
+		if err := g.startThreads(n-g.members-len(s.waiting), s); err != nil {
+			return err
+		}
+		g.mu.Unlock()
+		s.opening.Wait()
+		g.mu.Lock()
+		if failure := s.failure.Load(); failure != nil {
+			return fmt.Errorf("starting a thread: %w", *failure)
+		}
+	}
+	if g.stopped {
+		return errs.ErrClosed
+	}
+	for g.members < n {
+		if !g.cfg.Pinned {
+			g.startGoroutine()
+			continue
+		}
+		w := s.waiting[0]
+		s.waiting, w.startup = s.waiting[1:], nil
+		g.join(w)
+		w.wake <- true
+		s.leaving.Done()
+	}
+	g.setBounds(n, max(n, g.permits.Max()))
+	return nil
+}

@@ -1,0 +1,20 @@
+// Package xsync has every primitive through which the core's goroutines affect one another:
+// atomics, a mutex, a signal, and ways to start a goroutine and to spin.
+//
+// In an ordinary build the atomics are those of sync/atomic. With the build tag "explore" or
+// "stress" the build is checked: each operation first calls a scheduler, which may let another
+// goroutine go ahead, and [Assert] panics. So the core imports neither sync/atomic nor sync.Mutex.
+//
+// All atomics are sequentially consistent. Most arguments about them have one shape: each of two
+// goroutines writes its own word and then reads the other's, so at least one sees the other.
+package xsync
+
+// CacheLine is the size to which fields with different writers are padded.
+const CacheLine = 64
+
+// Assert states an invariant. Only a checked build tests it.
+func Assert(holds bool, invariant string) {
+	if Checked && !holds {
+		panic("threadpool: broken invariant: " + invariant)
+	}
+}

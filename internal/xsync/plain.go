@@ -1,0 +1,66 @@
+//go:build !explore && !stress
+
+package xsync
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// Checked is true in a build that tests assertions. Such a build also makes rare states common,
+// with tiny rings and with counters that start just short of wrapping.
+const Checked = false
+
+// The atomics.
+type (
+	Bool           = atomic.Bool
+	Int32          = atomic.Int32
+	Int64          = atomic.Int64
+	Uint32         = atomic.Uint32
+	Uint64         = atomic.Uint64
+	Pointer[T any] = atomic.Pointer[T]
+)
+
+// Mutex is for critical sections that are short and never block. It spins for some tens of
+// microseconds before it sleeps: a goroutine that sleeps loses its processor, and in a busy process
+// waits whole time slices for the next. So it sleeps only if the holder has been pre-empted.
+type Mutex struct{ mu sync.Mutex }
+
+// Lock takes the lock.
+func (m *Mutex) Lock() {
+	if !m.mu.TryLock() {
+		m.lockSlow()
+	}
+}
+
+func (m *Mutex) lockSlow() {
+	for turns, spent := 256, 0; spent < spinLimit; turns, spent = min(2*turns, backoffTurns), spent+turns {
+		if Pause(turns); m.mu.TryLock() {
+			return
+		}
+	}
+	m.mu.Lock()
+}
+
+// Unlock frees the lock.
+func (m *Mutex) Unlock() { m.mu.Unlock() }
+
+// AssertHeld states that the lock is held.
+func (*Mutex) AssertHeld() {}
+
+// Go is the go statement.
+func Go(fn func()) { go fn() }
+
+// Yield lets other goroutines run. In a busy process it takes many time slices to return, so it is
+// for workers, and never for a goroutine that submits.
+func Yield() { runtime.Gosched() }
+
+// Pause keeps the core busy for n turns of an empty loop, each about a cycle, and touches no
+// memory. It counts rather than reads a clock, because the clock of a synctest bubble stands still.
+//
+//go:noinline
+func Pause(n int) {
+	for range n {
+	}
+}

@@ -37,6 +37,9 @@ const (
 // A stamp is the first ticket of a lap, counted from the ring's origin, plus this flag.
 const full = 1
 
+// The largest ring is whole pages, so the allocator wastes nothing.
+const largest = 4096
+
 // Queue needs Init before use. It fills two cache lines.
 type Queue[T any] struct {
 	tail     xsync.Uint64
@@ -93,9 +96,9 @@ func (r *ring[T]) at(ticket uint64) (s *slot[T], free uint32) {
 
 // Push adds v, unless the queue is closed.
 func (q *Queue[T]) Push(v T) bool {
-	for {
-		tail := q.tail.Load()
-		s, free := q.last.Load().at(tail >> ticketShift)
+	for spun := false; ; {
+		tail, last := q.tail.Load(), q.last.Load()
+		s, free := last.at(tail >> ticketShift)
 		if tail&(closed|linking) == 0 && s.stamp.Load() == free && q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
 			s.value = v
 			s.stamp.Store(free | full)
@@ -106,6 +109,11 @@ func (q *Queue[T]) Push(v T) bool {
 			return false
 		case q.tail.Load() != tail:
 			xsync.Backoff()
+		case len(last.slots) == largest && !spun:
+			// Going round one ring stays in the cache, where a backlog costs new memory and the
+			// collector's time. So consumers that are about as quick as the producers get a moment.
+			xsync.SpinWhileAdvancing(&q.head, tail>>ticketShift-largest/8)
+			spun = true
 		default:
 			q.link(tail)
 		}
@@ -135,11 +143,10 @@ func (q *Queue[T]) link(tail uint64) {
 
 // sizeFor returns the size of the ring that follows a backlog.
 func (q *Queue[T]) sizeFor(backlog uint64) uint64 {
-	largest := uint64(4096) // whole pages, so the allocator wastes nothing
 	if xsync.Checked {
-		largest = 4
+		backlog = min(backlog, 1)
 	}
-	return max(min(2<<bits.Len64(min(backlog, largest)), largest), q.smallest)
+	return max(min(uint64(2)<<bits.Len64(min(backlog, largest)), largest), q.smallest)
 }
 
 // Front is the entry at the head, as Peek saw it.

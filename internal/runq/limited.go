@@ -7,7 +7,7 @@ type limitedQueue[J any] Queue[J]
 
 func (l *limitedQueue[J]) Ready() bool {
 	q := (*Queue[J])(l)
-	ready := !q.empty() && !q.pool.Permits.Full()
+	ready := !q.pool.Permits.Full() && !q.empty()
 	if q.placed.Load() != ready {
 		q.placed.Store(ready)
 	}

@@ -36,51 +36,6 @@ func step() {
 	}
 }
 
-// The atomics.
-type (
-	Int32  = integer[int32]
-	Int64  = integer[int64]
-	Uint32 = integer[uint32]
-	Uint64 = integer[uint64]
-)
-
-// integer keeps every width in one word. Its bits above T's mean nothing.
-type integer[T int32 | int64 | uint32 | uint64] struct{ v atomic.Uint64 }
-
-func (x *integer[T]) Load() T       { step(); return T(x.v.Load()) }
-func (x *integer[T]) Store(v T)     { step(); x.v.Store(uint64(v)) }
-func (x *integer[T]) Swap(v T) T    { step(); return T(x.v.Swap(uint64(v))) }
-func (x *integer[T]) Add(delta T) T { step(); return T(x.v.Add(uint64(delta))) }
-
-func (x *integer[T]) CompareAndSwap(old, v T) bool {
-	step()
-	for word := x.v.Load(); T(word) == old; word = x.v.Load() {
-		if x.v.CompareAndSwap(word, uint64(v)) {
-			return true
-		}
-	}
-	return false
-}
-
-// Bool is an atomic.Bool.
-type Bool = value[bool, atomic.Bool, *atomic.Bool]
-
-// Pointer is an atomic.Pointer.
-type Pointer[T any] = value[*T, atomic.Pointer[T], *atomic.Pointer[T]]
-
-type value[T, A any, P interface {
-	*A
-	Load() T
-	Store(T)
-	Swap(T) T
-	CompareAndSwap(old, v T) bool
-}] struct{ v A }
-
-func (x *value[T, A, P]) Load() T                      { step(); return P(&x.v).Load() }
-func (x *value[T, A, P]) Store(v T)                    { step(); P(&x.v).Store(v) }
-func (x *value[T, A, P]) Swap(v T) T                   { step(); return P(&x.v).Swap(v) }
-func (x *value[T, A, P]) CompareAndSwap(old, v T) bool { step(); return P(&x.v).CompareAndSwap(old, v) }
-
 // Mutex is a lock whose waiters the scheduler knows of.
 type Mutex struct {
 	mu   sync.Mutex

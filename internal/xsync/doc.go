@@ -1,7 +1,7 @@
 // Package xsync has every primitive through which the core's goroutines affect one another:
 // atomics, a mutex, a signal, and ways to start a goroutine and to spin.
 //
-// In an ordinary build the atomics are those of sync/atomic. With the build tag "explore" or
+// In an ordinary build they cost what the standard ones do. With the build tag "explore" or
 // "stress" the build is checked: each operation first calls a scheduler, which may let another
 // goroutine go ahead, and [Assert] panics. So the core imports neither sync/atomic nor sync.Mutex.
 //

@@ -5,22 +5,13 @@ package xsync
 import (
 	"runtime"
 	"sync"
-	"sync/atomic"
 )
 
 // Checked is true in a build that tests assertions. Such a build also makes rare states common,
 // with tiny rings and with counters that start just short of wrapping.
 const Checked = false
 
-// The atomics.
-type (
-	Bool           = atomic.Bool
-	Int32          = atomic.Int32
-	Int64          = atomic.Int64
-	Uint32         = atomic.Uint32
-	Uint64         = atomic.Uint64
-	Pointer[T any] = atomic.Pointer[T]
-)
+func step() {}
 
 // Mutex is for critical sections that are short and never block. It spins for some tens of
 // microseconds before it sleeps: a goroutine that sleeps loses its processor, and in a busy process

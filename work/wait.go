@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/threadpool/threadpool/environ"
@@ -50,7 +49,7 @@ type Wait struct {
 	results object.Values[WaitResult]
 	cb      func(*Instance, *Wait, WaitResult)
 
-	mu    sync.Mutex
+	mu    xsync.Mutex
 	armed *arming // the latest, whether or not it has fired
 }
 

@@ -11,6 +11,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -27,10 +28,10 @@ const (
 
 // Clock is one pool's. Every instant in it is a duration since its epoch.
 type Clock struct {
-	open   *scope.Scope
-	strict func() bool
-	epoch  time.Time // changes only while no entry is armed
-	_      [xsync.CacheLine - 40]byte
+	open  *scope.Scope
+	limit *runq.Permits
+	epoch time.Time // changes only while no entry is armed
+	_     [xsync.CacheLine - 40]byte
 
 	mu       xsync.Mutex
 	heap     heap
@@ -42,12 +43,12 @@ type Clock struct {
 	closing  scope.Listener // of open, while the heap is not empty
 }
 
-// New returns a clock whose entries are stopped when open ends. While strict reports true it keeps the
+// New returns a clock whose entries are stopped when open ends. While the limit is 1 it keeps the
 // order even of entries that are due when they are set, or are postponed, at some cost.
 //
 // With a nil scope it keeps no runtime timer while empty, so that synctest bubbles can share it.
-func New(open *scope.Scope, strict func() bool) *Clock {
-	c := &Clock{open: open, strict: strict, alarm: never}
+func New(open *scope.Scope, limit *runq.Permits) *Clock {
+	c := &Clock{open: open, limit: limit, alarm: never}
 	c.closing.Value = c.clear
 	return c
 }

@@ -81,9 +81,13 @@ func (e *Entry) disarm() (armed bool) {
 // within the call. It does nothing if the target has closed.
 func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	c, relative := e.clock, s.After > 0 && s.At.IsZero()
-	strict := c.strict()
-	if relative && !strict && e.postpone(s) {
-		return true, true
+	strict := c.limit.Max() == 1
+	if relative && !strict {
+		e.mu.Lock()
+		postponed := e.armed && e.postpone(s, add(time.Since(c.epoch), s.After))
+		if e.mu.Unlock(); postponed {
+			return true, true
+		}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -101,13 +105,7 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 }
 
 // postpone is Set for an armed entry that can keep its key.
-func (e *Entry) postpone(s *Schedule) bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.armed {
-		return false
-	}
-	due := add(time.Since(e.clock.epoch), s.After)
+func (e *Entry) postpone(s *Schedule, due time.Duration) bool {
 	if due < e.key {
 		return false
 	}

@@ -34,30 +34,37 @@ const (
 	ticketShift = 4
 )
 
-// A stamp is the first ticket of a lap, counted from the ring's origin, plus this flag.
+// A stamp is the first ticket of a lap, plus this flag.
 const full = 1
 
-// The largest ring is whole pages, so the allocator wastes nothing.
-const largest = 4096
+// Largest is the size of the largest ring. It is whole pages, so the allocator wastes nothing.
+const Largest = 4096
 
-// Queue needs Init before use. It fills two cache lines.
+// FirstTicket returns the ticket of a queue's first entry. In a checked build, stamps soon wrap.
+func FirstTicket() uint64 {
+	if xsync.Checked {
+		return 1<<32 - 2
+	}
+	return 0
+}
+
+// Queue needs Init before use. The tail has a cache line to itself, and the head starts another.
 type Queue[T any] struct {
-	tail     xsync.Uint64
-	last     xsync.Pointer[ring[T]]
-	smallest uint64 // of its rings
-	_        [xsync.CacheLine - 24]byte
-	head     xsync.Uint64
-	first    xsync.Pointer[ring[T]]
-	_        [xsync.CacheLine - 16]byte
+	// Seldom written. These come first because a nil check reads the first byte.
+	first, last xsync.Pointer[ring[T]]
+	smallest    uint64 // of its rings
+	_           [xsync.CacheLine - 24]byte
+	tail        xsync.Uint64
+	_           [xsync.CacheLine - 8]byte
+	head        xsync.Uint64
 }
 
 type ring[T any] struct {
-	slots  []slot[T]
-	mask   uint64 // len(slots) - 1
-	start  uint64 // the ring's first ticket
-	origin uint64 // the ticket of slot 0 in lap 0
-	links  uint64 // the tail word's count while this ring is the last
-	next   xsync.Pointer[ring[T]]
+	slots []slot[T]
+	mask  uint64 // len(slots) - 1
+	start uint64 // the ring's first ticket
+	links uint64 // the tail word's count while this ring is the last
+	next  xsync.Pointer[ring[T]]
 }
 
 type slot[T any] struct {
@@ -70,18 +77,18 @@ func (q *Queue[T]) Init(size uint64) {
 	if q.smallest = size; xsync.Checked {
 		q.smallest = 2
 	}
-	r := newRing[T](0, q.smallest)
+	r := newRing[T](FirstTicket()<<ticketShift, q.smallest)
+	q.head.Store(r.start)
+	q.tail.Store(r.start << ticketShift)
 	q.first.Store(r)
 	q.last.Store(r)
 }
 
 func newRing[T any](tail, size uint64) *ring[T] {
 	start := tail >> ticketShift
-	r := &ring[T]{slots: make([]slot[T], size), mask: size - 1, start: start, origin: start, links: tail & links}
-	if xsync.Checked {
-		r.origin += size // one lap before the stamps wrap
-		for i := range size {
-			s, free := r.at(start + i)
+	r := &ring[T]{slots: make([]slot[T], size), mask: size - 1, start: start, links: tail & links}
+	for i := range size {
+		if s, free := r.at(start + i); free != 0 {
 			s.stamp.Store(free)
 		}
 	}
@@ -90,30 +97,23 @@ func newRing[T any](tail, size uint64) *ring[T] {
 
 // at returns a ticket's slot, and the stamp that it has while free for that ticket.
 func (r *ring[T]) at(ticket uint64) (s *slot[T], free uint32) {
-	i := ticket - r.origin
-	return &r.slots[i&r.mask], uint32(i &^ r.mask)
+	return &r.slots[ticket&r.mask], uint32(ticket &^ r.mask)
 }
 
-// Push adds v, unless the queue is closed.
-func (q *Queue[T]) Push(v T) bool {
-	for spun := false; ; {
-		tail, last := q.tail.Load(), q.last.Load()
-		s, free := last.at(tail >> ticketShift)
-		if tail&(closed|linking) == 0 && s.stamp.Load() == free && q.tail.CompareAndSwap(tail, tail+1<<ticketShift) {
+// Push adds v and returns its ticket, unless the queue is closed.
+func (q *Queue[T]) Push(v T) (ticket uint64, ok bool) {
+	for {
+		tail := q.tail.Load()
+		s, free := q.last.Load().at(tail >> ticketShift)
+		switch {
+		case tail&(closed|linking) == 0 && s.stamp.Load() == free && q.tail.CompareAndSwap(tail, tail+1<<ticketShift):
 			s.value = v
 			s.stamp.Store(free | full)
-			return true
-		}
-		switch {
+			return tail >> ticketShift, true
 		case tail&closed != 0:
-			return false
+			return 0, false
 		case q.tail.Load() != tail:
 			xsync.Backoff()
-		case len(last.slots) == largest && !spun:
-			// Going round one ring stays in the cache, where a backlog costs new memory and the
-			// collector's time. So consumers that are about as quick as the producers get a moment.
-			xsync.SpinWhileAdvancing(&q.head, tail>>ticketShift-largest/8)
-			spun = true
 		default:
 			q.link(tail)
 		}
@@ -146,7 +146,7 @@ func (q *Queue[T]) sizeFor(backlog uint64) uint64 {
 	if xsync.Checked {
 		backlog = min(backlog, 1)
 	}
-	return max(min(uint64(2)<<bits.Len64(min(backlog, largest)), largest), q.smallest)
+	return max(min(uint64(2)<<bits.Len64(min(backlog, Largest)), Largest), q.smallest)
 }
 
 // Front is the entry at the head, as Peek saw it.
@@ -174,6 +174,14 @@ func (q *Queue[T]) Peek() (Front[T], bool) {
 	}
 }
 
+// Glance is the commonest case of Peek, and small enough to be inlined. After false, call Peek.
+func (q *Queue[T]) Glance() (Front[T], bool) {
+	r, head := q.first.Load(), q.head.Load()
+	s := &r.slots[head&r.mask]
+	stamp := s.stamp.Load()
+	return Front[T]{s, head, stamp + uint32(r.mask)}, stamp == uint32(head&^r.mask)|full
+}
+
 // Take removes the entry that Peek found, unless another consumer has.
 func (q *Queue[T]) Take(f Front[T]) (v T, ok bool) {
 	if !q.head.CompareAndSwap(f.Ticket, f.Ticket+1) {
@@ -184,10 +192,10 @@ func (q *Queue[T]) Take(f Front[T]) (v T, ok bool) {
 	return v, true
 }
 
-// Head returns the number of entries ever taken.
+// Head returns the next ticket to be taken.
 func (q *Queue[T]) Head() uint64 { return q.head.Load() }
 
-// Tail returns the number of entries ever pushed, or being pushed.
+// Tail returns the next ticket to be given out.
 func (q *Queue[T]) Tail() uint64 { return q.tail.Load() >> ticketShift }
 
 // Len returns the number of entries. While it is changing the answer may be too high.

@@ -12,7 +12,7 @@ func TestTheHeadAndTheTailEachHaveACacheLine(t *testing.T) {
 		t.Skip("the padding is for 64-bit targets")
 	}
 	var q Queue[int]
-	if head, size := unsafe.Offsetof(q.head), unsafe.Sizeof(q); head != xsync.CacheLine || size != 2*xsync.CacheLine {
-		t.Errorf("the head is at %d of %d bytes", head, size)
+	if tail, head := unsafe.Offsetof(q.tail), unsafe.Offsetof(q.head); tail != xsync.CacheLine || head != 2*xsync.CacheLine {
+		t.Errorf("the tail is at %d, and the head at %d", tail, head)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/threadpool/threadpool/internal/cleanup"
-	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -25,8 +24,8 @@ type Set struct {
 	_       [xsync.CacheLine]byte
 	pending xsync.Int64
 	mu      xsync.Mutex
-	parts   list.List[*part] // the pending ones that no waiter has seen to, oldest first
-	listed  int64
+	parts   []*part     // those that no waiter has seen to, oldest first. Some have ended.
+	peak    xsync.Int64 // how many were pending when the slice was last compacted
 }
 
 // SetOwner hears of the parts of a set that fail.
@@ -38,9 +37,8 @@ type SetOwner interface {
 // part makes a task of a job that has no owner. Its set may be nil.
 type part struct {
 	Task
-	job  sched.Job
-	set  *Set
-	node list.Node[*part] // under the set's lock. Its Value is nil once the part has ended.
+	job sched.Job
+	set *Set
 }
 
 // SubmitFunction queues a job that has no owner, as a member of env's group if it has one.
@@ -52,10 +50,8 @@ func SubmitFunction(env *cleanup.Env, job sched.Job) error {
 }
 
 func (s *Set) newPart(job sched.Job) *part {
-	p := &part{job: job, set: s}
-	p.node.Value = p
 	s.pending.Add(1)
-	return p
+	return &part{job: job, set: s}
 }
 
 func (p *part) Run(f *sched.Frame) { p.job.Run(f) }
@@ -69,16 +65,17 @@ func (p *part) End(err error) {
 	if err != nil {
 		s.owner.PartFailed(err)
 	}
-	s.mu.Lock()
-	if p.node.Value = nil; s.parts.Remove(&p.node) {
-		s.listed--
-	}
-	s.mu.Unlock()
 	s.partEnded()
 }
 
 func (s *Set) partEnded() {
-	if s.pending.Add(-1) != 0 {
+	pending := s.pending.Add(-1)
+	if pending < s.peak.Load()/8 {
+		s.mu.Lock()
+		s.compact(pending)
+		s.mu.Unlock()
+	}
+	if pending != 0 {
 		return
 	}
 	if f, ok := s.owner.(*family); ok {
@@ -125,10 +122,10 @@ func (s *Set) AddSpare(job sched.Job) bool {
 // list shows a queued part to the waiters.
 func (s *Set) list(p *part) {
 	s.mu.Lock()
-	if p.node.Value != nil {
-		s.parts.PushBack(&p.node)
-		s.listed++
+	if len(s.parts) == cap(s.parts) {
+		s.compact(max(s.pending.Load(), 4))
 	}
+	s.parts = append(s.parts, p)
 	s.mu.Unlock()
 	if s.helped.Load() || s.Stopped() {
 		s.changed.Notify()
@@ -136,16 +133,26 @@ func (s *Set) list(p *part) {
 }
 
 // next removes and returns the oldest listed part, or nil.
-func (s *Set) next() *part {
+func (s *Set) next() (p *part) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n := s.parts.Front()
-	if n == nil {
-		return nil
+	if len(s.parts) > 0 {
+		p, s.parts[0], s.parts = s.parts[0], nil, s.parts[1:]
 	}
-	s.parts.Remove(n)
-	s.listed--
-	return n.Value
+	return p
+}
+
+// compact forgets the parts that have ended, which keeps the slice in proportion to the pending ones.
+func (s *Set) compact(pending int64) {
+	s.mu.AssertHeld()
+	parts := make([]*part, 0, 2*pending)
+	for _, p := range s.parts {
+		if !p.Done() {
+			parts = append(parts, p)
+		}
+	}
+	s.parts = parts
+	s.peak.Store(pending)
 }
 
 // Stop makes the waiters cancel the parts that have not started.
@@ -191,8 +198,8 @@ func (s *Set) Wait(ctx context.Context) error {
 func (s *Set) mayHaveStarted() bool {
 	s.mu.Lock()
 	var oldest *part
-	if n := s.parts.Front(); n != nil && s.listed == s.pending.Load() {
-		oldest = n.Value
+	if n := len(s.parts); n > 0 && int64(n) == s.pending.Load() {
+		oldest = s.parts[0]
 	}
 	s.mu.Unlock()
 	return oldest == nil || !oldest.queued()
@@ -243,7 +250,7 @@ func (s *Set) Covers(f *sched.Frame) bool {
 // Needs is part of sched.Target.
 func (s *Set) Needs() sched.Need {
 	s.mu.Lock()
-	parts := s.parts.Values()
+	parts := slices.Clone(s.parts)
 	s.mu.Unlock()
 	return sched.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued)}
 }

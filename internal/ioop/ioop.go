@@ -12,11 +12,11 @@ import (
 	"errors"
 	"io"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Kind is what an operation does.
@@ -65,7 +65,7 @@ type Handle struct {
 	can    [kinds]bool
 	sink   Sink
 
-	mu                     sync.Mutex
+	mu                     xsync.Mutex
 	reads, writes, readAts lane
 }
 

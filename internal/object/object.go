@@ -210,7 +210,7 @@ func (s *source) ClaimAgain(q *sched.Queue, memo *uint64) runq.Result {
 			return runq.Empty
 		}
 	}
-	if !q.Alone() || !q.MayStart() {
+	if !q.Alone() || !q.Unrestricted() && !q.MayStart() {
 		return runq.Blocked
 	}
 	if !s.counts.CompareAndSwap(counts, counts+oneTake) {

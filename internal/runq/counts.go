@@ -1,5 +1,7 @@
 package runq
 
+import "github.com/threadpool/threadpool/internal/fifo"
+
 // Each counter here only grows, so any sum of them does too.
 
 // CountAccepted records callbacks that a source has added to its backlog.
@@ -40,7 +42,7 @@ func (p *Pool[J]) Counts() Counts {
 		left := q.ring.Head() + q.left.Load()
 		accepted := q.ring.Tail() + q.accepted.Load()
 		c.Queued[q.rank] = max(int64(accepted-left), 0)
-		c.Accepted += accepted
+		c.Accepted += accepted - fifo.FirstTicket()
 	}
 	return c
 }
@@ -55,7 +57,7 @@ func (p *Pool[J]) Backlog() int64 {
 	return max(items, queued[0]+queued[1]+queued[2])
 }
 
-// Progress returns how many callbacks have left the queues.
+// Progress returns a number that grows by one for each callback that leaves the queues.
 func (p *Pool[J]) Progress() (n uint64) {
 	for q := range p.eachQueue {
 		n += q.ring.Head() + q.left.Load()

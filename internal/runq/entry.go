@@ -122,5 +122,5 @@ func (q *Queue[J]) remove(e *Entry[J], c *Claim[J]) {
 func (e *Entry[J]) claim(c *Claim[J]) {
 	xsync.Assert(e.Value.kind == listedEntry, "an entry is claimed once")
 	e.Value.kind = goneEntry
-	*c = Claim[J]{Job: e.Value.job, Queue: e.Value.home.queue, Flags: e.Value.flags}
+	c.Job, c.Queue, c.Flags = e.Value.job, e.Value.home.queue, e.Value.flags
 }

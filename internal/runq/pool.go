@@ -81,6 +81,15 @@ func (p *Pool[J]) makeQueue(rank int) *Queue[J] {
 	if p.stage.Load() != open {
 		q.ring.Close()
 	}
+	top := p.parent == nil
+	for other := range p.eachQueue {
+		if other.rank < rank {
+			top = false
+		} else {
+			other.top.Store(false)
+		}
+	}
+	q.top.Store(top)
 	p.queues[rank].Store(q)
 	return q
 }

@@ -11,9 +11,7 @@ import (
 // Its ring and its list make one order: a list item notes the ring's tail as it arrives, and its turn
 // comes when the ring's head gets there.
 type Queue[J any] struct {
-	ring fifo.Queue[J]
-
-	// Set once.
+	// Seldom written. These come first because a nil check reads the first byte.
 	pool   *Pool[J]
 	parent *Queue[J] // of the same rank, in the parent pool
 	rank   int
@@ -21,17 +19,19 @@ type Queue[J any] struct {
 	// summary lets those who do not hold the lock see the list: its length<<32 | its first turn.
 	summary xsync.Uint64
 	placed  xsync.Bool // a limited pool's queue has its place in the parent
+	top     xsync.Bool // it is a root pool's, and no higher priority has been used
 
-	// For Stats: callbacks that are not in the ring, as they are accepted and as they leave.
-	accepted xsync.Uint64
-	_        [xsync.CacheLine - 8]byte
-	left     xsync.Uint64
+	ring fifo.Queue[J]
+
+	left xsync.Uint64 // for Stats: callbacks that have left the list or a source
 
 	// Under the lock.
 	items      list.List[item[J]]
 	length     uint32
 	discarding int32 // calls of Discard under way
 	place      Place[J]
+
+	accepted xsync.Uint64 // for Stats, as left is; but written by submitters
 }
 
 // item is what the list holds: an Entry or a Place.
@@ -69,20 +69,25 @@ func (q *Queue[J]) Borrows() bool { return q.parent != nil }
 
 // Push adds a plain function to a root pool's queue, unless the gate is shut. It takes no lock, and
 // leaves it to the caller to wake a worker.
-func (q *Queue[J]) Push(job J) bool {
-	// The stage comes first, so that all the pool's rings seem to close at one instant.
-	return q.pool.stage.Load() == open && q.ring.Push(job)
+func (q *Queue[J]) Push(job J) (ticket uint64, ok bool) {
+	if q.pool.stage.Load() != open { // so that all the pool's rings seem to close at one instant
+		return 0, false
+	}
+	return q.ring.Push(job)
 }
 
 // PushLimited is Push for a limited pool's queue, and wakes a worker itself.
-func (q *Queue[J]) PushLimited(job J) error {
+func (q *Queue[J]) PushLimited(job J) (ticket uint64, ok bool) {
 	q.pool.mu.Lock()
-	err := q.pool.gate()
-	if err == nil {
-		q.ring.Push(job)
+	if q.pool.gate() == nil {
+		ticket, ok = q.ring.Push(job)
 	}
-	q.unlock(err == nil)
-	return err
+	if !ok || q.placed.Load() || q.pool.Permits.Full() {
+		q.pool.mu.Unlock() // the place stays as it is, and finding that out would disturb the consumer
+	} else {
+		q.unlock(true)
+	}
+	return ticket, ok
 }
 
 func (q *Queue[J]) link(n *list.Node[item[J]]) {

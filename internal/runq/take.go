@@ -5,7 +5,8 @@ package runq
 // never starts ahead of an earlier one of higher priority, nor above a maximum that was lowered before
 // it came.
 
-// Claim is a callback that has left its queue, and that its taker must run or report.
+// Claim is a callback that has left its queue, and that its taker must run or report. The calls that
+// fill one in need its Source to be nil.
 type Claim[J any] struct {
 	Job    J
 	Queue  *Queue[J]
@@ -55,18 +56,20 @@ func (q *Queue[J]) Take(c *Claim[J]) Result {
 func (q *Queue[J]) takeFunction(c *Claim[J]) Result {
 	job, r := q.TakeFunction()
 	if r == Taken {
-		*c = Claim[J]{Job: job, Queue: q, Flags: Function | HoldsRoom}
+		c.Job, c.Queue, c.Flags = job, q, Function|HoldsRoom
 	}
 	return r
 }
 
 // TakeFunction is Take if what is next is a plain function. It takes no lock.
 func (q *Queue[J]) TakeFunction() (job J, r Result) {
-	front, ok := q.ring.Peek()
-	switch {
-	case !ok:
-		return job, Empty
-	case q.listFirst(front.Ticket) || !q.MayStart():
+	front, ok := q.ring.Glance()
+	if !ok {
+		if front, ok = q.ring.Peek(); !ok {
+			return job, Empty
+		}
+	}
+	if q.listFirst(front.Ticket) || !q.Unrestricted() && !q.MayStart() {
 		return job, Blocked
 	}
 	if job, ok = q.ring.Take(front); !ok {
@@ -95,6 +98,9 @@ func (q *Queue[J]) takeItem(c *Claim[J]) Result {
 	}
 	return r
 }
+
+// Unrestricted is the commonest case of MayStart, and small enough to be inlined.
+func (q *Queue[J]) Unrestricted() bool { return q.top.Load() && !q.pool.Permits.Exceeded() }
 
 // MayStart reports whether the holder of the queue's permits may start one of its callbacks now.
 func (q *Queue[J]) MayStart() bool {

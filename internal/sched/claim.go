@@ -20,6 +20,9 @@ func (f *Frame) claimNext() bool {
 	w.pace.ownTurns = 0
 	for queues, tries := &w.root.pool.queues, 1; !w.pace.crowded; tries++ {
 		q := queues.First()
+		if q == nil && w.awaitFlood(queues.Backlog) {
+			continue
+		}
 		if q == nil {
 			return false
 		}
@@ -101,32 +104,4 @@ type Repeater interface {
 	ClaimAgain(q *Queue, memo *uint64) runq.Result
 	// Backlog returns about how many callbacks ClaimAgain could claim.
 	Backlog() int64
-}
-
-// claimInStreak claims the next callback of a streak: plain functions from one queue, or the callbacks
-// of one Repeater, which run one after another in one frame. That saves finding the queue, setting up
-// the frame and the deferred call. Anything out of the ordinary ends it.
-func (f *Frame) claimInStreak(repeater Repeater) Job {
-	w, q, job := f.worker, f.claim.Queue, f.claim.Job
-	for !f.eventful && (!q.Borrows() || q.Unopposed()) {
-		var r runq.Result
-		if repeater == nil {
-			job, r = q.TakeFunction()
-		} else {
-			r = repeater.ClaimAgain(q, &f.memo)
-		}
-		switch {
-		case r == runq.Taken:
-			if repeater == nil {
-				f.pool.room.free()
-			}
-			w.root.workers.Notify()
-			return job
-		case r == runq.Lost && !w.lostRace():
-		case r == runq.Empty && w.awaitFlood(q, repeater):
-		default:
-			return nil
-		}
-	}
-	return nil
 }

@@ -44,34 +44,45 @@ type events struct {
 	family  Family
 }
 
-// run is the one way in which the user's code begins on a worker. With streak set it goes on to run
-// others like the claimed job, all from one call site, so that a profile shows one stack for them.
-// However that ends, conclude sees to what follows.
+// run is the one way in which the user's code begins on a worker. However that ends, conclude sees to
+// what follows.
+//
+// With streak set it goes on to run others like the claimed job: plain functions from the same queue, or
+// the callbacks of one Repeater. That saves finding the queue, setting up the frame and the deferred call.
+// Anything out of the ordinary ends the streak. Its steps are written out here because a call costs as
+// much as a tiny callback, and so that a profile shows one stack for all callbacks.
 func (f *Frame) run(streak bool) {
-	w, job := f.worker, f.begin()
+	w, q, job := f.worker, f.claim.Queue, f.begin()
 	var repeater Repeater
 	if streak && f.owner != nil {
 		repeater, streak = f.claim.Source.(Repeater)
 	}
 	defer f.conclude()
-	for {
-		if !f.inline {
-			w.prepare()
+	for r := runq.Taken; r == runq.Taken || w.mayRetry(r, q, repeater); {
+		if r == runq.Taken {
+			if fn, ok := job.(Func); ok {
+				fn()
+			} else {
+				job.Run(f)
+			}
 		}
-		if fn, ok := job.(Func); ok {
-			fn()
-		} else {
-			job.Run(f)
-		}
-		if !streak {
+		if !streak || f.eventful || q.Borrows() && !q.Unopposed() {
 			break
 		}
-		// The next is claimed before the last is counted, so whichever runs last is left for conclude.
-		if job = f.claimInStreak(repeater); job == nil {
-			break
+		if repeater != nil {
+			job, r = f.claim.Job, repeater.ClaimAgain(q, &f.memo)
+		} else if job, r = q.TakeFunction(); r == runq.Taken {
+			f.pool.room.free()
 		}
+		if r != runq.Taken {
+			continue
+		}
+		// The last callback is counted only now, so that whichever runs last is left for conclude.
 		f.dropInstance()
 		f.counter.Add(1)
+		if w.pace.ran++; w.pace.ran&w.resetMask == 0 {
+			w.reset()
+		}
 	}
 	f.returned = true
 }
@@ -92,21 +103,27 @@ func (f *Frame) begin() Job {
 	}
 	switch {
 	case f.hook:
+		f.counter = nil
 	case c.Flags&runq.Uncounted != 0:
 		f.counter = &tally.uncounted
 	default:
 		f.counter = &tally.completed
 	}
-	f.addRunning(1)
+	if !f.inline {
+		f.addRunning(1)
+	}
 	if c.Source == nil {
 		c.Job = nil // or a streak would keep its first function alive
 	}
-	w.top, f.returned = f, false
+	if w.top, f.returned = f, false; !f.inline {
+		w.pace.ran++
+		w.reset()
+	}
 	return job
 }
 
 func (f *Frame) addRunning(n int32) {
-	if f.inline || f.hook {
+	if f.hook {
 		return
 	}
 	f.worker.tally.running.Add(n)
@@ -115,9 +132,9 @@ func (f *Frame) addRunning(n int32) {
 	}
 }
 
-// prepare undoes what the last callback may have done to the worker's goroutine.
-func (w *Worker) prepare() {
-	w.pace.ran++
+// reset undoes what the last callback may have done to the worker's goroutine. Within a streak, a worker
+// with no label and no thread to keep does so only now and then.
+func (w *Worker) reset() {
 	if w.top.outer == nil {
 		pprof.SetGoroutineLabels(w.root.labels)
 	}
@@ -201,10 +218,15 @@ func (f *Frame) end() {
 	if f.counter != nil {
 		f.counter.Add(1)
 	}
-	f.addRunning(-1)
+	if !f.inline {
+		f.addRunning(-1)
+	}
 	owner, family, err := f.owner, f.family, f.err
 	f.worker.top = f.outer
-	f.claim, f.owner, f.pool, f.counter, f.memo, f.inline, f.hook = Claim{}, nil, nil, nil, 0, false, false
+	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
+	if f.claim.Source != nil || f.pool.parent != nil { // nothing of the worker's may keep those alive
+		f.claim, f.pool, f.counter = Claim{}, nil, nil
+	}
 	if f.eventful {
 		f.eventful, f.events = false, events{}
 	}

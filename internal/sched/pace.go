@@ -3,16 +3,19 @@ package sched
 import (
 	"time"
 
+	"github.com/threadpool/threadpool/internal/fifo"
+	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Pacing keeps a worker out of another core's way. It never decides whether a callback runs: every delay
+// Pacing keeps goroutines out of another core's way. It never decides whether a callback runs: every delay
 // here is bounded by a count, or lasts only while other workers are taking callbacks.
 //
 // It matters because moving a cache line between cores costs more than a tiny callback does:
 //
 //   - A worker that has caught up with a flood pauses, so that it takes the next few hundred callbacks
 //     in one go rather than each from under its submitter (awaitFlood).
+//   - A submitter that is getting far ahead pauses too (letDrain).
 //   - A worker that races another for tiny callbacks steps aside, and watches as the pool's searcher
 //     until the other slows down or blocks (lostRace, standBy).
 //
@@ -37,14 +40,38 @@ type pace struct {
 	pausing                     xsync.AdaptiveSpin
 }
 
-// awaitFlood follows the end of a streak's backlog, and reports whether more has come after a pause.
-func (w *Worker) awaitFlood(q *Queue, repeater Repeater) bool {
-	if !w.pace.pausing.Try() || w.pace.ran-w.pace.ranAtPermit < longRun || !xsync.Parallel() {
-		return false
+// drainEvery is how many functions are submitted for each letDrain.
+const drainEvery = fifo.Largest / 8
+
+// letDrain gives workers that are about as quick as the submitter a moment to empty a ring that is nearly
+// full. Going round one ring stays in the cache, where a backlog costs new memory and the collector's time.
+func letDrain(q *Queue) {
+	backlog := q.Functions()
+	if backlog < fifo.Largest-2*drainEvery || backlog > fifo.Largest+drainEvery {
+		return
 	}
-	backlog := q.Functions
-	if repeater != nil {
-		backlog = repeater.Backlog
+	xsync.Spin(func() bool {
+		before := backlog
+		backlog = q.Functions()
+		return backlog > drainEvery && before-backlog > floodPace
+	})
+}
+
+// mayRetry follows a streak's failure to claim, and reports whether it should try again.
+func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
+	switch {
+	case r != runq.Empty:
+		return r == runq.Lost && !w.lostRace()
+	case repeater != nil:
+		return w.awaitFlood(repeater.Backlog)
+	}
+	return w.awaitFlood(q.Functions)
+}
+
+// awaitFlood follows the end of a backlog, and reports whether more has come after a pause.
+func (w *Worker) awaitFlood(backlog func() int64) bool {
+	if w.pace.ran-w.pace.ranAtPermit < longRun || !w.pace.pausing.Try() || !xsync.Parallel() {
+		return false
 	}
 	if backlog() >= floodDepth {
 		return false // the first of them has yet to be published

@@ -176,8 +176,7 @@ func (p *Pool) within(other *Pool) bool {
 // Clock returns the clock that keeps the pool's timers.
 func (p *Pool) Clock() *clock.Clock {
 	if p.clock.Load() == nil {
-		oneAtATime := func() bool { return p.queues.Permits.Max() == 1 }
-		p.clock.CompareAndSwap(nil, clock.New(p.Open(), oneAtATime))
+		p.clock.CompareAndSwap(nil, clock.New(p.Open(), &p.queues.Permits))
 	}
 	return p.clock.Load()
 }

@@ -19,32 +19,16 @@ func (p *Pool) SubmitFunc(level priority.Level, fn Func) error {
 	if fn == nil {
 		return errs.ErrNilCallback
 	}
-	return p.Submit(level, fn)
+	return p.submit(level, fn, false)
 }
 
 // Submit queues a job that has no owner: it runs whenever it is taken, and nobody waits for it in
 // particular.
-func (p *Pool) Submit(level priority.Level, job Job) (err error) {
-	var q *Queue
-	if rank := rankOf(level); rank < runq.Levels {
-		q = p.queues.Existing(int(rank))
-	}
-	if q == nil {
-		if q, err = p.Queue(level); err != nil {
-			return err
-		}
-	}
-	if p.room != nil {
-		if err := p.takeRoom(); err != nil {
-			return err
-		}
-	}
-	return p.push(q, job)
-}
+func (p *Pool) Submit(level priority.Level, job Job) error { return p.submit(level, job, false) }
 
 // SubmitContext is Submit, but waits for room in the queue.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, job Job) error {
-	q, err := p.Queue(level)
+	_, err := p.Queue(level)
 	if err == nil {
 		err = errs.OfContext(ctx)
 	}
@@ -54,20 +38,37 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, job Job)
 	if err != nil {
 		return err
 	}
-	return p.push(q, job)
+	return p.submit(level, job, true)
 }
 
-// push queues a job that has its room.
-func (p *Pool) push(q *Queue, job Job) error {
-	if p.parent != nil {
-		return q.PushLimited(job)
+func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
+	var q *Queue
+	if rank := rankOf(level); rank < runq.Levels {
+		q = p.queues.Existing(int(rank))
 	}
-	if !q.Push(job) {
+	if q == nil {
+		if q, err = p.Queue(level); err != nil {
+			return err
+		}
+	}
+	if p.room != nil && !hasRoom {
+		if err := p.takeRoom(); err != nil {
+			return err
+		}
+	}
+	var ticket uint64
+	var ok bool
+	if r := p.root; p.parent != nil {
+		ticket, ok = q.PushLimited(job)
+	} else if ticket, ok = q.Push(job); r.workers.Wanted() || r.idler.Wake != nil {
+		r.notify()
+	}
+	if !ok {
 		p.room.free()
 		return errs.ErrClosed
 	}
-	if r := p.root; r.workers.Wanted() || r.idler.Wake != nil {
-		r.notify()
+	if ticket%drainEvery == drainEvery-1 {
+		letDrain(q)
 	}
 	return nil
 }

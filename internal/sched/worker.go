@@ -28,10 +28,11 @@ type Worker struct {
 	deques   [runq.Levels]*runq.Deque[Job]
 	locals   map[*LocalKey]Local
 
-	pin     osthread.Pin
-	inits   []func() error // still to run, first to last
-	exits   []func()       // still to run, last to first
-	failure error          // of an init
+	resetMask uint64 // of the callbacks in a streak that reset precedes
+	pin       osthread.Pin
+	inits     []func() error // still to run, first to last
+	exits     []func()       // still to run, last to first
+	failure   error          // of an init
 
 	roster list.Node[*Worker] // under root.mu
 }
@@ -69,6 +70,8 @@ func (r *root) Run(member *workers.Worker) {
 	w.base.worker, w.pace.woken = w, true
 	if r.cfg.Pinned {
 		w.phase, w.inits = opening, r.cfg.Inits
+	} else if r.cfg.Name == "" {
+		w.resetMask = 63
 	}
 	r.enrol(w)
 	w.main()

@@ -2,10 +2,10 @@ package signal
 
 import (
 	"context"
-	"sync"
 
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // The watches in this file cost no goroutine: whoever signals calls fire.
@@ -31,7 +31,7 @@ func (w *unitWatch) Stop() { w.sem.Withdraw(&w.waiter) }
 
 // Latch is signalled for everybody while it is set.
 type Latch struct {
-	mu      sync.Mutex
+	mu      xsync.Mutex
 	set     bool
 	waiters list.List[func()]
 }
@@ -83,29 +83,74 @@ func Context(ctx context.Context) Source {
 	if ctx == nil {
 		return nil
 	}
-	return func() (Watch, error) { return &contextWatch{ctx: ctx, latchWatch: latchWatch{latch: new(Latch)}}, nil }
+	return func() (Watch, error) { return &contextWatch{ctx: ctx}, nil }
 }
 
-// contextWatch goes through a latch, because stopping a context.AfterFunc does not wait
-// for one that has begun.
+// contextLatches has one latch for each context that is being watched, by its Done channel. So its end
+// starts one goroutine, where a context.AfterFunc for each watch would start one each. The latch also lets
+// Stop wait for a firing that has begun.
+var contextLatches struct {
+	mu     xsync.Mutex
+	byDone map[<-chan struct{}]*contextLatch
+}
+
+type contextLatch struct {
+	Latch
+	watches int
+	stop    func() bool
+}
+
 type contextWatch struct {
 	latchWatch
-	ctx  context.Context
-	stop func() bool
+	ctx    context.Context
+	shared *contextLatch // nil unless it is started and not stopped
 }
 
 func (w *contextWatch) Start(fire func()) {
+	all, done := &contextLatches, w.ctx.Done()
+	if done == nil {
+		return
+	}
 	if w.ctx.Err() != nil {
 		fire()
 		return
 	}
+	all.mu.Lock()
+	l := all.byDone[done]
+	if l == nil {
+		l = new(contextLatch)
+		l.stop = context.AfterFunc(w.ctx, func() {
+			l.forget(done, 0)
+			l.Set(true)
+		})
+		if all.byDone == nil {
+			all.byDone = map[<-chan struct{}]*contextLatch{}
+		}
+		all.byDone[done] = l
+	}
+	l.watches++
+	all.mu.Unlock()
+	w.shared, w.latch = l, &l.Latch
 	w.latchWatch.Start(fire)
-	w.stop = context.AfterFunc(w.ctx, func() { w.latch.Set(true) })
 }
 
 func (w *contextWatch) Stop() {
-	if w.stop != nil {
-		w.stop()
+	if l := w.shared; l != nil {
+		w.shared = nil
+		w.latchWatch.Stop()
+		l.forget(w.ctx.Done(), 1)
 	}
-	w.latchWatch.Stop()
+}
+
+// forget takes away so many watches, and takes the latch out of the table if that was the last or none.
+func (l *contextLatch) forget(done <-chan struct{}, watches int) {
+	all := &contextLatches
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if l.watches -= watches; (l.watches == 0 || watches == 0) && all.byDone[done] == l {
+		l.stop()
+		if delete(all.byDone, done); len(all.byDone) == 0 {
+			all.byDone = nil // a map never shrinks
+		}
+	}
 }

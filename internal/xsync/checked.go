@@ -20,6 +20,8 @@ type Scheduler interface {
 	Spin()
 	// Run is the body of each goroutine that Go starts.
 	Run(fn func())
+	// Fail reports a broken invariant, and does not return.
+	Fail(why string)
 }
 
 var scheduler atomic.Pointer[Scheduler]
@@ -30,11 +32,26 @@ func Schedule(s Scheduler) (stop func()) {
 	return func() { scheduler.Store(previous) }
 }
 
+func fail(why string) {
+	if s := scheduler.Load(); s != nil {
+		(*s).Fail(why)
+	}
+	panic("threadpool: " + why)
+}
+
 func step() {
 	if s := scheduler.Load(); s != nil {
 		(*s).Step(nil)
 	}
 }
+
+// Pointer is an atomic.Pointer.
+type Pointer[T any] struct{ v atomic.Pointer[T] }
+
+func (x *Pointer[T]) Load() *T                      { step(); return x.v.Load() }
+func (x *Pointer[T]) Store(v *T)                    { step(); x.v.Store(v) }
+func (x *Pointer[T]) Swap(v *T) *T                  { step(); return x.v.Swap(v) }
+func (x *Pointer[T]) CompareAndSwap(old, v *T) bool { step(); return x.v.CompareAndSwap(old, v) }
 
 // Mutex is a lock whose waiters the scheduler knows of.
 type Mutex struct {

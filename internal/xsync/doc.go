@@ -15,6 +15,6 @@ const CacheLine = 64
 // Assert states an invariant. Only a checked build tests it.
 func Assert(holds bool, invariant string) {
 	if Checked && !holds {
-		panic("threadpool: broken invariant: " + invariant)
+		fail("broken invariant: " + invariant)
 	}
 }

@@ -5,13 +5,18 @@ package xsync
 import (
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
 // Checked is true in a build that tests assertions. Such a build also makes rare states common,
 // with tiny rings and with counters that start just short of wrapping.
 const Checked = false
 
-func step() {}
+func step()       {}
+func fail(string) {}
+
+// Pointer is not wrapped, since a generic wrapper would keep its callers from being inlined.
+type Pointer[T any] = atomic.Pointer[T]
 
 // Mutex is for critical sections that are short and never block. It spins for some tens of
 // microseconds before it sleeps: a goroutine that sleeps loses its processor, and in a busy process
@@ -26,12 +31,10 @@ func (m *Mutex) Lock() {
 }
 
 func (m *Mutex) lockSlow() {
-	for turns, spent := 256, 0; spent < spinLimit; turns, spent = min(2*turns, backoffTurns), spent+turns {
-		if Pause(turns); m.mu.TryLock() {
-			return
-		}
+	locked := false
+	if Spin(func() bool { locked = m.mu.TryLock(); return !locked }); !locked {
+		m.mu.Lock()
 	}
-	m.mu.Lock()
 }
 
 // Unlock frees the lock.

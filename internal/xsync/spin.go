@@ -12,21 +12,17 @@ const (
 // of operations on it, so the loser leaves it to the winner for a moment rather than taking turns.
 func Backoff() { Pause(backoffTurns) }
 
-// SpinWhileAdvancing backs off until counter reaches goal, for as long as others keep advancing it about
-// as fast as one core can, and for at most some tens of microseconds.
-func SpinWhileAdvancing(counter *Uint64, goal uint64) {
-	for spent, before := 0, counter.Load(); spent < spinLimit && before < goal; spent += backoffTurns {
-		Backoff()
-		after := counter.Load()
-		if after-before < 32 {
+// Spin backs off while more reports true, for at most some tens of microseconds.
+func Spin(more func() bool) {
+	for range spinLimit / backoffTurns {
+		if Backoff(); !more() {
 			return
 		}
-		before = after
 	}
 }
 
 // Parallel reports whether anything else can run while the caller keeps its processor.
-func Parallel() bool { return runtime.GOMAXPROCS(0) > 1 }
+func Parallel() bool { return Checked || runtime.GOMAXPROCS(0) > 1 }
 
 // AdaptiveSpin learns whether a kind of spinning pays. Each failure skips the next few chances, and
 // more if failures are common, so it costs next to nothing where it cannot work: on a quiet pool, or

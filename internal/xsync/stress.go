@@ -13,8 +13,9 @@ func init() { Schedule(jitter{}) }
 // explorer it can run any test, with real threads and real I/O.
 type jitter struct{}
 
-func (jitter) Spin()         { runtime.Gosched() }
-func (jitter) Run(fn func()) { fn() }
+func (jitter) Spin()           { runtime.Gosched() }
+func (jitter) Fail(why string) { panic("threadpool: " + why) }
+func (jitter) Run(fn func())   { fn() }
 
 func (jitter) Step(func() bool) {
 	if rand.N(32) == 0 {

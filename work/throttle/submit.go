@@ -2,13 +2,13 @@ package throttle
 
 import (
 	"context"
-	"sync"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
@@ -49,7 +49,7 @@ type waiter struct {
 	place sema.Waiter
 	cb    func(*work.Instance, error)
 
-	mu        sync.Mutex
+	mu        xsync.Mutex
 	err       error       // for the callback
 	hasSlot   bool        // End must free it
 	granted   bool        // it has left the list through Grant, whose caller holds the lock

@@ -1,0 +1,128 @@
+//go:build explore
+
+package workers_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/explore"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/workers"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+const idleTimeout = time.Second
+
+// host is the smallest pool: its queue is a count, and each callback blocks until the test ends.
+type host struct {
+	workers.Group
+	run     *explore.Run
+	permits runq.Permits
+	queued  xsync.Int32
+	started int
+	gate    chan struct{}
+	stopped chan struct{}
+}
+
+func newHost(r *explore.Run, cfg config.Config) *host {
+	h := &host{run: r, gate: make(chan struct{}), stopped: make(chan struct{})}
+	cfg.IdleTimeout, cfg.Go = idleTimeout, xsync.Go
+	h.permits.SetMax(cfg.Max)
+	h.Init(h, &cfg, &h.permits)
+	return h
+}
+
+func (h *host) Ready() bool { return h.queued.Load() > 0 }
+func (*host) Trim()         {}
+func (h *host) Stopped()    { close(h.stopped) }
+
+func (h *host) take() bool {
+	for n := h.queued.Load(); n > 0; n = h.queued.Load() {
+		if h.queued.CompareAndSwap(n, n-1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *host) Run(w *workers.Worker) {
+	defer w.Ended()
+	for awake := true; awake; awake = w.Park() && w.Sleep() {
+		if w.Acquire() {
+			for h.take() {
+				w.Relay()
+				h.started++
+				<-h.gate
+			}
+			w.Release()
+		}
+	}
+}
+
+func (h *host) submit() {
+	h.queued.Add(1)
+	h.Notify()
+}
+
+// finish checks how many callbacks have started, and that the workers end.
+func (h *host) finish(started int) {
+	h.run.Settle()
+	h.run.Check(h.started == started, "%d callbacks have started, want %d", h.started, started)
+	close(h.gate)
+	h.run.Settle()
+	h.run.Check(!h.Ready(), "a callback is still queued")
+	h.Stop()
+	<-h.stopped
+}
+
+func TestExploreEachBlockedCallbackGetsAWorker(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 2})
+		r.Together(h.submit, h.submit)
+		h.finish(2)
+	})
+}
+
+func TestExploreAWorkerThatIsParkingMissesNoSubmission(t *testing.T) {
+	for name, cfg := range map[string]config.Config{"parks": {Max: 1}, "leaves": {Max: 1, Shared: true}} {
+		t.Run(name, func(t *testing.T) {
+			explore.Exhaustive(t, 3, func(r *explore.Run) {
+				h := newHost(r, cfg)
+				h.submit()
+				h.gate <- struct{}{}
+				h.submit()
+				h.finish(2)
+			})
+		})
+	}
+}
+
+func TestExploreAWorkerThatIsRetiringMissesNoSubmission(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 1})
+		h.submit()
+		h.gate <- struct{}{}
+		time.Sleep(idleTimeout)
+		h.submit()
+		h.finish(2)
+	})
+}
+
+func TestExploreARaisedMaximumStartsWhatIsQueued(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 1})
+		h.submit()
+		r.Together(h.submit, func() { h.SetMax(2) })
+		h.finish(2)
+	})
+}
+
+func TestExploreStopEndsAWorkerThatIsStarting(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 2})
+		r.Together(func() { _ = h.SetMin(2) }, h.Stop) // it may be too late
+		<-h.stopped
+	})
+}

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -88,4 +89,29 @@ func TestErrorsAreDistinct(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestZeroPoolIsInvalid(t *testing.T) {
+	var p pool.Pool
+	_, cancelErr := p.CancelPending()
+	_, limitErr := p.Limited(1)
+	for call, err := range map[string]error{
+		"Submit": p.Submit(nop), "SubmitContext": p.SubmitContext(t.Context(), 0, nop),
+		"SetMinWorkers": p.SetMinWorkers(1), "SetMaxWorkers": p.SetMaxWorkers(1),
+		"Wait": p.Wait(t.Context()), "Close": p.Close(), "CancelPending": cancelErr, "Limited": limitErr,
+	} {
+		wantInvalid(t, err, call)
+	}
+	equal(t, "stats", p.Stats(), pool.Stats{})
+	testkit.Is(t, context.Cause(p.Context()), pool.ErrInvalid)
+}
+
+func TestLimitedPoolsNest64Deep(t *testing.T) {
+	p := plain(t, 1)
+	for range 64 {
+		p = limit(t, p, 1)
+	}
+	meet(t, p, 1, nop)
+	_, err := p.Limited(1)
+	wantInvalid(t, err, "65 deep")
 }

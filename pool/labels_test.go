@@ -57,3 +57,21 @@ func TestWorkersCarryTheirPoolsNameAndNoOtherLabel(t *testing.T) {
 		})
 	}
 }
+
+func TestACallbacksLabelsEndWithIt(t *testing.T) {
+	for _, k := range allKinds {
+		t.Run(k.name, func(t *testing.T) {
+			p := k.open(t, 1, pool.WithName("images"))
+			release := testkit.Hold(t, p)
+			submit(t, p, 1, func() {
+				pprof.Do(p.Context(), pprof.Labels("request", "7"), func(context.Context) {
+					equal(t, "labels inside", ownLabels(t), `{"request":"7", "threadpool":"images"}`)
+				})
+				pprof.Do(context.Background(), pprof.Labels("request", "8"), func(context.Context) {})
+			})
+			submit(t, p, 1, func() { equal(t, "the next callback's labels", ownLabels(t), `{"threadpool":"images"}`) })
+			release()
+			drain(t, p)
+		})
+	}
+}

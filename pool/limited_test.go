@@ -226,3 +226,17 @@ func TestCloseThatWouldDeadlockChangesNothing(t *testing.T) {
 		wantTotals(t, p, 2, 0)
 	})
 }
+
+func TestLimitedPoolWhoseDescendantHasRunDryIsIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := plain(t, 1)
+		outer := limit(t, root, 2)
+		inner := limit(t, outer, 2)
+		release, result := testkit.Hold(t, inner), make(chan error)
+		submit(t, inner, 1, func() {
+			testkit.Is(t, root.SubmitPriority(priority.High, func() { result <- errors.Join(outer.Wait(t.Context()), outer.Close()) }), nil)
+		})
+		release()
+		testkit.OK(t, <-result)
+	})
+}

@@ -1,7 +1,10 @@
 package pool_test
 
 import (
+	"context"
 	"runtime"
+	"runtime/pprof"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,13 +90,6 @@ func TestFunctionIsCollectedOnceIt(t *testing.T) {
 	}
 }
 
-func liveHeap() int64 {
-	var m runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
 func TestMemoryIsGivenBackAfterABurst(t *testing.T) {
 	const burst = 100_000
 	for name, end := range map[string]func(t *testing.T, p *pool.Pool, release func()){
@@ -104,11 +100,11 @@ func TestMemoryIsGivenBackAfterABurst(t *testing.T) {
 			t.Run(name+"/"+k.name, func(t *testing.T) {
 				p := k.open(t, 1, pool.WithMinWorkers(1))
 				release := testkit.Hold(t, p)
-				before := liveHeap()
+				before := testkit.LiveMemory()
 				submit(t, p, burst, nop)
-				grown := liveHeap() - before
+				grown := testkit.LiveMemory() - before
 				end(t, p, release)
-				testkit.Eventually(t, "the queue's memory is free", func() bool { return liveHeap()-before < grown/4 })
+				testkit.Eventually(t, "the queue's memory is free", func() bool { return testkit.LiveMemory()-before < grown/4 })
 				runtime.KeepAlive(p)
 			})
 		}
@@ -134,3 +130,52 @@ func TestDroppedPoolIsCollected(t *testing.T) {
 		})
 	}
 }
+
+func TestDroppedLimitedPoolLeavesNothingInItsParent(t *testing.T) {
+	parent := limited(t, 1)
+	testkit.KeepsNoMemory(t, func() {
+		for range 20_000 {
+			ctx := limit(t, parent, 1).Context()
+			ctx.Done()
+			_, cancel := context.WithCancel(ctx)
+			cancel()
+		}
+	})
+}
+
+func TestWhatIsKeptOfADroppedPoolsContextStillEnds(t *testing.T) {
+	parent := plain(t, 1)
+	dropped := func() context.Context { return limit(t, limit(t, parent, 1), 1).Context() }
+	derived, cancel := context.WithCancel(dropped())
+	defer cancel()
+	ctx, channels := dropped(), []<-chan struct{}{dropped().Done(), derived.Done()}
+	for range 3 {
+		runtime.GC()
+	}
+	testkit.OK(t, parent.Close())
+	testkit.Is(t, ctx.Err(), context.Canceled)
+	for i, done := range append(channels, ctx.Done()) {
+		select {
+		case <-done:
+		default:
+			t.Errorf("channel %d is open", i)
+		}
+	}
+}
+
+func TestStuckWorkersMakeOneEntryInAProfile(t *testing.T) {
+	each(t, allKinds, 20, func(t *testing.T, p *pool.Pool) {
+		gate := make(chan struct{})
+		defer close(gate)
+		for range 20 { // some are first in a streak, and some are not
+			submit(t, p, 3, nop)
+			submit(t, p, 1, func() { stuckAt(gate) })
+		}
+		synctest.Wait()
+		var profile strings.Builder
+		testkit.OK(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
+		equal(t, "entries", strings.Count(profile.String(), "stuckAt"), 1)
+	})
+}
+
+func stuckAt(gate <-chan struct{}) { <-gate }

@@ -117,3 +117,15 @@ func TestShutdownDrainsAndIsFinal(t *testing.T) {
 		equal(t, "stats", p.Stats(), pool.Stats{MinWorkers: 1, MaxWorkers: 1, Submitted: 2, Completed: 2})
 	})
 }
+
+func TestZeroPoolIsInvalid(t *testing.T) {
+	var p serialpool.Pool
+	_, pendingErr := p.RunPending()
+	for _, err := range []error{
+		p.Submit(nop), p.Call(t.Context(), func() error { return nil }), p.Wait(t.Context()), p.Close(), pendingErr,
+		p.Environ(priority.Normal).Pool.Submit(nop),
+	} {
+		testkit.Is(t, err, pool.ErrInvalid)
+	}
+	equal(t, "OnThread", p.OnThread(), false)
+}

@@ -1,7 +1,9 @@
 package work_test
 
 import (
+	"context"
 	"runtime"
+	"runtime/metrics"
 	"testing"
 	"time"
 
@@ -92,6 +94,31 @@ func TestArmedObjectsHoldNoWorkerAndNoGoroutine(t *testing.T) {
 			equal(t, "workers", env.Pool.Stats().Workers, 0)
 			pass(time.Hour)
 			wantCounts(t, env.Pool, n, 0)
+		})
+	}
+}
+
+func TestWaitsThatExpireTogetherStartNoGoroutineEach(t *testing.T) {
+	const n = 2000
+	created := func() uint64 {
+		sample := []metrics.Sample{{Name: "/sched/goroutines-created:goroutines"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	for name, timeout := range map[string]time.Duration{"timeouts": time.Second, "a context": work.Infinite} {
+		inBubble(t, name, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			env, before := onPool(t, 2), created()
+			for range n {
+				w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env))
+				made(w.Set(waitable.Context(ctx), timeout))
+			}
+			time.Sleep(time.Hour)
+			wantCounts(t, env.Pool, n, 0)
+			if started := created() - before; started > n/20 {
+				t.Errorf("%d goroutines were started for %d waits", started, n)
+			}
 		})
 	}
 }

@@ -66,6 +66,19 @@ var crowds = map[string]crowd{
 			return func() {}
 		}
 	},
+	"NestedGroups": func(t *testing.T, _ settings) func() func() {
+		env := onPool(t, 1)
+		var down func(n int) error
+		down = func(n int) error {
+			g := task.NewGroup(context.Background(), env)
+			if n > 0 {
+				g.Go(func(context.Context) error { return down(n - 1) })
+			}
+			return g.Wait()
+		}
+		testkit.OK(t, down(*crowdSize))
+		return func() func() { return func() {} }
+	},
 	"LimitedPools": func(t *testing.T, env settings) func() func() {
 		return func() func() {
 			p := made(env.Pool.Limited(1))

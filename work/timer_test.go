@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -222,4 +223,58 @@ func TestTimersAreNeverEarlyOnTheRealClock(t *testing.T) {
 func TestRearmingAllocatesNothing(t *testing.T) {
 	tm := timerCalling(func() {}, onPool(t, 1))
 	equal(t, "allocations", testing.AllocsPerRun(1000, func() { made(tm.Set(work.Schedule{After: time.Hour})) }), 0)
+}
+
+func TestTimersOnAPoolOfOneRunInTheOrderOfTheirDeadlinesAndThenOfTheirSetting(t *testing.T) {
+	test := func(t *testing.T) {
+		env := onPool(t, 1)
+		var want, got []int
+		var fired sync.WaitGroup
+		set := func(schedule work.Schedule) {
+			id := len(want)
+			tm := made(work.NewTimer(func(*work.Instance, *work.Timer) { got = append(got, id); fired.Done() }, env))
+			want = append(want, id)
+			fired.Add(1)
+			made(tm.Set(work.Schedule{After: time.Hour - time.Duration(id)})) // so that it has a place in the heap to forget
+			made(tm.Set(schedule))
+		}
+		for range 100 {
+			set(work.Schedule{After: 5 * time.Millisecond})
+		}
+		for at, i := time.Now().Add(20*time.Millisecond), 0; i < 100; i++ {
+			set(work.Schedule{At: at})
+		}
+		fired.Wait()
+		if !slices.Equal(got, want) {
+			t.Errorf("order = %v", got)
+		}
+	}
+	inBubble(t, "equal deadlines", test)
+	t.Run("real clock", test)
+}
+
+func TestATimerThatIsDueAtOnceFollowsThoseThatAreOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log testkit.Log
+		env := onPool(t, 1)
+		timer := func(name string) *work.Timer {
+			return made(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(name) }, env))
+		}
+		made(timer("first").Set(work.Schedule{After: time.Second}))
+		time.Sleep(time.Second)
+		made(timer("second").Set(work.Schedule{}))
+		synctest.Wait()
+		log.Want(t, "first", "second")
+	})
+}
+
+func TestPeriodicTimerKeepsThePhaseOfATimeThatHasPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var log testkit.Log
+		start := time.Now()
+		tm := made(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(time.Since(start).String()) }, onPool(t, 1)))
+		made(tm.Set(work.Schedule{At: start.Add(-23 * time.Second), Period: 10 * time.Second}))
+		time.Sleep(20 * time.Second)
+		log.Want(t, "0s", "7s", "17s")
+	})
 }

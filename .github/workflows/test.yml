@@ -14,15 +14,17 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, windows-latest, macos-latest]
+        go: ["1.26", stable]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version: "1.26"
+          go-version: ${{ matrix.go }}
       - run: go test ./...
       - run: go test -race ./...
+      - run: go test -tags explore ./internal/...
       - run: go test -tags stress ./...
       - run: go test ./...
         working-directory: examples

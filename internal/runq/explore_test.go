@@ -3,6 +3,7 @@
 package runq_test
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -83,7 +84,7 @@ func (p *record) serve(attempts int, body func(*runq.Claim[string])) {
 	}
 	for range attempts {
 		var c runq.Claim[string]
-		if q := root.First(); q != nil && q.Take(&c) == runq.Taken {
+		if q := cmp.Or(root.First(), root.Queue(normal)); q.Take(&c) == runq.Taken {
 			p.run.Check(!root.drained, "%s ran on a drained pool", c.Job)
 			if p.ended = append(p.ended, c.Job); body != nil {
 				body(&c)
@@ -168,6 +169,11 @@ func TestExploreALimitedPoolKeepsToItsBound(t *testing.T) {
 }
 
 func TestExploreAnEmptiedDequeLeavesItsPoolIdle(t *testing.T) {
+	t.Run("joined", func(t *testing.T) { exploreDeque(t, true) })
+	t.Run("left", func(t *testing.T) { exploreDeque(t, false) })
+}
+
+func exploreDeque(t *testing.T, join bool) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		p := newPool(r, 2)
 		l := p.limited(2)
@@ -178,7 +184,7 @@ func TestExploreAnEmptiedDequeLeavesItsPoolIdle(t *testing.T) {
 				d := c.Queue.NewDeque()
 				d.Push(child, "child", 0)
 				p.accepted = append(p.accepted, "child")
-				if close(spawned); child.Steal(new(runq.Claim[string]), d) {
+				if close(spawned); join && child.Steal(new(runq.Claim[string]), d) {
 					p.ended = append(p.ended, "child")
 				}
 				d.Abandon()
@@ -228,7 +234,7 @@ func TestExploreAChainOfCallbacksIsNeverIdle(t *testing.T) {
 		p.push(normal, "a")
 		r.Together(func() {
 			p.serve(1, func(*runq.Claim[string]) { p.push(normal, "b") })
-			p.serve(1, nil)
-		}, func() { r.Check(!p.Idle() || len(p.ended) == 2, "idle after %q", p.ended) })
+		}, func() { r.Check(!p.Idle(), "idle after %q", p.ended) })
+		p.finish()
 	})
 }

@@ -106,6 +106,22 @@ func Tracked(t testing.TB) (fn, wantCollected func()) {
 	}
 }
 
+// LiveMemory returns the bytes of heap and stacks that are in use after a collection.
+func LiveMemory() int64 {
+	var m runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc + m.StackInuse)
+}
+
+// KeepsNoMemory fails the test if load leaves more than a megabyte in use.
+func KeepsNoMemory(t testing.TB, load func()) {
+	t.Helper()
+	before := LiveMemory()
+	load()
+	Eventually(t, "the memory is given back", func() bool { return LiveMemory()-before < 1<<20 })
+}
+
 // MayFork skips the test if THREADPOOL_NO_FORK is set. QEMU's user mode needs that: it cannot run
 // the child, and sometimes deadlocks in the attempt.
 func MayFork(t testing.TB) {

@@ -57,6 +57,9 @@ func (g *Group) startOnDemand() {
 	if g.starting || g.alive >= g.permits.Max() {
 		return // Opened or Ended looks again
 	}
+	if !g.host.Ready() {
+		return // the last searcher has taken it since the caller looked, and a thread is dear
+	}
 	g.starting = true
 	if g.startThreads(1, nil) != nil {
 		g.retryLater()

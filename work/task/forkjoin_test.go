@@ -233,3 +233,30 @@ func TestSpawnPanicsOnceItsParentHasReturned(t *testing.T) {
 	defer func() { same(t, "panicked", recover() != nil, true) }()
 	task.Spawn(stale, never(t))
 }
+
+func TestAPoolWhoseOnlySpawnedTaskIsCancelledIsIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := sized(t, 1)
+		env, result := limited(t, root, 1), make(chan error)
+		inside(t, env, func(in *work.Instance) {
+			child := task.Spawn(in, never(t))
+			testkit.Is(t, root.Pool.SubmitPriority(priority.High, func() { child.Cancel(); result <- env.Pool.Close() }), nil)
+		})
+		testkit.OK(t, <-result)
+	})
+}
+
+func TestAWaitForARunningChildIsNoDeadlockAfterTheMaximumIsLowered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := sized(t, 2)
+		parent := task.Run(env, func(in *work.Instance) (int, error) {
+			task.Attach(in, func(*work.Instance) { time.Sleep(time.Second) })
+			return 1, nil
+		})
+		synctest.Wait()
+		inside(t, env, func(*work.Instance) {
+			testkit.Is(t, env.Pool.SetMaxWorkers(1), nil)
+			wantValue(t, parent, 1)
+		})
+	})
+}

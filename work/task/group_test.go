@@ -192,3 +192,13 @@ func TestAWaitingWorkerRunsAFunctionThatIsAddedAfterItBlocked(t *testing.T) {
 		inside(t, env, func(*work.Instance) { testkit.Is(t, g.Wait(), nil) })
 	})
 }
+
+func TestSubmittedDoesNotFallAsALoopEnds(t *testing.T) {
+	eachShape(t, 1, func(t *testing.T, env settings) {
+		testkit.OK(t, task.For(t.Context(), env, 2, func(int) error {
+			same(t, "submitted", env.Pool.Stats().Submitted, 1)
+			return nil
+		}))
+		wantBooks(t, env, 1, 0)
+	})
+}

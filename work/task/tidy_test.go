@@ -7,6 +7,7 @@ import (
 	"weak"
 
 	"github.com/threadpool/threadpool/internal/testkit"
+	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
 )
@@ -93,4 +94,54 @@ func TestAPendingFutureKeepsNoCancelledSequels(t *testing.T) {
 		refs[i] = weak.Make(sequel)
 	}
 	wantMostCollected(t, refs)
+}
+
+const many = 100_000
+
+func TestCancelledTasksKeepNoMemoryWithoutAWorker(t *testing.T) {
+	env := sized(t, 1)
+	inside(t, env, func(in *work.Instance) {
+		for _, start := range []func() *future{
+			func() *future { return task.Run(env, one) },
+			func() *future { return task.Spawn(in, one) },
+		} {
+			testkit.KeepsNoMemory(t, func() {
+				start() // stays ahead of them all
+				for last, i := start(), 0; i < many; i++ {
+					next := start()
+					same(t, "cancelled", last.Cancel(), true)
+					last = next
+				}
+			})
+		}
+	})
+}
+
+func TestAGroupKeepsNothingOfItsFinishedFunctions(t *testing.T) {
+	env, gate := sized(t, 2), make(chan struct{})
+	g := task.NewGroup(t.Context(), env)
+	g.Go(func(context.Context) error { <-gate; return nil })
+	release := testkit.Hold(t, env.Pool)
+	testkit.KeepsNoMemory(t, func() {
+		for range many {
+			g.Go(func(context.Context) error { return nil })
+		}
+		release()
+	})
+	close(gate)
+	testkit.OK(t, g.Wait())
+}
+
+func TestADeepJoinLeavesNothingOnItsWorker(t *testing.T) {
+	env := sized(t, 1, pool.WithMinWorkers(1))
+	var down func(n int) body
+	down = func(n int) body {
+		return func(in *work.Instance) (int, error) {
+			if n == 0 {
+				return 1, nil
+			}
+			return task.Spawn(in, down(n-1)).Join(in)
+		}
+	}
+	testkit.KeepsNoMemory(t, func() { wantValue(t, task.Run(env, down(20_000)), 1) })
 }

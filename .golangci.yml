@@ -23,6 +23,10 @@ linters:
       require-specific: true
     misspell:
       ignore-rules: [cancelled, cancelling] # the prose is British; names follow package context
+  exclusions:
+    rules:
+      - path: internal/xsync/(atomic|checked)\.go # these methods are sync/atomic's
+        text: exported method
 
 formatters:
   enable: [gofmt]

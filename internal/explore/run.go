@@ -83,7 +83,7 @@ func (r *Run) Together(fns ...func()) {
 
 // Settle returns once no other goroutine can take a step.
 func (r *Run) Settle() {
-	time.Sleep(1)
+	time.Sleep(time.Nanosecond)
 	(*scheduler)(r).Step(nil)
 }
 

@@ -189,7 +189,11 @@ func exploreDeque(t *testing.T, join bool) {
 				}
 				d.Abandon()
 			})
-		}, func() { <-spawned; p.withdraw(child) }, func() { <-spawned; p.serve(1, nil) })
+		}, func() { <-spawned; p.withdraw(child) }, func() {
+			if <-spawned; join {
+				p.serve(1, nil)
+			}
+		})
 		p.finish()
 	})
 }

@@ -138,7 +138,7 @@ type Lifetime struct {
 func (l *Lifetime) scope(above *Pool, r *root) *scope.Scope {
 	if l.made.Load() == nil {
 		s := new(scope.Scope)
-		s.Init(above.scope(), r.labels)
+		s.Init(r.labels, above.scope())
 		l.made.CompareAndSwap(nil, s)
 	}
 	s := l.made.Load()

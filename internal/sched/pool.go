@@ -27,7 +27,7 @@ import (
 // Job is a callback as a queue holds it.
 type Job interface{ Run(*Frame) }
 
-// The types of package runq, for jobs.
+//nolint:revive // these are the types of package runq, which explains them
 type (
 	Queue     = runq.Queue[Job]
 	Entry     = runq.Entry[Job]
@@ -115,7 +115,7 @@ func (p *Pool) Limited(n int) (*Pool, error) {
 	}
 	child := &Pool{root: p.root, parent: p}
 	child.queues.Init((*queuesOwner)(child), &p.queues, n)
-	child.open.Init(p.Open(), nil)
+	child.open.Init(p.root.labels, p.Open())
 	return child, nil
 }
 

@@ -32,8 +32,8 @@ type Scope struct {
 // Listener holds a function to call when a scope ends.
 type Listener = list.Node[func()]
 
-// Init gives the scope a parent, which may be nil, and the values that it has as a context.
-func (s *Scope) Init(parent *Scope, values context.Context) { s.parent, s.values = parent, values }
+// Init gives the scope the values that it has as a context, and a parent, which may be nil.
+func (s *Scope) Init(values context.Context, parent *Scope) { s.parent, s.values = parent, values }
 
 // Ended reports whether s, or a scope above it, has ended.
 func (s *Scope) Ended() bool {

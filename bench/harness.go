@@ -14,7 +14,7 @@ const (
 	sampleSpan   = 15 * time.Millisecond // how long a sample lasts, if its load repeats until told to stop
 	heatScale    = 0.2                   // the size of a heat, against a sample's
 	maxFinalists = 3
-	memoryRounds = 3 // sizes vary much less than times do
+	fewRounds    = 3 // sizes, and samples of seconds, vary much less than short times do
 )
 
 // heatMargins says, for each heat, how many times slower than the fastest a peer
@@ -83,8 +83,8 @@ func (h harness) compare(r row, c condition) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if r.unit == byteCount {
-		h.rounds = min(h.rounds, memoryRounds)
+	if r.unit == byteCount || r.sizing {
+		h.rounds = min(h.rounds, fewRounds)
 	}
 	all := newSeries(slices.Concat(r.sides[:1], peers))
 	for round := range h.rounds {
@@ -116,7 +116,7 @@ func (h harness) finalists(r row, c condition) ([]side, error) {
 	best := func(s series) float64 { return slices.Min(s.figures) }
 	field := newSeries(peers)
 	for heat, margin := range heatMargins {
-		if len(field) == 1 {
+		if len(field) <= 1 {
 			break
 		}
 		for i := range field {
@@ -157,6 +157,7 @@ func (h harness) sample(s *series, r row, c condition) error {
 		return fmt.Errorf("%s: %w", s.side.name, err)
 	}
 	s.figures = append(s.figures, t.figure)
+	s.peaks, s.roundTrips = append(s.peaks, t.peak), append(s.roundTrips, t.roundTrip)
 	if t.timed {
 		s.allocs = append(s.allocs, t.allocs)
 	}

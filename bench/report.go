@@ -15,7 +15,7 @@ const absent = "–"
 func report(columns []column) string {
 	parts := []string{hardware() + "\n"}
 	if columns[0].condition.id == base {
-		parts = append(parts, baseTable(columns[0]))
+		parts = append(parts, baseTable(columns[0])+sizingTable(columns[0]))
 		columns = columns[1:]
 	}
 	if len(columns) > 0 {
@@ -42,6 +42,9 @@ func baseTable(col column) string {
 		"|---|--:|---|--:|---|---|--:|\n"
 	lines := make([]string, len(col.results))
 	for i, r := range col.results {
+		if r.row.sizing {
+			continue
+		}
 		peer, ratio, allocs := absent, absent, absent
 		if len(r.peer.figures) > 0 {
 			peer = r.peer.side.name + ", " + r.row.unit.format(r.peer.median())
@@ -57,6 +60,26 @@ func baseTable(col column) string {
 			r.target.format(r.row.unit), r.boldIfMissed(string(r.verdict())), allocs)
 	}
 	return text + strings.Join(lines, "")
+}
+
+func sizingTable(col column) (text string) {
+	for _, r := range col.results {
+		if !r.row.sizing || !r.hasRatio() {
+			continue
+		}
+		both := func(format func(float64) string, ours, peer []float64) string {
+			return format(percentile(ours, 50)) + "; " + format(percentile(peer, 50))
+		}
+		text += tableLine(r.row.name, r.peer.side.name, formatRatio(r.ratio()),
+			both(func(n float64) string { return fmt.Sprintf("%.0f", n) }, r.ours.peaks, r.peer.peaks),
+			both(nanoseconds.format, r.ours.roundTrips, r.peer.roundTrips), r.target.format(r.row.unit), r.boldIfMissed(string(r.verdict())))
+	}
+	if text == "" {
+		return ""
+	}
+	return "\nDefault settings against a channel pool sized for the load. A pair is ours and then the peer's. The " +
+		"bystander's round trip must be within twice the peer's, plus 50 ms.\n\n" +
+		tableLine("Row", "Peer", "Throughput", "Most at once", "Bystander", "Target", "Result") + "|---|---|--:|--:|--:|---|---|\n" + text
 }
 
 func score(col column) string {

@@ -1,6 +1,9 @@
 package main
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // A column holds every row's result in one condition.
 type column struct {
@@ -11,8 +14,9 @@ type column struct {
 
 // A series holds one side's samples, a round each.
 type series struct {
-	side            side
-	figures, allocs []float64
+	side              side
+	figures, allocs   []float64
+	peaks, roundTrips []float64
 }
 
 func (s series) median() float64 { return percentile(s.figures, 50) }
@@ -56,6 +60,7 @@ func (r result) verdict() verdict {
 		return unjudged
 	case t.ratio > 0 && r.ratio() < t.ratio,
 		t.atMost > 0 && r.ours.median() > t.atMost,
+		r.row.sizing && percentile(r.ours.roundTrips, 50) > 2*percentile(r.peer.roundTrips, 50)+float64(50*time.Millisecond),
 		t.noAllocs && percentile(r.ours.allocs, 50) >= strayAllocs:
 		return missed
 	}

@@ -17,6 +17,7 @@ type row struct {
 	target   target
 	procs    int          // a GOMAXPROCS of its own
 	skip     conditionSet // conditions that mean nothing for it
+	sizing   bool         // its samples are long, and report a peak and a round trip too
 }
 
 // A side is one way to run a row's load.
@@ -30,7 +31,7 @@ type side struct {
 const ourName = "threadpool"
 
 func allRows() []row {
-	return slices.Concat(floodRows(), awaitedRows(), serialRows(), urgentRows(), timerRows(),
+	return slices.Concat(floodRows(), sizingRows(), awaitedRows(), serialRows(), urgentRows(), timerRows(),
 		waitRows(), taskRows(), throttleRows(), memoryRows())
 }
 

@@ -22,6 +22,8 @@ type trial struct {
 	figure float64
 	timed  bool
 	allocs float64 // for each operation, if timed
+
+	peak, roundTrip float64 // in a sizing row: the most callbacks at once, and a bystander's median
 }
 
 // supervise runs a side, and fails unless it did exactly the work it was given.

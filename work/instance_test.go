@@ -166,3 +166,14 @@ func TestInstancePanicsOnceItsCallbackHasReturned(t *testing.T) {
 		wantCounts(t, env.Pool, 201, 0)
 	})
 }
+
+// This needs the race detector to fail.
+func TestContextMayBeCalledFromAnotherGoroutineDuringDisassociate(t *testing.T) {
+	w := made(work.New(func(in *work.Instance, _ *work.Work) {
+		result := make(chan error)
+		go func() { result <- in.Context().Err() }()
+		in.Disassociate()
+		testkit.Is(t, <-result, nil)
+	}, onPool(t, 1)))
+	testkit.OK(t, w.Submit())
+}

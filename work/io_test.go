@@ -301,3 +301,17 @@ func TestWaitingOnTheOnlyWorkerForAnOperationInFlightIsADeadlock(t *testing.T) {
 		})
 	}
 }
+
+func TestClosingFromTheOnlyWorkerIsADeadlockIfItAbortsIOFurtherDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := onPool(t, 1).Pool
+		outer := made(root.Limited(1))
+		near, far := net.Pipe()
+		defer func() { testkit.OK(t, far.Close()) }()
+		o := made(work.NewIO(near, func(*work.Instance, *work.IO, work.Completion) {}, settings{Pool: made(outer.Limited(1))}))
+		testkit.OK(t, o.Read(make([]byte, 1), nil))
+		result := make(chan error)
+		testkit.OK(t, root.Submit(func() { result <- outer.Close() }))
+		testkit.Is(t, <-result, pool.ErrDeadlock)
+	})
+}

@@ -41,14 +41,19 @@ func IsMain() bool { return ID() == mainID }
 // Go runs fn on a new goroutine that is locked to a thread other than the main one.
 // The goroutine ends locked, so the runtime destroys the thread rather than reusing
 // it in whatever state fn left it.
-func Go(fn func()) { xsync.Go(func() { lockAndRun(fn, nil) }) }
+func Go(fn func()) { start(fn, nil) }
+
+// start is not inlined, so that all its goroutines have one stack in a profile.
+//
+//go:noinline
+func start(fn func(), locked chan<- struct{}) { xsync.Go(func() { lockAndRun(fn, locked) }) }
 
 func lockAndRun(fn func(), locked chan<- struct{}) {
 	runtime.LockOSThread()
 	if IsMain() {
 		// Keep the main thread occupied, so that the next attempt gets another.
 		next := make(chan struct{})
-		go lockAndRun(fn, next)
+		start(fn, next)
 		<-next
 		runtime.UnlockOSThread()
 		return

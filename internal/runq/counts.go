@@ -51,7 +51,7 @@ func (p *Pool[J]) Counts() Counts {
 func (p *Pool[J]) Backlog() int64 {
 	var items int64
 	for q := range p.eachQueue {
-		items += q.ring.Len() + int64(q.summary.Load()>>32)
+		items += q.Len()
 	}
 	queued := p.Counts().Queued
 	return max(items, queued[0]+queued[1]+queued[2])

@@ -12,7 +12,7 @@ import (
 // else. Its worker leaves the place stale when it empties the deque, so that spawning and joining take
 // only the deque's own lock, which comes after the pool's.
 type Deque[J any] struct {
-	mu      xsync.Mutex
+	mu      xsync.BusyMutex
 	entries list.List[item[J]]
 	placed  bool // the last answer of Ready
 	place   Place[J]

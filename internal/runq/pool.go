@@ -18,9 +18,9 @@ type Pool[J any] struct {
 	queues   [Levels]xsync.Pointer[Queue[J]] // made on first use
 	parent   *Pool[J]
 	owner    Owner
-	mu       *xsync.Mutex // the root's
-	stage    xsync.Uint32 // written under mu
-	holds    int32        // under mu: its own and those of the pools below
+	mu       *xsync.BusyMutex // the root's
+	stage    xsync.Uint32     // written under mu
+	holds    int32            // under mu: its own and those of the pools below
 	canceled xsync.Uint64
 }
 
@@ -36,7 +36,7 @@ type Owner interface {
 func (p *Pool[J]) Init(owner Owner, parent *Pool[J], most int) {
 	p.owner, p.parent = owner, parent
 	if parent == nil {
-		p.mu = &new(paddedMutex).Mutex
+		p.mu = &new(paddedMutex).BusyMutex
 	} else {
 		p.mu = parent.mu
 	}
@@ -44,7 +44,7 @@ func (p *Pool[J]) Init(owner Owner, parent *Pool[J], most int) {
 }
 
 type paddedMutex struct {
-	xsync.Mutex
+	xsync.BusyMutex
 	_ [xsync.CacheLine - 8]byte
 }
 
@@ -185,8 +185,10 @@ func (p *Pool[J]) Unhold() {
 	p.mu.Lock()
 	p.addHolds(-1)
 	p.mu.Unlock()
-	p.Changed.Notify()
 	p.Settle()
+	for ; p != nil; p = p.parent {
+		p.Changed.Notify()
+	}
 }
 
 func (p *Pool[J]) addHolds(n int32) {

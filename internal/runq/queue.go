@@ -152,5 +152,8 @@ func (q *Queue[J]) ready() bool {
 
 func (q *Queue[J]) empty() bool { return q.summary.Load() == 0 && q.ring.Empty() }
 
+// Len returns about how many functions, entries and places are queued.
+func (q *Queue[J]) Len() int64 { return q.ring.Len() + int64(q.summary.Load()>>32) }
+
 // Functions returns about how many plain functions are queued.
 func (q *Queue[J]) Functions() int64 { return q.ring.Len() }

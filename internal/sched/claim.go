@@ -23,7 +23,7 @@ func (f *Frame) claimNext() bool {
 		if q == nil && w.awaitFlood(queues.Backlog) {
 			continue
 		}
-		if q == nil {
+		if q == nil || !w.admitted(q) {
 			return false
 		}
 		switch r := q.Take(&f.claim); {
@@ -41,9 +41,16 @@ func (f *Frame) claimNext() bool {
 	return false
 }
 
+func (w *Worker) admitted(q *Queue) bool {
+	return w.member.Active(q.Rank()) || w.member.Admit(q.Rank())
+}
+
 // claimNearby claims from the queue of f's last callback, keeping the permits that came with that.
 func (f *Frame) claimNearby() bool {
 	w, q := f.worker, f.last
+	if !w.member.Active(q.Rank()) {
+		return false
+	}
 	if d := w.deque(q); d != nil && w.pace.ownTurns < ownTurns && d.Pop(&f.claim) {
 		w.pace.ownTurns++
 		return true
@@ -92,9 +99,20 @@ func (f *Frame) Spawn(e *Entry, job Job, flags runq.Flags) {
 	d.Push(e, job, flags)
 }
 
-// Outranked reports whether the worker would take something more urgent if the callback returned now.
-// One that was run inline returns to its waiter instead.
-func (f *Frame) Outranked() bool { return f.outer == nil && !f.claim.Queue.MayStart() }
+// Checkpoint is for a callback that is a series of small steps, and could be continued by another. It
+// reports whether it should end now: for more urgent work, because too many workers are computing, or with
+// turn set for what else is queued beside the spare callbacks that it has submitted. One that is run inline
+// never should, since it would only return to its waiter.
+func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
+	w, q := f.worker, f.claim.Queue
+	if !w.member.Active(q.Rank()) {
+		if !w.member.Admit(q.Rank()) && f.outer == nil {
+			return true
+		}
+		w.member.Relay()
+	}
+	return f.outer == nil && (!q.MayStart() || turn && (q.Len() > spares || !q.Unopposed()))
+}
 
 // A Repeater is a source whose callbacks are all the same, so that a worker can take one after another
 // without the lock.

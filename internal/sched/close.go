@@ -99,9 +99,13 @@ type (
 	untilClosed Pool
 )
 
-func (t *untilIdle) Done() bool           { return t.queues.Idle() }
-func (t *untilIdle) Covers(f *Frame) bool { return f.runsOn((*Pool)(t)) }
-func (t *untilIdle) Needs() Need          { return Need{Queued: !t.queues.Empty()} }
+func (t *untilIdle) Done() bool  { return t.queues.Idle() }
+func (t *untilIdle) Needs() Need { return Need{Queued: !t.queues.Empty()} }
+
+// Covers includes a hook that runs between two callbacks, under the worker's permit.
+func (t *untilIdle) Covers(f *Frame) bool {
+	return f.runsOn((*Pool)(t)) || f.pool == (*Pool)(t) && f.worker.phase == busy
+}
 
 func (t *untilClosed) Done() bool           { return t.closed.Load() }
 func (t *untilClosed) Covers(f *Frame) bool { return (*untilIdle)(t).Covers(f) }

@@ -36,12 +36,13 @@ type Frame struct {
 }
 
 type events struct {
-	err     error // a *PanicError, ErrGoexit, or what it gave to Fail
-	long    bool
-	direct  bool
-	actions []func()
-	panics  []*errs.PanicError
-	family  Family
+	err      error // a *PanicError, ErrGoexit, or what it gave to Fail
+	long     bool
+	direct   bool
+	actions  []func()
+	panics   []*errs.PanicError
+	family   Family
+	newOwner Owner // owner stays as it was, since Context may read it from another goroutine
 }
 
 // run is the one way in which the user's code begins on a worker. However that ends, conclude sees to
@@ -66,7 +67,7 @@ func (f *Frame) run(streak bool) {
 				job.Run(f)
 			}
 		}
-		if !streak || f.eventful || q.Borrows() && !q.Unopposed() {
+		if !streak || f.eventful || !w.member.Active(q.Rank()) || q.Borrows() && !q.Unopposed() {
 			break
 		}
 		if repeater != nil {
@@ -221,7 +222,7 @@ func (f *Frame) end() {
 	if !f.inline {
 		f.addRunning(-1)
 	}
-	owner, family, err := f.owner, f.family, f.err
+	owner, family, err := f.Owner(), f.family, f.err
 	f.worker.top = f.outer
 	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
 	if f.claim.Source != nil || f.pool.parent != nil { // nothing of the worker's may keep those alive

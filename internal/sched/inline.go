@@ -44,6 +44,9 @@ func (w *Worker) RunInline(e *Entry, owner Owner) bool {
 
 // RunUnqueued runs a callback of the root pool that has been in no queue.
 func (w *Worker) RunUnqueued(job Job, owner Owner) {
+	if w.phase == searching && w.member.Acquire() { // called from an Idler, with no permit yet
+		defer w.release()
+	}
 	f := w.push()
 	f.claim, f.owner = Claim{Job: job, Flags: runq.Uncounted}, owner
 	f.run(false)
@@ -72,7 +75,7 @@ func (h *hook) Finish(err error) { h.err = err }
 // RunQueued runs at most n queued callbacks inside the current callback or hook, and returns how many.
 // It is for a pool's only worker.
 func (w *Worker) RunQueued(n int64) (ran int) {
-	if w.member.Acquire() { // called from a hook, with no permit yet
+	if w.phase == searching && w.member.Acquire() { // called from an Idler, with no permit yet
 		defer w.release()
 	}
 	f := w.push()

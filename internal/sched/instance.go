@@ -57,17 +57,17 @@ func (f *Frame) CountAsCanceled() {
 	f.claim.CountCanceled()
 }
 
-// MayRunLong reports whether another callback could start beside this one. As in Win32, only the first
-// call checks.
+// MayRunLong stops the callback from holding back others, and reports whether one could start beside it.
+// As in Win32, only the first call checks.
 func (f *Frame) MayRunLong() bool {
 	repeated := f.long
 	f.long, f.eventful = true, true
+	free := true
 	for p := f.pool; p != nil && !repeated; p = p.parent {
-		if p.queues.Permits.Full() {
-			return false
-		}
+		free = free && !p.queues.Permits.Full()
 	}
-	return true
+	f.worker.member.Deactivate()
+	return free
 }
 
 // OnReturn defers fn to the end of the callback.

@@ -48,11 +48,16 @@ type Family interface {
 }
 
 // Owner returns the callback's owner, or nil.
-func (f *Frame) Owner() Owner { return f.owner }
+func (f *Frame) Owner() Owner {
+	if f.newOwner != nil {
+		return f.newOwner
+	}
+	return f.owner
+}
 
 // SetOwner gives the callback another owner.
 func (f *Frame) SetOwner(owner Owner) {
-	f.owner, f.eventful = owner, true
+	f.newOwner, f.eventful = owner, true
 	if f.family != nil {
 		f.family.SetParent(owner)
 	}
@@ -64,12 +69,12 @@ func (f *Frame) Family() Family { return f.family }
 // SetFamily gives the callback a family.
 func (f *Frame) SetFamily(family Family) {
 	f.family, f.eventful = family, true
-	family.SetParent(f.owner)
+	family.SetParent(f.Owner())
 }
 
 // Owners yields the owners that cannot finish before the callback has ended, nearest first.
 func (f *Frame) Owners(yield func(Owner) bool) {
-	for o := f.owner; o != nil && yield(o); {
+	for o := f.Owner(); o != nil && yield(o); {
 		o = o.Parent()
 	}
 }

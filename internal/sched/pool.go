@@ -137,7 +137,15 @@ func (r *root) notify() {
 }
 
 // Ready is part of workers.Host.
-func (r *root) Ready() bool { return r.pool.queues.First() != nil }
+func (r *root) Ready() (rank int, ok bool) {
+	if q := r.pool.queues.First(); q != nil {
+		return q.Rank(), true
+	}
+	return 0, false
+}
+
+// Backlog is part of workers.Host.
+func (r *root) Backlog() int64 { return r.pool.queues.Backlog() }
 
 // Trim is part of workers.Host.
 func (r *root) Trim() { r.pool.queues.Trim() }

@@ -60,15 +60,19 @@ func (wait Wait) Run(ctx context.Context) error {
 			woken = wait.Signal.Arm()
 		case wait.deadlocks(w):
 			return errs.ErrDeadlock
-		case ctx.Done() == nil && wait.Interrupt == nil:
-			<-woken
-			woken = nil
 		default:
-			select {
-			case <-woken:
-			case <-ctx.Done():
-			case <-wait.Interrupt:
-				return nil
+			if w != nil {
+				w.member.Deactivate()
+			}
+			if ctx.Done() == nil && wait.Interrupt == nil {
+				<-woken
+			} else {
+				select {
+				case <-woken:
+				case <-ctx.Done():
+				case <-wait.Interrupt:
+					return nil
+				}
 			}
 			woken = nil
 		}

@@ -144,7 +144,7 @@ func (w *Worker) search() {
 	case w.expectsWork() && w.member.Acquire():
 		w.phase = busy
 	case idle != nil && idle(w):
-		w.pace.woken = w.root.Ready()
+		_, w.pace.woken = w.root.Ready()
 	case w.member.Park():
 		w.phase = parked
 	default:

@@ -45,6 +45,16 @@ func (e *eventLoop) rearm(w *sched.Worker, spare int64) {
 	}
 }
 
+// rearmBeforeCallback is rearm for a worker that is about to take a callback. That one may run a modal loop,
+// which must learn of the rest. A place can stand for any number of them.
+func (e *eventLoop) rearmBeforeCallback(w *sched.Worker) {
+	if q := w.Pool().Queues().First(); q != nil && q.Functions() == 0 {
+		e.rearm(w, 0)
+	} else {
+		e.rearm(w, 1)
+	}
+}
+
 // idle waits for an event or a callback, unless the pool has drained.
 func (e *eventLoop) idle(w *sched.Worker) bool {
 	e.armed.Store(true)
@@ -74,5 +84,5 @@ func (e *eventLoop) visit(w *sched.Worker) {
 func (e *eventLoop) turn(w *sched.Worker, wait func()) {
 	_ = w.Hook(wait) // the handler has seen it
 	e.visited = time.Now()
-	e.rearm(w, 1) // the first may run a modal loop, which must learn of the rest
+	e.rearmBeforeCallback(w)
 }

@@ -33,6 +33,7 @@ func New(cfg *config.Config) (*Pool, error) {
 	idler := sched.Idler{Linger: p.box.attend}
 	if cfg.Wait != nil {
 		p.loop = &eventLoop{wait: cfg.Wait, wake: cfg.Wake}
+		p.loop.armed.Store(true) // the first callback may come before the first wait
 		idler = sched.Idler{Between: p.loop.visit, Idle: p.loop.idle, Wake: p.loop.wakeIfArmed}
 	}
 	idler.Caller = p.caller
@@ -75,6 +76,7 @@ func (p *Pool) RunPending() (ran int, err error) {
 		return 0, errs.Invalid("called from thread %d, not the pool's thread %d", osthread.ID(), p.threadID)
 	}
 	if p.loop != nil {
+		p.loop.rearmBeforeCallback(w)
 		defer p.loop.rearm(w, 0)
 	}
 	return w.RunQueued(queues.Backlog()), nil

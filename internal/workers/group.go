@@ -18,11 +18,16 @@
 //   - a worker that frees a permit becomes a searcher first, and a raised maximum is followed by a
 //     look at the queues.
 //
+// A free permit is not enough to start a callback: the policy must also admit the worker (admit.go).
+//
 // So no wake-up is lost, and at most one is under way however fast callbacks come. Waking a worker for
 // every submission would cost more than most callbacks do.
 package workers
 
 import (
+	"cmp"
+	"runtime"
+	"sync"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/config"
@@ -33,8 +38,10 @@ import (
 
 // Host is the pool that the workers serve.
 type Host interface {
-	// Ready reports whether a worker would find a callback.
-	Ready() bool
+	// Ready reports whether a worker would find a callback, and of what rank.
+	Ready() (rank int, ok bool)
+	// Backlog returns about how many callbacks could start.
+	Backlog() int64
 	// Run is the body of a worker's goroutine.
 	Run(*Worker)
 	// Trim says that workers have been idle for a while, so memory can be given back.
@@ -46,27 +53,33 @@ type Host interface {
 // Group is a root pool's workers. It needs Init before use.
 type Group struct {
 	searchers xsync.Int32
+	refused   xsync.Int32 // while the group is saturated, the rank that was refused plus 1; written under mu
 	permits   *runq.Permits
 	host      Host
 	cfg       *config.Config
 	born      time.Time
+	sensors   sensors
 
 	mu      xsync.Mutex
 	parked  list.List[*Worker] // the newest is woken first, so that the oldest can retire
-	min     int
-	members int // searching, busy or parked
-	alive   int // those, and the ones that are opening or leaving
+	members int                // searching, busy or parked
+	alive   int                // those, and the ones that are opening or leaving
 	stopped bool
 
-	starting bool        // a pinned worker is opening on demand, or one failed a moment ago
-	retry    *time.Timer // ends that moment
-	reaper   *time.Timer // retires parked workers
-	reaping  bool        // reaper is set
+	opening int   // pinned workers that were started on demand
+	retry   alarm // is set for a moment after one of them has failed
+	reaper  alarm // retires parked workers
+
+	policy   policy // which also keeps the minimum
+	poller   alarm
+	lookedAt time.Duration
+	traces   sync.Pool
 }
 
 // Worker is one worker, as its group sees it. Its methods are for its own goroutine.
 type Worker struct {
 	group     *Group
+	activity  activity
 	searching bool     // it counts among the searchers
 	startup   *startup // nil unless SetMin started it
 
@@ -79,6 +92,8 @@ type Worker struct {
 // Init prepares a group that has no workers yet.
 func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
 	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
+	g.sensors, g.policy.procs = realSensors, runtime.GOMAXPROCS(0)
+	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
 }
 
 // Wanted reports whether a ready callback could start, but nobody would find it.
@@ -90,26 +105,38 @@ func (g *Group) Searchers() int { return int(g.searchers.Load()) }
 // Notify follows whatever may have made a callback ready.
 func (g *Group) Notify() {
 	if g.Wanted() {
-		g.wakeOne()
+		g.wakeOne(nil)
 	}
 }
 
-func (g *Group) wakeOne() {
-	if !g.host.Ready() {
+// wakeOne provides a searcher, if one is still wanted. The caller is by, which is about to run a callback, or
+// else nil.
+func (g *Group) wakeOne(by *Worker) {
+	rank, ready := g.host.Ready()
+	if !ready || by == nil && g.saturates(rank) {
 		return
 	}
 	g.mu.Lock()
-	var woken *Worker
+	var woken, started *Worker
 	switch {
 	case !g.Wanted() || g.stopped:
+		g.mu.Unlock()
+		return
 	case g.parked.Back() != nil:
 		woken = g.parked.Back().Value
 		g.parked.Remove(&woken.node)
 		woken.startSearching()
 	case !g.cfg.Pinned:
-		g.startGoroutine()
+		started = g.startGoroutine()
 	default:
 		g.startOnDemand()
+	}
+	if !g.policy.hasRoom(rank) {
+		if by != nil {
+			by.leaveTrace()
+		}
+	} else if w := cmp.Or(woken, started); w != nil {
+		g.activate(&w.activity, rank) // which saves it taking the lock
 	}
 	g.mu.Unlock()
 	if woken != nil {
@@ -139,7 +166,9 @@ func (w *Worker) Relay() {
 	if w.searching {
 		w.stopSearching()
 	}
-	w.group.Notify()
+	if w.group.Wanted() {
+		w.group.wakeOne(w)
+	}
 }
 
 // Release makes a busy worker a searcher, and reports whether it held the last permit.
@@ -155,6 +184,9 @@ func (w *Worker) Park() (stays bool) {
 	g := w.group
 	g.mu.Lock()
 	w.stopSearching()
+	if g.deactivate(&w.activity); g.permits.Held() == 0 {
+		g.policy.idle()
+	}
 	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.permits.Max(); stays {
 		if w.wake == nil {
 			w.wake = make(chan bool, 1)
@@ -162,7 +194,7 @@ func (w *Worker) Park() (stays bool) {
 		g.parked.PushBack(&w.node)
 		if g.mayRetire() {
 			w.parkedAt = time.Since(g.born)
-			g.reapIn(g.cfg.IdleTimeout)
+			g.reaper.set(g.cfg.IdleTimeout)
 		}
 	} else {
 		g.members--
@@ -179,5 +211,5 @@ func (w *Worker) Sleep() bool { return <-w.wake }
 func (g *Group) Counts() (least, most, members int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.min, g.permits.Max(), g.members
+	return g.policy.min, g.permits.Max(), g.members
 }

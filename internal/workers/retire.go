@@ -9,7 +9,7 @@ import (
 // SetMax sets the maximum, and lowers the minimum to match.
 func (g *Group) SetMax(n int) {
 	g.mu.Lock()
-	g.setBounds(min(g.min, n), n)
+	g.setBounds(min(g.policy.min, n), n)
 	g.mu.Unlock()
 	g.Notify()
 }
@@ -17,13 +17,14 @@ func (g *Group) SetMax(n int) {
 // setBounds needs enough members for the minimum.
 func (g *Group) setBounds(least, most int) {
 	g.mu.AssertHeld()
-	g.min = least
+	g.policy.min = least
+	g.refused.Store(0) // there may be room now
 	g.permits.SetMax(most)
 	for g.members > most && g.parked.Front() != nil {
 		g.retireOldest()
 	}
 	if g.mayRetire() && g.parked.Front() != nil {
-		g.reapIn(g.cfg.IdleTimeout)
+		g.reaper.set(g.cfg.IdleTimeout)
 	}
 }
 
@@ -35,28 +36,15 @@ func (g *Group) retireOldest() {
 	w.wake <- false
 }
 
-func (g *Group) mayRetire() bool { return g.members > g.min && g.cfg.IdleTimeout > 0 }
-
-// reapIn sets the timer that retires parked workers, unless it is set.
-func (g *Group) reapIn(d time.Duration) {
-	g.mu.AssertHeld()
-	switch {
-	case g.reaping:
-	case g.reaper == nil:
-		g.reaper = time.AfterFunc(d, g.reap)
-	default:
-		g.reaper.Reset(d)
-	}
-	g.reaping = true
-}
+func (g *Group) mayRetire() bool { return g.members > g.policy.min && g.cfg.IdleTimeout > 0 }
 
 func (g *Group) reap() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.reaping = false
+	g.reaper.rang()
 	for g.mayRetire() && g.parked.Front() != nil {
 		if left := g.cfg.IdleTimeout - (time.Since(g.born) - g.parked.Front().Value.parkedAt); left > 0 {
-			g.reapIn(left)
+			g.reaper.set(left)
 			return
 		}
 		g.retireOldest()
@@ -71,11 +59,9 @@ func (g *Group) Stop() {
 	for g.parked.Front() != nil {
 		g.retireOldest()
 	}
-	for _, t := range [...]*time.Timer{g.reaper, g.retry} {
-		if t != nil {
-			t.Stop()
-		}
-	}
+	g.reaper.stop()
+	g.retry.stop()
+	g.poller.stop()
 	last := g.alive == 0
 	g.mu.Unlock()
 	if last {

@@ -31,10 +31,11 @@ func (g *Group) join(w *Worker) {
 
 func (w *Worker) run() { w.group.host.Run(w) }
 
-func (g *Group) startGoroutine() {
+func (g *Group) startGoroutine() *Worker {
 	w := g.add()
 	g.join(w)
 	xsync.Go(w.run)
+	return w
 }
 
 // startThreads starts n pinned workers, or none. Each runs its init hooks and then calls Opened. It
@@ -53,26 +54,31 @@ func (g *Group) startThreads(n int, s *startup) error {
 	return nil
 }
 
+// startOnDemand starts more threads the more workers have proved to be needed, so that a pool doubles in the
+// time of one thread's init hooks. If it starts none, Opened, Ended or the retry looks again.
 func (g *Group) startOnDemand() {
-	if g.starting || g.alive >= g.permits.Max() {
-		return // Opened or Ended looks again
+	busy, most := g.permits.Load()
+	room := g.policy.target() - len(g.policy.active)
+	inactive := busy - len(g.policy.active)
+	// The backlog is read only now. The last searcher may have taken it since the caller looked.
+	wanted := min(int64(max(min(busy, room+inactive), 1)), g.host.Backlog())
+	n := min(int(wanted)-g.opening, most-g.alive)
+	if n <= 0 || g.retry.isSet {
+		return
 	}
-	if !g.host.Ready() {
-		return // the last searcher has taken it since the caller looked, and a thread is dear
+	for ; n > 0 && g.startThreads(1, nil) == nil; n-- {
+		g.opening++
 	}
-	g.starting = true
-	if g.startThreads(1, nil) != nil {
-		g.retryLater()
+	if n > 0 {
+		g.retry.set(retryPause)
 	}
 }
 
-func (g *Group) retryLater() {
-	g.retry = time.AfterFunc(retryPause, func() {
-		g.mu.Lock()
-		g.starting = false
-		g.mu.Unlock()
-		g.Notify()
-	})
+func (g *Group) retryNow() {
+	g.mu.Lock()
+	g.retry.rang()
+	g.mu.Unlock()
+	g.Notify()
 }
 
 // Opened follows a pinned worker's init hooks, and reports whether it is now a searcher. If not, it
@@ -84,14 +90,13 @@ func (w *Worker) Opened(failure error) bool {
 	g := w.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch {
+	switch g.opening--; {
 	case g.stopped:
 		return false
 	case failure != nil:
-		g.retryLater()
+		g.retry.set(retryPause)
 		return false
 	}
-	g.starting = false
 	g.join(w)
 	return true
 }

@@ -41,5 +41,6 @@ type Uint64 struct{ v atomic.Uint64 }
 
 func (x *Uint64) Load() uint64                      { step(); return x.v.Load() }
 func (x *Uint64) Store(v uint64)                    { step(); x.v.Store(v) }
+func (x *Uint64) Swap(v uint64) uint64              { step(); return x.v.Swap(v) }
 func (x *Uint64) Add(n uint64) uint64               { step(); return x.v.Add(n) }
 func (x *Uint64) CompareAndSwap(old, v uint64) bool { step(); return x.v.CompareAndSwap(old, v) }

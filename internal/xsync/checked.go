@@ -59,6 +59,9 @@ type Mutex struct {
 	held atomic.Bool
 }
 
+// BusyMutex differs only in how it spins.
+type BusyMutex = Mutex
+
 // Lock takes the lock.
 func (m *Mutex) Lock() {
 	if s := scheduler.Load(); s != nil {

@@ -26,14 +26,27 @@ type Mutex struct{ mu sync.Mutex }
 // Lock takes the lock.
 func (m *Mutex) Lock() {
 	if !m.mu.TryLock() {
-		m.lockSlow()
+		m.lockSlow(64)
 	}
 }
 
-func (m *Mutex) lockSlow() {
-	locked := false
-	if Spin(func() bool { locked = m.mu.TryLock(); return !locked }); !locked {
-		m.mu.Lock()
+func (m *Mutex) lockSlow(turns int) {
+	for spent := 0; spent < spinLimit; spent, turns = spent+turns, min(2*turns, backoffTurns) {
+		if Pause(turns); m.mu.TryLock() {
+			return
+		}
+	}
+	m.mu.Lock()
+}
+
+// BusyMutex is a Mutex that producers and consumers take for every item. The loser stays away for a whole
+// Backoff, so that the winner does many items while it has the cache lines.
+type BusyMutex struct{ Mutex }
+
+// Lock takes the lock.
+func (m *BusyMutex) Lock() {
+	if !m.mu.TryLock() {
+		m.lockSlow(backoffTurns)
 	}
 }
 

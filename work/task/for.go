@@ -3,7 +3,6 @@ package task
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
 	"github.com/threadpool/threadpool/environ"
@@ -22,7 +21,8 @@ import (
 // For gives pool.ErrCanceled.
 //
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies
-// prove quick. Bodies may block, but one that does holds up the rest of its run.
+// prove quick. Bodies may block: what is left of a run is open to other workers. A loop takes turns
+// with other callbacks of its priority, unless it is part of a callback that called For.
 func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error) error {
 	const name = "task.For"
 	e := bind.Env(env)
@@ -34,7 +34,8 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 	case n == 0 || ctx.Err() != nil:
 		return ctx.Err()
 	}
-	l := &loop{ctx: ctx, body: body, n: n, cores: runtime.GOMAXPROCS(0)}
+	l := &loop{ctx: ctx, body: body}
+	l.indices.init(n)
 	l.set.Init(*e, name, l)
 	l.set.Add(l)
 	if err := l.set.Wait(ctx); err != nil {
@@ -42,82 +43,78 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 		_ = l.set.Wait(ctx) // cancels the runner, which cannot have started
 		return errs.In(name, err)
 	}
-	if err := l.failure.result(ctx); err != nil || l.left() == 0 {
+	if err := l.failure.result(ctx); err != nil || !l.indices.left() {
 		return err
 	}
 	return l.lost.result(ctx)
 }
 
-// loop is one call of For, and the job of each of its runners. Every runner queues one more as it
-// starts, so the loop spreads as far as the pool has workers and Go has processors, and no further.
+// loop is one call of For, and the job of each of its runners. While indices are left, one spare runner
+// is queued. So the loop spreads as far as the pool admits workers, and a runner can end at any time.
 type loop struct {
-	ctx      context.Context
-	body     func(int) error
-	n, cores int
-	failure  failure // of a body
-	lost     failure // of a runner to start, which matters only if no other does its part
-	set      future.Set
-
-	_    [xsync.CacheLine]byte
-	next xsync.Int64 // the first index that nobody has taken
-	_    [xsync.CacheLine]byte
+	ctx     context.Context
+	body    func(int) error
+	failure failure // of a body
+	lost    failure // of a runner to start, which matters only if no other does its part
+	set     future.Set
+	spare   xsync.Bool // one is queued
+	indices indices
 }
 
 const (
 	// runTime is how long a run should last: long beside the cost of taking it, and short beside
 	// what a higher priority or an idle core will wait.
 	runTime = 20 * time.Microsecond
-	// maxRun bounds how many slow bodies can end up together after many quick ones.
-	maxRun = 8192
+	maxRun  = 8192
+	// runsInATurn is how many runs a runner takes before others may have its worker. Its own spare may be
+	// ahead of them, so their turn can be two away.
+	runsInATurn = 32
 )
 
-func (l *loop) left() int { return l.n - int(l.next.Load()) }
-
-// take claims up to size indices, and fewer near the end, so that the runners finish together.
-func (l *loop) take(size int) (from, to int) {
-	for {
-		from = int(l.next.Load())
-		to = from + min(size, (l.n-from)/(2*l.cores)+1, l.n-from)
-		if from == to || l.next.CompareAndSwap(int64(from), int64(to)) {
-			return from, to
-		}
-	}
-}
-
 func (l *loop) Run(f *sched.Frame) {
-	size, start := 1, time.Now()
-	from, to := l.take(size)
-	if l.left() > 0 && !l.set.Stopped() {
-		l.set.AddSpare(l)
-	}
-	for last := time.Duration(0); from < to && l.run(from, to); from, to = l.take(size) {
-		if l.left() > 0 && f.Outranked() && l.set.AddSpare(l) {
-			return // it takes over, after the more urgent work
+	l.spare.Store(false)
+	r, size, start, last := new(run), 1, time.Now(), time.Duration(0)
+	for runs := 1; l.indices.take(r, size); runs++ {
+		if runs == 1 && l.indices.left() {
+			l.queueSpare()
+		}
+		bodies, ok := l.run(r)
+		if !ok {
+			break
+		}
+		if f.Checkpoint(runs >= runsInATurn, 1) && l.indices.left() && l.queueSpare() {
+			return
 		}
 		now := time.Since(start)
 		if took := now - last; took < runTime {
 			size = min(4*size, maxRun)
 		} else if took > 4*runTime {
-			size = max(int(int64(to-from)*int64(runTime)/int64(took)), 1)
+			size = max(int(int64(bodies)*int64(runTime)/int64(took)), 1)
 		}
 		last = now
 	}
 	l.set.Retract()
 }
 
-// run calls the bodies of one run, and reports whether the loop goes on.
-func (l *loop) run(from, to int) bool {
-	body, cancellable := l.body, l.ctx.Done() != nil
-	for i := from; i < to; i++ {
+// queueSpare reports whether a spare runner is queued.
+func (l *loop) queueSpare() bool {
+	return !l.set.Stopped() && (!l.spare.CompareAndSwap(false, true) || l.set.AddSpare(l))
+}
+
+// run calls the bodies of one run, and reports how many that was and whether the loop goes on.
+func (l *loop) run(r *run) (bodies int, ok bool) {
+	body, cancellable, end := l.body, l.ctx.Done() != nil, uint64(r.end)
+	for i := uint64(r.first); i < end; i = r.next.Add(1) - 1 {
 		if l.set.Stopped() || cancellable && l.ctx.Err() != nil {
-			return false
+			return bodies, false
 		}
-		if err := body(i); err != nil {
+		if err := body(int(i)); err != nil {
 			l.fail(err)
-			return false
+			return bodies, false
 		}
+		bodies++
 	}
-	return true
+	return bodies, true
 }
 
 func (l *loop) fail(err error) {
@@ -129,6 +126,7 @@ func (l *loop) PartFailed(err error) {
 	if _, panicked := errors.AsType[*errs.PanicError](err); panicked || errors.Is(err, errs.ErrGoexit) {
 		l.fail(err)
 	} else {
+		l.spare.Store(false)
 		l.lost.record(l.ctx, err)
 	}
 }

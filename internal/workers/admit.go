@@ -1,0 +1,178 @@
+package workers
+
+import (
+	"runtime"
+	"runtime/metrics"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// This file applies the policy to the workers, and tells it what they observe.
+//
+// The policy may refuse a searcher although a callback is ready and a permit is free. The group is then
+// saturated, and the rule of the package holds in a weaker form: a timer polls in place of a searcher, until
+// there is room or nothing is ready. Submitters wake nobody meanwhile, unless they outrank what was refused.
+// An active worker still does as it starts a callback: that spare worker is next on its processor, and so is
+// the first to learn that it has blocked.
+
+const pollInterval = time.Millisecond
+
+// sensors are how a group observes the process.
+type sensors struct {
+	now  func() time.Duration
+	load func() load
+	// fake reports whether the caller is in a synctest bubble. The clock there stands still while anything
+	// runs, so nothing can be learnt from it, and every callback is taken to block.
+	fake func() bool
+}
+
+var (
+	processStart = time.Now()
+	realSensors  = sensors{
+		now: func() time.Duration { return time.Since(processStart) },
+		load: func() load {
+			samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
+			metrics.Read(samples)
+			return load{procs: runtime.GOMAXPROCS(0), running: int(samples[0].Value.Uint64()), runnable: int(samples[1].Value.Uint64())}
+		},
+		fake: func() bool {
+			now := time.Now()
+			return now == now.Round(0) //nolint:staticcheck // only == tells that it has no monotonic reading
+		},
+	}
+)
+
+// Active reports whether the worker may start a callback of a rank with no more ado. If not, it must Admit.
+func (w *Worker) Active(rank int) bool { return w.activity.status.Load() == uint32(rank+1) }
+
+// Admit reports whether a worker with a permit may start a callback of a rank. If not, it must park.
+func (w *Worker) Admit(rank int) bool {
+	g, a := w.group, &w.activity
+	if s := a.status.Load(); s != 0 && s&watched == 0 && !g.policy.crowded.Load() && a.status.CompareAndSwap(s, uint32(rank+1)) {
+		return true // only its priority has changed
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.policy.forget(a)
+	if g.policy.hasRoom(rank) && !g.saturates(rank) {
+		g.policy.activate(a, rank)
+		return true
+	}
+	now := g.sensors.now()
+	stale := (now - g.lookedAt).Abs() >= pollInterval
+	if stale && g.sensors.fake() {
+		if !g.policy.hasRoom(rank) {
+			g.policy.deactivate(g.policy.active[0])
+		}
+		g.activate(a, rank)
+		return true
+	}
+	previous := g.swapTrace(trace{a, now})
+	looked := stale || (w.searching || g.policy.hasRoom(rank)) && now-previous.at >= instant
+	if looked {
+		g.look(now, 1)
+	}
+	g.policy.sawPrevious(previous, now, !w.searching)
+	admitted := g.policy.admit(a, rank, now)
+	if !admitted && !looked && !g.saturates(rank) {
+		g.look(now, 1)
+		admitted = g.policy.admit(a, rank, now)
+	}
+	if !admitted {
+		g.saturate(rank, now)
+	} else if g.saturates(rank) {
+		g.refused.Store(0)
+	}
+	if !g.stopped {
+		g.poller.set(pollInterval) // even so: no spare may follow, to see this one block
+	}
+	return admitted
+}
+
+// Deactivate says that the worker's callback is about to block, or to run for long.
+func (w *Worker) Deactivate() {
+	g := w.group
+	g.mu.Lock()
+	g.deactivate(&w.activity)
+	g.mu.Unlock()
+	g.Notify()
+}
+
+func (g *Group) activate(a *activity, rank int) {
+	g.policy.activate(a, rank)
+	if g.saturates(rank) {
+		g.refused.Store(0)
+	}
+}
+
+func (g *Group) deactivate(a *activity) {
+	g.policy.forget(a)
+	if refused := g.refused.Load(); refused != 0 && g.policy.hasRoom(int(refused-1)) {
+		g.refused.Store(0)
+	}
+}
+
+// saturates reports whether callbacks of a rank are being refused.
+func (g *Group) saturates(rank int) bool {
+	refused := g.refused.Load()
+	return refused != 0 && int32(rank) >= refused-1
+}
+
+func (g *Group) saturate(rank int, now time.Duration) {
+	g.mu.AssertHeld()
+	g.refused.Store(int32(rank + 1))
+	g.policy.watchAll(now)
+}
+
+func (g *Group) poll() {
+	defer g.Notify()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.poller.rang()
+	now := g.sensors.now()
+	g.look(now, 0)
+	rank, ready := g.host.Ready()
+	if g.refused.Load() != 0 && ready && !g.permits.Full() && !g.stopped && !g.policy.makeRoom(rank, now) {
+		if g.policy.suspect(rank, now); !g.policy.makeRoom(rank, now) {
+			g.saturate(rank, now)
+			g.poller.set(pollInterval)
+			return
+		}
+	}
+	g.refused.Store(0)
+}
+
+// look shows the policy the state of Go's scheduler. Reading that can block, so it lets go of the lock.
+func (g *Group) look(now time.Duration, ownPermits int) {
+	g.lookedAt = now
+	g.mu.Unlock()
+	l := g.sensors.load()
+	g.mu.Lock()
+	l.busy = g.permits.Held() - ownPermits
+	g.policy.sawLoad(l, now)
+}
+
+// leaveTrace precedes a callback that a spare worker is to follow.
+func (w *Worker) leaveTrace() {
+	if g, a := w.group, &w.activity; !a.isWatched() {
+		now := g.sensors.now()
+		g.policy.follow(a, now)
+		g.swapTrace(trace{a, now})
+	}
+}
+
+// swapTrace exchanges t with the last trace on the caller's processor. A sync.Pool that is always emptied
+// before it is filled keeps one item for each processor. Where it loses or mixes them, a hint is lost.
+func (g *Group) swapTrace(t trace) (previous trace) {
+	if xsync.Checked {
+		return previous // the explorer's runs must repeat exactly
+	}
+	slot, _ := g.traces.Get().(*trace)
+	if slot == nil {
+		slot = new(trace)
+	}
+	previous, *slot = *slot, t
+	g.traces.Put(slot)
+	return previous
+}

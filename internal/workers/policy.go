@@ -1,0 +1,259 @@
+package workers
+
+import (
+	"slices"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// policy decides how many workers run at once. It is a function of what it is told, and calls nothing.
+//
+// The aim is that of a Windows completion port: as many workers computing as there are processors, and any
+// number blocked. A worker is active while it is taken to be computing, and only an active one starts a
+// callback. There is room for one more while fewer than the target are active at its priority or above. To
+// make room, one that is known to be blocked is made inactive; when its callback ends it must find room
+// again, or park. That alone brings the pool back down.
+//
+// Go does not say whether a goroutine is blocked, but three things give it away:
+//
+//   - Another worker has got its processor, too soon for a time slice to have ended (sawPrevious).
+//   - Fewer goroutines are running or runnable than there are active workers (sawLoad).
+//   - Failing those, it has been in one callback for long. That may be wrong, so the time grows with the
+//     number of goroutines that such guesses have left runnable (suspect).
+//
+// Callbacks that block and then compute would slip past all that, and wake up in their hundreds. So room is
+// made no faster than the processors can do what those callbacks have been seen to need (paced).
+type policy struct {
+	procs, min int
+	active     []*activity // oldest first
+	crowded    xsync.Bool  // more are active than the target, because of their priorities
+
+	suspects       int           // made inactive on suspicion, and still in that callback
+	runnableBefore int           // the fewest runnable goroutines since the first of them
+	aloneAt        time.Duration // when the workers last accounted for all that wanted a processor
+
+	runnable       int           // at the last look
+	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
+	cost           time.Duration // the processor time that a callback takes after it has blocked
+	costAt         time.Duration // when cost last faded
+	due            time.Duration // when the callbacks admitted so far will have had that time
+}
+
+const (
+	instant      = 10 * time.Microsecond  // less than passes between two pre-emptions on one processor
+	timeSlice    = 10 * time.Millisecond  // the least that Go gives a goroutine, unless it inherits one
+	patience     = 250 * time.Millisecond // before a suspicion, and again for each that was wrong; less beside others
+	costHalfLife = 200 * time.Millisecond // with no new evidence
+)
+
+// activity is one worker's part of the policy's state.
+type activity struct {
+	// status is 0 if the worker is inactive, and otherwise its rank plus 1. The worker compares it with that
+	// before each callback, so while the watched bit stays set it is still in the same one.
+	status   xsync.Uint32
+	since    time.Duration // when the bit was set
+	runnable int           // how many goroutines were, as its callback began
+	blocked  bool
+	suspect  bool
+}
+
+const watched = 4
+
+func (a *activity) rank() int       { return int(a.status.Load()&^watched) - 1 }
+func (a *activity) isWatched() bool { return a.status.Load()&watched != 0 }
+
+func (a *activity) watch(now time.Duration) {
+	if s := a.status.Load(); s != 0 && s&watched == 0 && a.status.CompareAndSwap(s, s|watched) {
+		a.since = now
+	}
+}
+
+// A trace is what a worker leaves on its processor as it starts a callback, or is refused one.
+type trace struct {
+	worker *activity
+	at     time.Duration
+}
+
+// load is the state of Go's scheduler, as one running goroutine saw it.
+type load struct {
+	procs             int
+	running, runnable int // the observer included
+	busy              int // workers that hold a permit, the observer not included
+}
+
+func (p *policy) target() int { return max(p.procs, p.min) }
+
+func (p *policy) hasRoom(rank int) bool {
+	if len(p.active) < p.target() {
+		return true
+	}
+	n := 0
+	for _, a := range p.active {
+		if a.rank() <= rank {
+			n++
+		}
+	}
+	return n < p.target()
+}
+
+func (p *policy) activate(a *activity, rank int) {
+	xsync.Assert(!xsync.Checked || !slices.Contains(p.active, a), "a worker is active once")
+	a.status.Store(uint32(rank + 1))
+	p.setActive(append(p.active, a))
+}
+
+func (p *policy) deactivate(a *activity) {
+	if a.status.Load() != 0 {
+		a.status.Store(0)
+		i := slices.Index(p.active, a)
+		p.setActive(slices.Delete(p.active, i, i+1))
+	}
+}
+
+func (p *policy) setActive(active []*activity) {
+	p.active = active
+	if crowded := len(active) > p.target(); crowded != p.crowded.Load() {
+		p.crowded.Store(crowded)
+	}
+}
+
+// forget follows the end of a worker's callback, or its saying that it will block.
+func (p *policy) forget(a *activity) {
+	p.deactivate(a)
+	if a.suspect {
+		p.suspects--
+	}
+	a.blocked, a.suspect = false, false
+}
+
+// watchAll follows a refusal. Each active worker will report its next callback.
+func (p *policy) watchAll(now time.Duration) {
+	for _, a := range p.active {
+		a.watch(now)
+	}
+}
+
+// admit makes a worker active in the place of a blocked one, if it can.
+func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
+	if !p.makeRoom(rank, now) {
+		return false
+	}
+	p.activate(a, rank)
+	a.watch(now)
+	a.runnable = p.runnable
+	return true
+}
+
+// follow precedes a callback of an active worker that a spare is to follow.
+func (p *policy) follow(a *activity, now time.Duration) {
+	a.watch(now)
+	a.runnable = -1 // unknown
+}
+
+// makeRoom reports whether there is room at a rank, once blocked workers have been made inactive.
+func (p *policy) makeRoom(rank int, now time.Duration) bool {
+	for !p.hasRoom(rank) {
+		i := slices.IndexFunc(p.active, func(a *activity) bool { return a.blocked && a.rank() <= rank })
+		if i < 0 || !p.active[i].suspect && !p.paced(now) {
+			return false
+		}
+		p.deactivate(p.active[i])
+	}
+	return true
+}
+
+// paced reports whether one more callback may start in place of a blocked one, and books its cost. It lets
+// a quarter more start than the processors can serve, so as never to leave them idle, until a queue builds.
+func (p *policy) paced(now time.Duration) bool {
+	if halvings := (now - p.costAt) / costHalfLife; halvings > 0 {
+		p.cost, p.costAt = p.cost>>halvings, now
+	}
+	each, slack := p.cost/time.Duration(p.procs), timeSlice/4
+	if p.others > 0 {
+		slack = 2 * timeSlice // or each of them would get a whole slice for each of the pool's quarters
+	}
+	if p.due > now+slack || each*time.Duration(p.queued) > slack {
+		return false
+	}
+	p.due = max(p.due, now) + each*4/5
+	return true
+}
+
+// sawPrevious takes the last trace on the processor of a worker that wants room. If that worker has just
+// woken in a callback and finished it, the time since is what it needed.
+func (p *policy) sawPrevious(t trace, now time.Duration, finished bool) {
+	if t.worker == nil {
+		return
+	}
+	gap := now - t.at
+	// A spare worker inherits its waker's time slice, which may be nearly over, and so would the next spare.
+	// But if the previous worker was pre-empted, one more goroutine is runnable.
+	if a := t.worker; a.isWatched() && a.since == t.at && gap < timeSlice/2 && (finished || gap < instant || p.runnable <= a.runnable) {
+		a.blocked = true
+	}
+	if finished && p.queued >= 2*p.procs { // or else the processor may have been idle
+		// At most a factor of two at a time, so that another goroutine's time slice counts for little.
+		p.cost, p.costAt = min(max(gap, p.cost/2), 2*p.cost+time.Microsecond, timeSlice), now
+	}
+}
+
+// sawLoad takes a look at Go's scheduler.
+func (p *policy) sawLoad(l load, now time.Duration) {
+	p.procs, p.runnable = l.procs, l.runnable
+	if p.suspects == 0 || l.runnable < p.runnableBefore {
+		p.runnableBefore = l.runnable
+	}
+	ready, computing := l.running+l.runnable-1, 0
+	for _, a := range p.active {
+		if !a.blocked {
+			computing++
+		}
+	}
+	if ready <= computing+p.wrong() {
+		p.aloneAt = now
+	}
+	p.others = max(min(p.others, ready-computing), ready-l.busy, 0)
+	p.queued = ready - p.others - p.procs
+	for ; computing > ready; computing-- {
+		a := p.stillest(now, func(a *activity) bool { return !a.blocked })
+		a.watch(now)
+		a.blocked = true
+	}
+}
+
+// suspect makes a guess, if callbacks of a rank have been kept waiting for long enough.
+func (p *policy) suspect(rank int, now time.Duration) {
+	a := p.stillest(now, func(a *activity) bool { return a.rank() <= rank })
+	wait := patience * time.Duration(p.wrong())
+	if now-p.aloneAt < patience {
+		wait += patience
+	} else {
+		wait += patience / 10
+	}
+	if a != nil && a.isWatched() && !a.suspect && now-a.since >= wait {
+		a.blocked, a.suspect = true, true
+		p.suspects++
+	}
+}
+
+// wrong returns how many of the suspects seem to be computing after all.
+func (p *policy) wrong() int { return min(p.suspects, p.runnable-p.runnableBefore) }
+
+// stillest returns the active worker that has been seen in one callback for longest, among those that fit.
+func (p *policy) stillest(now time.Duration, fits func(*activity) bool) (found *activity) {
+	earliest := now + 1
+	for _, a := range p.active {
+		since := now
+		if a.isWatched() {
+			since = min(a.since, now)
+		}
+		if since < earliest && fits(a) {
+			found, earliest = a, since
+		}
+	}
+	return found
+}
+
+// idle follows the last busy worker's parking. What the last load cost says nothing of the next.
+func (p *policy) idle() { p.cost, p.due = 0, 0 }

@@ -11,8 +11,8 @@ import (
 // normal priority. Whatever is made from it copies it, so later changes affect only what
 // is made later.
 //
-// Win32's two flags need no field: every callback is treated as long-running, and a pinned
-// pool's threads are persistent.
+// Win32's two flags have no field: a callback that computes for long calls MayRunLong, and a
+// pinned pool's threads are persistent.
 type CallbackEnviron struct {
 	// Pool runs the callbacks, or nil for the default pool: SetThreadpoolCallbackPool.
 	Pool *pool.Pool

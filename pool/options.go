@@ -22,7 +22,8 @@ func WithName(name string) Option {
 }
 
 // WithMinWorkers starts n workers and keeps them when idle: SetThreadpoolThreadMinimum.
-// It must not exceed a maximum that is given, and raises one that is not.
+// It must not exceed a maximum that is given, and raises one that is not. That many
+// callbacks run at once even while they compute.
 func WithMinWorkers(n int) Option {
 	return func(c *config.Config) error {
 		c.Min, c.MinGiven = n, true
@@ -31,7 +32,8 @@ func WithMinWorkers(n int) Option {
 }
 
 // WithMaxWorkers lets at most n callbacks run at once, from 1 to 1,048,576:
-// SetThreadpoolThreadMaximum. It is a ceiling: workers start only as they are needed.
+// SetThreadpoolThreadMaximum. It is a ceiling, not a target: while callbacks compute, about
+// GOMAXPROCS run at once.
 func WithMaxWorkers(n int) Option {
 	return func(c *config.Config) error {
 		c.Max = n

@@ -1,8 +1,9 @@
 // Package pool runs callbacks on a bounded set of workers, highest priority first.
 //
 // A submission is either refused with an error or accepted, and an accepted callback
-// runs exactly once or is counted as cancelled, whatever races with it. While a pool
-// is below its maximum, a queued callback never waits behind blocked ones. Every
+// runs exactly once or is counted as cancelled, whatever races with it. A pool runs about
+// GOMAXPROCS callbacks at once while they compute, and more, up to its maximum, as they
+// block: a queued callback never waits behind blocked ones while the pool may grow. Every
 // method is safe for concurrent use.
 package pool
 
@@ -72,8 +73,8 @@ func (p *Pool) SetMaxWorkers(n int) error {
 }
 
 // Submit queues fn at normal priority: TrySubmitThreadpoolCallback, without an instance.
-// It never runs fn itself, and never waits for a callback or for room; in a flood of tiny
-// functions it may yield the processor, to let the workers keep up. Functions of one priority
+// It never runs fn itself, never waits for a callback or for room, and never yields the
+// processor; in a flood of tiny functions it may spin for some tens of microseconds. Functions of one priority
 // start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
 // [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {

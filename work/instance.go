@@ -16,9 +16,10 @@ func instance(f *sched.Frame) *Instance { return (*Instance)(f.Instance()) }
 
 func (i *Instance) frame(call string) *sched.Frame { return (*sched.Instance)(i).Frame(call) }
 
-// MayRunLong reports whether the pool could start another callback beside this one:
-// CallbackMayRunLong. As in Win32, only a callback's first call checks, and later ones
-// return true. The pool needs no such warning: it treats every callback as long.
+// MayRunLong says that this callback is not to hold back others however long it computes,
+// and reports whether the maximum lets another start beside it: CallbackMayRunLong. As in
+// Win32, only a callback's first call checks, and later ones return true. A callback that
+// blocks needs no such warning.
 func (i *Instance) MayRunLong() bool { return i.frame("Instance.MayRunLong").MayRunLong() }
 
 // Disassociate stops this callback from counting for its object's WaitForCallbacks, which

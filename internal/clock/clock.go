@@ -40,7 +40,7 @@ type Clock struct {
 	timer    *time.Timer
 	alarm    time.Duration // when the timer rings, or never
 	ringing  bool
-	closing  scope.Listener // of open, while the heap is not empty
+	closing  scope.Listener // of open, while the heap is not empty or an entry is being set
 }
 
 // New returns a clock whose entries are stopped when open ends. While the limit is 1 it keeps the
@@ -88,15 +88,6 @@ func (c *Clock) untilWall(at, now time.Duration) time.Duration {
 		return max(at-c.wall-now, 1)
 	}
 	return left
-}
-
-// insert arms e, or moves it. It needs both locks.
-func (c *Clock) insert(e *Entry, now time.Duration) {
-	if len(c.heap) == 0 && !c.open.Add(&c.closing) {
-		return
-	}
-	c.heap.place(e, e.deadline())
-	c.setAlarm(now)
 }
 
 // remove needs both locks.

@@ -96,12 +96,15 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.target.Closed() {
-		return false, false
+	// A pool that closes from here on waits for the lock, so it cannot drain before an entry fires.
+	if open = (len(c.heap) > 0 || c.open.Add(&c.closing)) && !e.target.Closed(); open {
+		armed = e.armed
+		e.arm(s)
 	}
-	armed = e.armed
-	e.arm(s)
-	return armed, true
+	if len(c.heap) == 0 {
+		c.open.Remove(&c.closing)
+	}
+	return armed, open
 }
 
 // postpone is Set for an armed entry that can keep its key.
@@ -125,7 +128,8 @@ func (e *Entry) arm(s *Schedule) {
 		}
 	}
 	if e.advance(now, left) {
-		c.insert(e, now)
+		c.heap.place(e, e.deadline())
+		c.setAlarm(now)
 	} else {
 		e.disarm()
 	}

@@ -49,7 +49,7 @@ var differences = []struct {
 	{library, "a registered wait that awaits its own removal deadlocks", "removing, " + deadlock + ", returned", reportsDeadlock},
 	{
 		library, "a long-running environment grants it unchecked", "may not",
-		"An environment has no long-running flag, so the first MayRunLong always looks at the pool.",
+		"An environment has no long-running flag, so a callback that computes for long calls MayRunLong, whose first call always looks at the pool.",
 	},
 	{
 		library, "a second deferred action of one kind is ignored", "raised, raised",

@@ -149,17 +149,17 @@ func (s *Semaphore) Withdraw(w *Waiter) bool {
 }
 
 // Spin is TryAcquire for a caller that would otherwise wait. A unit that is handed to a sleeper is idle
-// until that wakes, so the next to come sleeps too, and so on for good. Trying again for a moment lets
-// such a convoy drain.
-func (s *Semaphore) Spin() (acquired bool) {
-	if acquired = s.TryAcquire(); !acquired && xsync.Parallel() {
-		tries := 0
-		xsync.Spin(func() bool {
-			acquired, tries = s.TryAcquire(), tries+1
-			return !acquired && tries < 2
-		})
+// until that wakes, so the next to come sleeps too, and so on for good. Trying again after a moment keeps
+// most such convoys from forming.
+func (s *Semaphore) Spin() bool {
+	if s.TryAcquire() {
+		return true
 	}
-	return acquired
+	if s.free.Load() < 0 || !xsync.Parallel() {
+		return false // the next unit is a waiter's, or nobody can free it meanwhile
+	}
+	xsync.Backoff()
+	return s.TryAcquire()
 }
 
 // Acquire waits for a unit, or gives up with ctx's error. A unit that arrives just then is kept, and

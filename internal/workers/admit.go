@@ -1,11 +1,7 @@
 package workers
 
 import (
-	"runtime"
-	"runtime/metrics"
 	"time"
-
-	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // This file applies the policy to the workers, and tells it what they observe.
@@ -18,31 +14,6 @@ import (
 
 const pollInterval = time.Millisecond
 
-// sensors are how a group observes the process.
-type sensors struct {
-	now  func() time.Duration
-	load func() load
-	// fake reports whether the caller is in a synctest bubble. The clock there stands still while anything
-	// runs, so nothing can be learnt from it, and every callback is taken to block.
-	fake func() bool
-}
-
-var (
-	processStart = time.Now()
-	realSensors  = sensors{
-		now: func() time.Duration { return time.Since(processStart) },
-		load: func() load {
-			samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
-			metrics.Read(samples)
-			return load{procs: runtime.GOMAXPROCS(0), running: int(samples[0].Value.Uint64()), runnable: int(samples[1].Value.Uint64())}
-		},
-		fake: func() bool {
-			now := time.Now()
-			return now == now.Round(0) //nolint:staticcheck // only == tells that it has no monotonic reading
-		},
-	}
-)
-
 // Active reports whether the worker may start a callback of a rank with no more ado. If not, it must Admit.
 func (w *Worker) Active(rank int) bool { return w.activity.status.Load() == uint32(rank+1) }
 
@@ -54,12 +25,11 @@ func (w *Worker) Admit(rank int) bool {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.policy.forget(a)
-	if g.policy.hasRoom(rank) && !g.saturates(rank) {
+	now := g.sensors.now()
+	if g.policy.resume(a, rank, now) && !g.saturates(rank) {
 		g.policy.activate(a, rank)
 		return true
 	}
-	now := g.sensors.now()
 	stale := (now - g.lookedAt).Abs() >= pollInterval
 	if stale && g.sensors.fake() {
 		if !g.policy.hasRoom(rank) {
@@ -68,12 +38,12 @@ func (w *Worker) Admit(rank int) bool {
 		g.activate(a, rank)
 		return true
 	}
-	previous := g.swapTrace(trace{a, now})
-	looked := stale || (w.searching || g.policy.hasRoom(rank)) && now-previous.at >= instant
+	previous := g.sensors.swapTrace(trace{a, now})
+	looked := stale || (w.searching || g.saturates(rank)) && now-previous.at >= instant
 	if looked {
 		g.look(now, 1)
 	}
-	g.policy.sawPrevious(previous, now, !w.searching)
+	g.policy.sawPrevious(a, previous, now, !w.searching)
 	admitted := g.policy.admit(a, rank, now)
 	if !admitted && !looked && !g.saturates(rank) {
 		g.look(now, 1)
@@ -158,21 +128,6 @@ func (w *Worker) leaveTrace() {
 	if g, a := w.group, &w.activity; !a.isWatched() {
 		now := g.sensors.now()
 		g.policy.follow(a, now)
-		g.swapTrace(trace{a, now})
+		g.sensors.swapTrace(trace{a, now})
 	}
-}
-
-// swapTrace exchanges t with the last trace on the caller's processor. A sync.Pool that is always emptied
-// before it is filled keeps one item for each processor. Where it loses or mixes them, a hint is lost.
-func (g *Group) swapTrace(t trace) (previous trace) {
-	if xsync.Checked {
-		return previous // the explorer's runs must repeat exactly
-	}
-	slot, _ := g.traces.Get().(*trace)
-	if slot == nil {
-		slot = new(trace)
-	}
-	previous, *slot = *slot, t
-	g.traces.Put(slot)
-	return previous
 }

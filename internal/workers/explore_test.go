@@ -1,6 +1,6 @@
 //go:build explore
 
-package workers_test
+package workers
 
 import (
 	"testing"
@@ -9,7 +9,6 @@ import (
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/explore"
 	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -17,7 +16,7 @@ const idleTimeout = time.Second
 
 // host is the smallest pool: its queue is a count, and each callback blocks until the test ends.
 type host struct {
-	workers.Group
+	Group
 	run     *explore.Run
 	permits runq.Permits
 	queued  xsync.Int32
@@ -34,9 +33,10 @@ func newHost(r *explore.Run, cfg config.Config) *host {
 	return h
 }
 
-func (h *host) Ready() bool { return h.queued.Load() > 0 }
-func (*host) Trim()         {}
-func (h *host) Stopped()    { close(h.stopped) }
+func (h *host) Ready() (int, bool) { return 0, h.queued.Load() > 0 }
+func (h *host) Backlog() int64     { return int64(h.queued.Load()) }
+func (*host) Trim()                {}
+func (h *host) Stopped()           { close(h.stopped) }
 
 func (h *host) take() bool {
 	for n := h.queued.Load(); n > 0; n = h.queued.Load() {
@@ -47,11 +47,11 @@ func (h *host) take() bool {
 	return false
 }
 
-func (h *host) Run(w *workers.Worker) {
+func (h *host) Run(w *Worker) {
 	defer w.Ended()
 	for awake := true; awake; awake = w.Park() && w.Sleep() {
 		if w.Acquire() {
-			for h.take() {
+			for h.Backlog() > 0 && (w.Active(0) || w.Admit(0)) && h.take() {
 				w.Relay()
 				h.started++
 				<-h.gate
@@ -72,7 +72,7 @@ func (h *host) finish(started int) {
 	h.run.Check(h.started == started, "%d callbacks have started, want %d", h.started, started)
 	close(h.gate)
 	h.run.Settle()
-	h.run.Check(!h.Ready(), "a callback is still queued")
+	h.run.Check(h.Backlog() == 0, "a callback is still queued")
 	h.Stop()
 	<-h.stopped
 }
@@ -125,4 +125,29 @@ func TestExploreStopEndsAWorkerThatIsStarting(t *testing.T) {
 		r.Together(func() { _ = h.SetMin(2) }, h.Stop) // it may be too late
 		<-h.stopped
 	})
+}
+
+// opaque is a process of one processor that never shows whether a worker is blocked.
+type opaque struct{ start time.Time }
+
+func (o opaque) now() time.Duration  { return time.Since(o.start) + time.Hour }
+func (opaque) fake() bool            { return false }
+func (opaque) load() load            { return load{procs: 1, running: 1, runnable: 9} }
+func (opaque) swapTrace(trace) trace { return trace{} }
+
+func TestExploreARefusedCallbackStartsInTheEnd(t *testing.T) {
+	for name, then := range map[string]func(*host){
+		"the first ends":  func(h *host) { h.gate <- struct{}{} },
+		"it is suspected": func(*host) { time.Sleep(patience + 2*pollInterval) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore.Random(t, 500, func(r *explore.Run) {
+				h := newHost(r, config.Config{Max: 3})
+				h.sensors = opaque{time.Now()}
+				r.Together(h.submit, h.submit)
+				then(h)
+				h.finish(2)
+			})
+		})
+	}
 }

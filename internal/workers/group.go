@@ -27,7 +27,6 @@ package workers
 import (
 	"cmp"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/config"
@@ -73,7 +72,6 @@ type Group struct {
 	policy   policy // which also keeps the minimum
 	poller   alarm
 	lookedAt time.Duration
-	traces   sync.Pool
 }
 
 // Worker is one worker, as its group sees it. Its methods are for its own goroutine.
@@ -92,7 +90,7 @@ type Worker struct {
 // Init prepares a group that has no workers yet.
 func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
 	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
-	g.sensors, g.policy.procs = realSensors, runtime.GOMAXPROCS(0)
+	g.sensors, g.policy.procs = new(process), runtime.GOMAXPROCS(0)
 	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
 }
 

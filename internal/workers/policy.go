@@ -36,6 +36,7 @@ type policy struct {
 	runnable       int           // at the last look
 	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
 	cost           time.Duration // the processor time that a callback takes after it has blocked
+	wakingAt       time.Duration // when a worker last came out of a callback that had blocked
 	costAt         time.Duration // when cost last faded
 	due            time.Duration // when the callbacks admitted so far will have had that time
 }
@@ -54,7 +55,9 @@ type activity struct {
 	status   xsync.Uint32
 	since    time.Duration // when the bit was set
 	runnable int           // how many goroutines were, as its callback began
+	arrived  time.Duration // when it was first seen on its present processor
 	blocked  bool
+	woke     bool // its last callback was known to block
 	suspect  bool
 }
 
@@ -127,6 +130,15 @@ func (p *policy) forget(a *activity) {
 	a.blocked, a.suspect = false, false
 }
 
+// resume precedes a worker's next callback, and reports whether it can be active without being watched. One
+// whose callbacks are slow stays watched: that costs it nothing, and they may be the kind that blocks.
+func (p *policy) resume(a *activity, rank int, now time.Duration) bool {
+	slow := (a.isWatched() || a.blocked) && now-a.since > 10*instant
+	a.woke = a.blocked && !a.suspect
+	p.forget(a)
+	return p.hasRoom(rank) && !slow
+}
+
 // watchAll follows a refusal. Each active worker will report its next callback.
 func (p *policy) watchAll(now time.Duration) {
 	for _, a := range p.active {
@@ -137,7 +149,9 @@ func (p *policy) watchAll(now time.Duration) {
 // admit makes a worker active in the place of a blocked one, if it can.
 func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
 	if !p.makeRoom(rank, now) {
-		return false
+		if p.suspect(rank, now); !p.makeRoom(rank, now) {
+			return false
+		}
 	}
 	p.activate(a, rank)
 	a.watch(now)
@@ -171,7 +185,7 @@ func (p *policy) paced(now time.Duration) bool {
 	}
 	each, slack := p.cost/time.Duration(p.procs), timeSlice/4
 	if p.others > 0 {
-		slack = 2 * timeSlice // or each of them would get a whole slice for each of the pool's quarters
+		slack = timeSlice // or each of them would get a whole slice for each of the pool's quarters
 	}
 	if p.due > now+slack || each*time.Duration(p.queued) > slack {
 		return false
@@ -180,19 +194,29 @@ func (p *policy) paced(now time.Duration) bool {
 	return true
 }
 
-// sawPrevious takes the last trace on the processor of a worker that wants room. If that worker has just
-// woken in a callback and finished it, the time since is what it needed.
-func (p *policy) sawPrevious(t trace, now time.Duration, finished bool) {
-	if t.worker == nil {
+// sawPrevious takes the last trace on the processor of a, which wants room. It is a spare, or else has
+// finished a callback.
+func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished bool) {
+	previous, gap := t.worker, now-t.at
+	if previous != a {
+		a.arrived = now
+	}
+	switch {
+	case previous == nil:
 		return
+	case !previous.isWatched() || previous.since != t.at: // it has moved on
+	case finished:
+		if now-previous.arrived < timeSlice/2 {
+			if previous.blocked = true; a.woke {
+				p.wakingAt = now
+			}
+		}
+	case gap < instant || now-previous.arrived < timeSlice/2 && p.runnable <= previous.runnable:
+		// A spare inherits its waker's time slice, which may be nearly over, and so would the next spare.
+		// But if the waker was pre-empted, one more goroutine is runnable.
+		previous.blocked = true
 	}
-	gap := now - t.at
-	// A spare worker inherits its waker's time slice, which may be nearly over, and so would the next spare.
-	// But if the previous worker was pre-empted, one more goroutine is runnable.
-	if a := t.worker; a.isWatched() && a.since == t.at && gap < timeSlice/2 && (finished || gap < instant || p.runnable <= a.runnable) {
-		a.blocked = true
-	}
-	if finished && p.queued >= 2*p.procs { // or else the processor may have been idle
+	if finished && a.woke && p.queued >= 2*p.procs { // or else the processor may have been idle
 		// At most a factor of two at a time, so that another goroutine's time slice counts for little.
 		p.cost, p.costAt = min(max(gap, p.cost/2), 2*p.cost+time.Microsecond, timeSlice), now
 	}
@@ -210,10 +234,10 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 			computing++
 		}
 	}
-	if ready <= computing+p.wrong() {
+	if ready <= computing+p.wrong()+1 { // and a spare
 		p.aloneAt = now
 	}
-	p.others = max(min(p.others, ready-computing), ready-l.busy, 0)
+	p.others = max(min(p.others, ready-computing-1), ready-l.busy-1, 0)
 	p.queued = ready - p.others - p.procs
 	for ; computing > ready; computing-- {
 		a := p.stillest(now, func(a *activity) bool { return !a.blocked })
@@ -229,7 +253,10 @@ func (p *policy) suspect(rank int, now time.Duration) {
 	if now-p.aloneAt < patience {
 		wait += patience
 	} else {
-		wait += patience / 10
+		wait += min(2*timeSlice*time.Duration(p.runnable/p.procs+1), patience) // it may be awaiting a processor
+		if now-p.wakingAt < 5*timeSlice && p.suspects < p.procs {
+			wait = 0 // callbacks like it do block, and it has only been pre-empted on its way
+		}
 	}
 	if a != nil && a.isWatched() && !a.suspect && now-a.since >= wait {
 		a.blocked, a.suspect = true, true

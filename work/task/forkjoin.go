@@ -10,6 +10,7 @@ import (
 // Spawn queues fn on the worker that is running parent, at parent's priority, and returns its
 // future: .NET's local queue. That worker takes its own tasks newest first, and idle workers steal
 // the oldest, so a spawned task never waits behind its blocked parent while the pool can grow.
+// Other callbacks of that priority get a turn at least every 64 tasks.
 //
 // It is never refused: not by a queue limit, and not by a pool that is closing. Parent must be
 // the Instance of the calling callback.

@@ -2,6 +2,9 @@ package task_test
 
 import (
 	"context"
+	"math"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -200,5 +203,58 @@ func TestSubmittedDoesNotFallAsALoopEnds(t *testing.T) {
 			return nil
 		}))
 		wantBooks(t, env, 1, 0)
+	})
+}
+
+func TestLoopsAndChainsOfSpawnsGiveOthersOfTheirPriorityATurn(t *testing.T) {
+	for name, endless := range map[string]func(env settings, step func() error){
+		"For": func(env settings, step func() error) {
+			_ = task.For(context.Background(), env, math.MaxInt, func(int) error { time.Sleep(time.Second); return step() }) // step ends it
+		},
+		"Spawn": func(env settings, step func() error) {
+			var link body
+			link = func(in *work.Instance) (int, error) {
+				if step() == nil {
+					task.Spawn(in, link)
+				}
+				return 0, nil
+			}
+			task.Run(env, link)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachShape(t, 1, func(t *testing.T, env settings) {
+				steps, turnAfter := 0, make(chan int, 1)
+				endless(env, func() error {
+					if steps++; steps == 10 {
+						return env.Pool.Submit(func() { turnAfter <- steps - 10 })
+					}
+					if steps == 200 {
+						return errBoom
+					}
+					return nil
+				})
+				if n := <-turnAfter; n > 64 {
+					t.Errorf("the other callback started after %d steps", n)
+				}
+			})
+		})
+	}
+}
+
+func TestNeighboursInALoopOfQuickBodiesCanMeet(t *testing.T) {
+	const n, first = 100_000, 50_000
+	eachShape(t, 8, func(t *testing.T, env settings) {
+		var barrier sync.WaitGroup
+		barrier.Add(8)
+		visits := make([]int8, n)
+		testkit.OK(t, task.For(t.Context(), env, n, func(i int) error {
+			if visits[i]++; i >= first && i < first+8 {
+				barrier.Done()
+				barrier.Wait()
+			}
+			return nil
+		}))
+		same(t, "indices visited once", slices.Min(visits) == 1 && slices.Max(visits) == 1, true)
 	})
 }

@@ -1,0 +1,158 @@
+package workers
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/config"
+)
+
+const (
+	high, normal, low = 0, 1, 2
+	endless           = 1 << 30
+	ms                = time.Millisecond
+)
+
+func always(steps ...step) func(int) []step { return func(int) []step { return slices.Clone(steps) } }
+
+func eachSize(t *testing.T, test func(t *testing.T, procs int)) {
+	for _, procs := range []int{2, 16, 64} {
+		t.Run(fmt.Sprint(procs, " processors"), func(t *testing.T) { test(t, procs) })
+	}
+}
+
+// measure runs the machine, and checks its throughput against what the processors and the maximum allow.
+func (m *machine) measure(t *testing.T, d time.Duration, each step, share float64) {
+	t.Helper()
+	m.most, m.ended[normal] = m.callbacks, 0
+	m.run(d)
+	interval := max(each.compute/time.Duration(len(m.cpus)), (each.compute+each.sleep)/config.DefaultMax)
+	if ideal := float64(d / interval); float64(m.ended[normal]) < share*ideal {
+		t.Errorf("%d callbacks ended, of an ideal %.0f", m.ended[normal], ideal)
+	}
+}
+
+func (m *machine) wantAtMost(t *testing.T, n int) {
+	t.Helper()
+	if m.most > n {
+		t.Errorf("%d callbacks ran at once, want at most %d", m.most, n)
+	}
+}
+
+func TestComputingCallbacksKeepToTheProcessors(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		for _, each := range []step{{compute: 50 * time.Microsecond}, {compute: ms}, {compute: 97 * ms}} {
+			for _, others := range []int{0, 2 * procs} {
+				for _, monitor := range []time.Duration{timeSlice, 100 * time.Microsecond} {
+					m := newMachine(procs, others, always(each))
+					m.monitor = monitor
+					m.submit(normal, endless)
+					if others == 0 {
+						m.measure(t, max(100*ms, 10*each.compute+ms), each, 0.9)
+					} else {
+						m.run(500 * ms)
+					}
+					if m.wantAtMost(t, procs+procs/2+3); t.Failed() {
+						t.Fatalf("computing for %v beside %d others, with pre-emption checked every %v", each.compute, others, monitor)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestSleepingCallbacksUseTheMaximum(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		each := step{sleep: 5 * ms}
+		m := newMachine(procs, 0, always(each))
+		m.submit(normal, endless)
+		m.measure(t, 100*ms, each, 0.9)
+	})
+}
+
+func TestCallbacksThatSleepAndThenComputeLeaveNoLongQueue(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, 0, always(step{sleep: 5 * ms}, step{compute: 2 * ms}))
+		m.submit(normal, endless)
+		m.run(time.Second) // nothing tells the first of them from a barrier
+		m.measure(t, 500*ms, step{compute: 2 * ms, sleep: 5 * ms}, 0.9)
+		m.wantAtMost(t, 12*procs)
+	})
+}
+
+func TestThePoolShrinksWhenBlockingTurnsIntoComputingAndGrowsAgain(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		sleeping, computing := step{sleep: 5 * ms}, step{compute: 20 * ms}
+		m := newMachine(procs, 0, always(sleeping))
+		m.submit(normal, endless)
+		m.run(50 * ms)
+		m.script = always(computing)
+		m.run(500 * ms)
+		m.measure(t, 401*ms, computing, 0.9)
+		m.wantAtMost(t, procs+procs/2+1)
+		m.script = always(sleeping)
+		m.run(100 * ms)
+		m.measure(t, 100*ms, sleeping, 0.9)
+	})
+}
+
+func TestABarrierIsMet(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		for others, within := range map[int]time.Duration{0: 10 * ms, 4 * procs: time.Second} {
+			m := newMachine(procs, others, always(step{sleep: forever}))
+			m.run(15 * ms)
+			m.submit(normal, 200)
+			if m.run(within); m.callbacks != 200 {
+				t.Errorf("beside %d busy goroutines, %d of 200 have arrived after %v", others, m.callbacks, within)
+			}
+		}
+	})
+}
+
+func TestEndlessComputingOnlySlowsTheGrowth(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, 0, always(step{compute: forever}))
+		m.tick = ms
+		m.submit(normal, endless)
+		if m.run(30 * time.Second); m.callbacks < procs+8 || m.callbacks > 3*procs+30 {
+			t.Errorf("%d callbacks have started after half a minute", m.callbacks)
+		}
+	})
+}
+
+func TestLowerPrioritiesHoldNothingBack(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, 0, func(rank int) []step { return []step{{compute: [...]time.Duration{high: ms, low: 97 * ms}[rank]}} })
+		m.submit(low, endless)
+		for burst := 1; burst <= 5; burst++ {
+			m.submit(high, 15*procs)
+			if m.run(100 * ms); m.ended[high] != burst*15*procs {
+				t.Fatalf("%d urgent callbacks are left after 100 ms", burst*15*procs-m.ended[high])
+			}
+		}
+		m.wantAtMost(t, 3*procs+1)
+	})
+}
+
+func TestThePoolFollowsTheNumberOfProcessors(t *testing.T) {
+	each := step{compute: ms}
+	m := newMachine(16, 0, always(each))
+	m.submit(normal, endless)
+	for _, procs := range []int{64, 2, 16} {
+		m.resize(procs)
+		m.run(500 * ms)
+		m.measure(t, 100*ms, each, 0.9)
+		m.wantAtMost(t, procs+1)
+	}
+}
+
+func TestTheMinimumRunsEvenWhileComputing(t *testing.T) {
+	m := newMachine(2, 0, always(step{compute: ms}))
+	m.policy.min = 10
+	m.submit(normal, endless)
+	if m.run(200 * ms); m.callbacks != 10 {
+		t.Errorf("%d callbacks are running, with a minimum of 10", m.callbacks)
+	}
+}

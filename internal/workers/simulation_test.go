@@ -1,0 +1,245 @@
+package workers
+
+import (
+	"slices"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/runq"
+)
+
+// machine runs a real Group on a model of Go's scheduler, with any number of processors and on one goroutine.
+// Each processor has a run queue and a slot for the goroutine that is next, which inherits the time slice.
+// Timers fire when it schedules, and a goroutine that is pre-empted goes to the global queue.
+type machine struct {
+	Group
+	permits runq.Permits
+	tick    time.Duration // the model's resolution
+	monitor time.Duration // how often the runtime looks for goroutines to pre-empt
+
+	clock   time.Duration
+	cpus    []*cpu
+	on      *cpu // whose goroutine is calling the group
+	global  []*goroutine
+	parked  []*goroutine
+	polling bool
+
+	backlog   [runq.Levels]int
+	script    func(rank int) []step // for the callback that is starting
+	callbacks int                   // that have started and not ended
+	most      int                   // at once
+	ended     [runq.Levels]int
+}
+
+type cpu struct {
+	current, next *goroutine
+	queue, timers []*goroutine
+	sliceStart    time.Duration
+	schedules     int
+	trace         trace
+}
+
+type goroutine struct {
+	worker *Worker // nil for the poller, and for one that only computes
+	steps  []step
+	wakeAt time.Duration
+	rank   int
+	busy   bool
+}
+
+type step struct{ compute, sleep time.Duration }
+
+const forever = 1000 * time.Hour
+
+func newMachine(procs, others int, script func(rank int) []step) *machine {
+	m := &machine{tick: 50 * time.Microsecond, monitor: timeSlice, clock: time.Hour, script: script}
+	m.permits.SetMax(config.DefaultMax)
+	m.Init(m, &config.Config{}, &m.permits)
+	m.sensors, m.policy.procs, m.poller.ring = m, procs, func() {}
+	m.resize(procs)
+	for range others {
+		m.global = append(m.global, &goroutine{steps: []step{{compute: forever}}})
+	}
+	for range config.DefaultMax {
+		m.mu.Lock()
+		w := m.add()
+		m.join(w)
+		m.mu.Unlock()
+		w.Park()
+		m.parked = append(m.parked, &goroutine{worker: w})
+	}
+	return m
+}
+
+// resize is runtime.GOMAXPROCS.
+func (m *machine) resize(procs int) {
+	for _, c := range m.cpus[min(procs, len(m.cpus)):] {
+		m.global = append(m.global, slices.DeleteFunc(append(c.queue, c.current, c.next), func(g *goroutine) bool { return g == nil })...)
+		m.cpus[0].timers = append(m.cpus[0].timers, c.timers...)
+	}
+	for m.cpus = m.cpus[:min(procs, len(m.cpus))]; len(m.cpus) < procs; {
+		m.cpus = append(m.cpus, new(cpu))
+	}
+}
+
+func (m *machine) Ready() (rank int, ok bool) {
+	rank = slices.IndexFunc(m.backlog[:], func(n int) bool { return n > 0 })
+	return rank, rank >= 0
+}
+
+func (*machine) Backlog() int64       { panic("only pinned pools ask") }
+func (*machine) Run(*Worker)          { panic("every worker has been made") }
+func (*machine) Trim()                {}
+func (*machine) Stopped()             {}
+func (m *machine) now() time.Duration { return m.clock }
+func (*machine) fake() bool           { return false }
+
+func (m *machine) swapTrace(t trace) trace {
+	t, m.on.trace = m.on.trace, t
+	return t
+}
+
+func (m *machine) load() load {
+	l := load{procs: len(m.cpus), runnable: len(m.global)}
+	for _, c := range m.cpus {
+		if l.runnable += len(c.queue); c.next != nil {
+			l.runnable++
+		}
+		if c.current != nil {
+			l.running++
+		}
+	}
+	return l
+}
+
+func (m *machine) submit(rank, n int) {
+	m.backlog[rank] += n
+	m.on = m.cpus[0]
+	m.Notify()
+	m.readyWoken()
+}
+
+// readyWoken follows each call of the group, which may have woken a worker or set its timer.
+func (m *machine) readyWoken() {
+	if last := len(m.parked) - 1; last >= 0 && len(m.parked[last].worker.wake) > 0 {
+		m.parked[last].worker.Sleep()
+		m.on.ready(m.parked[last])
+		m.parked = m.parked[:last]
+	}
+	if m.poller.isSet && !m.polling {
+		m.polling, m.on.timers = true, append(m.on.timers, &goroutine{wakeAt: m.clock + pollInterval})
+	}
+}
+
+func (c *cpu) ready(g *goroutine) {
+	if c.next != nil {
+		c.queue = append(c.queue, c.next)
+	}
+	c.next = g
+}
+
+func pop(queue *[]*goroutine) (g *goroutine) {
+	if len(*queue) > 0 {
+		g, *queue = (*queue)[0], (*queue)[1:]
+	}
+	return g
+}
+
+func (m *machine) fireTimers(of, on *cpu) {
+	of.timers = slices.DeleteFunc(of.timers, func(g *goroutine) bool {
+		if g.wakeAt <= m.clock {
+			on.ready(g)
+		}
+		return g.wakeAt <= m.clock
+	})
+}
+
+func (m *machine) schedule(c *cpu) (g *goroutine) {
+	m.fireTimers(c, c)
+	if c.schedules%61 == 0 {
+		g = pop(&m.global)
+	}
+	if g == nil && c.next != nil {
+		g, c.next = c.next, nil
+		return g
+	}
+	for _, queue := range []*[]*goroutine{&c.queue, &m.global} {
+		if g == nil {
+			g = pop(queue)
+		}
+	}
+	for _, victim := range m.cpus {
+		if g == nil && victim.current != nil {
+			if g = pop(&victim.queue); g == nil {
+				m.fireTimers(victim, victim)
+				g, victim.next = victim.next, nil
+			}
+		}
+	}
+	c.schedules, c.sliceStart = c.schedules+1, m.clock
+	return g
+}
+
+// run lets time pass.
+func (m *machine) run(d time.Duration) {
+	for end := m.clock + d; m.clock < end; m.clock += m.tick {
+		for _, m.on = range m.cpus {
+			c := m.on
+			if c.current != nil && m.clock%m.monitor == 0 && m.clock-c.sliceStart >= timeSlice {
+				m.global, c.current = append(m.global, c.current), nil
+			}
+			for c.current == nil || !m.advance(c.current) {
+				c.current = nil // so that it steals nothing from itself
+				if c.current = m.schedule(c); c.current == nil {
+					break
+				}
+			}
+		}
+	}
+}
+
+// advance runs a goroutine for one tick, and reports false if it blocks or ends first.
+func (m *machine) advance(g *goroutine) bool {
+	for len(g.steps) > 0 || m.nextCallback(g) {
+		switch s := &g.steps[0]; {
+		case s.compute > 0:
+			s.compute -= m.tick
+			return true
+		case s.sleep > 0:
+			g.wakeAt, s.sleep, m.on.timers = m.clock+s.sleep, 0, append(m.on.timers, g)
+			return false
+		}
+		g.steps = g.steps[1:]
+	}
+	return false
+}
+
+// nextCallback is the worker's loop. It reports false once the goroutine has parked or ended.
+func (m *machine) nextCallback(g *goroutine) bool {
+	defer m.readyWoken()
+	w := g.worker
+	if w == nil {
+		m.polling = false
+		m.poll()
+		return false
+	}
+	if g.busy {
+		m.callbacks--
+		m.ended[g.rank]++
+	}
+	permit := g.busy || w.Acquire()
+	rank, ready := m.Ready()
+	if g.busy = permit && ready && (w.Active(rank) || w.Admit(rank)); g.busy {
+		m.backlog[rank]--
+		m.callbacks++
+		g.rank, g.steps, m.most = rank, m.script(rank), max(m.most, m.callbacks)
+		w.Relay()
+		return true
+	}
+	if permit {
+		w.Release()
+	}
+	w.Park()
+	m.parked = append(m.parked, g)
+	return false
+}

@@ -1,0 +1,113 @@
+package pool_test
+
+import (
+	"errors"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/testkit"
+	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/work"
+)
+
+// These run on the real scheduler, so their bounds are far from both the right figure and the wrong one. The
+// policy's own tests, on a model of the scheduler, are exact.
+
+func computeFor(d time.Duration) {
+	for start := time.Now(); time.Since(start) < d; { //nolint:revive // spinning is the point
+	}
+}
+
+// busyGoroutines keeps the processors busy until the test ends.
+func busyGoroutines(t *testing.T) {
+	var all sync.WaitGroup
+	for range 2 * runtime.GOMAXPROCS(0) {
+		all.Go(func() {
+			for t.Context().Err() == nil {
+				computeFor(time.Millisecond)
+			}
+		})
+	}
+	t.Cleanup(all.Wait)
+}
+
+func TestComputingCallbacksDoNotGrowThePool(t *testing.T) {
+	root, procs := testkit.Pool(t), runtime.GOMAXPROCS(0)
+	var running gauge
+	for _, p := range []*pool.Pool{root, limit(t, root, 500)} {
+		submit(t, p, 300*min(procs, runtime.NumCPU()), func() {
+			running.around(t, int32(2*procs+16), func() { computeFor(time.Millisecond) })
+		})
+	}
+	drain(t, root)
+}
+
+func TestABarrierIsMetBesideBusyGoroutines(t *testing.T) {
+	busyGoroutines(t)
+	for _, k := range allKinds {
+		meet(t, k.open(t, 100), 100, nop)
+	}
+}
+
+// If each had to be suspected in turn, this would take a quarter of an hour.
+func TestCallbacksThatMayRunLongHoldNoneBack(t *testing.T) {
+	const n = 100
+	p := testkit.Pool(t)
+	var arrived atomic.Int32
+	for range n {
+		testkit.OK(t, work.Submit(func(in *work.Instance) {
+			in.MayRunLong()
+			for arrived.Add(1); arrived.Load() < n && t.Context().Err() == nil; {
+				runtime.Gosched()
+			}
+		}, environ.CallbackEnviron{Pool: p}))
+	}
+	testkit.Eventually(t, "all have started", func() bool { return arrived.Load() == n })
+}
+
+func TestPinnedWorkersStartTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slowInit := pool.WithThreadInit(func() error { time.Sleep(time.Second); return nil })
+		start := time.Now()
+		plain(t, 64, slowInit, pool.WithMinWorkers(64))
+		equal(t, "time to start a minimum", time.Since(start), time.Second)
+
+		p, start := plain(t, 64, slowInit), time.Now()
+		if meet(t, p, 64, nop); time.Since(start) > 10*time.Second {
+			t.Errorf("64 workers took %v to start on demand, and each init takes a second", time.Since(start))
+		}
+	})
+}
+
+// With one processor, a goroutine that is runnable gets to run only if the caller yields or is pre-empted.
+func TestNoSubmissionYieldsTheProcessor(t *testing.T) {
+	if xsync.Checked {
+		t.Skip("this build yields on purpose")
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	// Each stretch of submissions must get through once without losing it, whichever ring it fills.
+	kept := make([]bool, 50)
+	testkit.Eventually(t, "every stretch has kept the processor", func() bool {
+		p := plain(t, 1)
+		testkit.Hold(t, p)
+		w, err := work.New(func(*work.Instance, *work.Work) {}, environ.CallbackEnviron{Pool: p})
+		testkit.OK(t, err)
+		for i := range kept {
+			var ran atomic.Bool
+			runtime.Gosched()
+			go ran.Store(true)
+			for range 256 {
+				testkit.OK(t, errors.Join(p.Submit(nop), w.Submit()))
+			}
+			kept[i] = kept[i] || !ran.Load()
+		}
+		return !slices.Contains(kept, false)
+	})
+}

@@ -27,19 +27,22 @@ func (g *CleanupGroup) core() *cleanup.Group { return (*cleanup.Group)(g) }
 // If ctx ends first it returns ctx's error. The members are closed all the same, and the
 // next call finishes the job. From a member's callback it gives pool.ErrDeadlock.
 func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) error {
-	return errs.In("CleanupGroup.CloseMembers", g.core().CloseMembers(ctx, cancelPending, false))
+	const name = "CleanupGroup.CloseMembers"
+	return errs.In(name, g.core().CloseMembers(ctx, name, cancelPending, false))
 }
 
 // Wait blocks until no member has a callback queued or running, or until ctx ends. It
 // closes nothing, and does not wait for armed timers and waits. From a member's callback it
 // gives pool.ErrDeadlock. Win32 has no counterpart.
 func (g *CleanupGroup) Wait(ctx context.Context) error {
-	return errs.In("CleanupGroup.Wait", g.core().Wait(ctx))
+	const name = "CleanupGroup.Wait"
+	return errs.In(name, g.core().Wait(ctx, name))
 }
 
 // Close is [CleanupGroup.CloseMembers] without cancelling, and makes the group refuse new
 // members with pool.ErrClosed: CloseThreadpoolCleanupGroup, except that the group need not
 // be empty. It may be called again.
 func (g *CleanupGroup) Close() error {
-	return errs.In("CleanupGroup.Close", g.core().CloseMembers(context.Background(), false, true))
+	const name = "CleanupGroup.Close"
+	return errs.In(name, g.core().CloseMembers(context.Background(), name, false, true))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/priority"
 )
 
 // Option configures a new pool. One with a bad argument makes New fail with [ErrInvalid].
@@ -69,6 +70,28 @@ func WithPanicHandler(handler func(*PanicError)) Option {
 	return func(c *config.Config) error {
 		c.OnPanic = handler
 		return need(handler != nil, "WithPanicHandler(nil)")
+	}
+}
+
+// Observation describes a callback that has ended. Win32 has no counterpart.
+type Observation struct {
+	// Pool is the name of its pool.
+	Pool     string
+	Priority priority.Level
+	// Waited is from being queued to starting, and Ran from then to ending. For an object, such as a Work,
+	// the wait is counted from its last turn.
+	Waited, Ran time.Duration
+	Panicked    bool
+}
+
+// WithObserver calls observe after each callback of the pool and of its limited pools: on that callback's
+// goroutine, after its OnReturn functions and before its waiters wake. It is not called for one that was run
+// inline, which is part of another. Calls can overlap, and a panic in one is treated as the callback's.
+// Without an observer no clock is read for it. Win32 has no counterpart.
+func WithObserver(observe func(Observation)) Option {
+	return func(c *config.Config) error {
+		c.Observer = func(o config.Observation) { observe(Observation(o)) }
+		return need(observe != nil, "WithObserver(nil)")
 	}
 }
 

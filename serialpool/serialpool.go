@@ -110,5 +110,8 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 // Context is [pool.Pool.Context].
 func (p *Pool) Context() context.Context { return p.core().Context() }
 
+// Snapshot is [pool.Pool.Snapshot].
+func (p *Pool) Snapshot() pool.Snapshot { return p.plain().Snapshot() }
+
 // Stats is [pool.Pool.Stats].
 func (p *Pool) Stats() pool.Stats { return p.plain().Stats() }

@@ -94,7 +94,7 @@ func (o *IO) Abort() error {
 // too: WaitForThreadpoolIoCallbacks. With cancelPending it aborts them and discards their
 // completions, and returns nil only once no buffer is in use.
 func (o *IO) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("IO.WaitForCallbacks", o.object.Wait(ctx, cancelPending))
+	return o.object.Wait(ctx, "IO.WaitForCallbacks", cancelPending)
 }
 
 // Close refuses new operations and aborts the unfinished ones, whose callbacks still run. It is

@@ -74,7 +74,7 @@ func (t *Timer) IsSet() bool { return t.entry.IsSet() && !t.object.Closed() }
 // WaitForCallbacks is [Work.WaitForCallbacks] for a timer: WaitForThreadpoolTimerCallbacks.
 // It does not wait for a future expiry, and leaves the timer armed.
 func (t *Timer) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("Timer.WaitForCallbacks", t.object.Wait(ctx, cancelPending))
+	return t.object.Wait(ctx, "Timer.WaitForCallbacks", cancelPending)
 }
 
 // Close stops the timer for good, and is otherwise [Work.Close]: CloseThreadpoolTimer.

@@ -89,6 +89,7 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	a := &arming{wait: w, watch: watch}
 	a.closing.Value = func() { w.Stop() }
 	w.object.Pool().Open().Add(&a.closing)
+	w.object.Pool().CountArmed(sched.Waits, 1)
 	if w.object.Closed() {
 		a.stop()
 		return false, errs.In("Wait.Set", errs.ErrClosed)
@@ -129,6 +130,7 @@ func (a *arming) stop() (inTime bool) {
 		return false
 	}
 	a.release()
+	a.wait.object.Pool().Open().Remove(&a.closing)
 	return true
 }
 
@@ -136,14 +138,15 @@ func (a *arming) release() {
 	if a.timeout != nil {
 		a.timeout.Stop()
 	}
-	a.wait.object.Pool().Open().Remove(&a.closing)
+	a.wait.object.Pool().CountArmed(sched.Waits, -1)
 }
 
 // signaled runs under the waitable's lock, so it must not take the Wait's.
 func (a *arming) signaled() {
 	a.fired.Store(true)
-	a.wait.results.Deliver(&a.wait.object, Signaled)
 	a.release()
+	a.wait.results.Deliver(&a.wait.object, Signaled)
+	a.wait.object.Pool().Open().Remove(&a.closing) // only now may the pool close without stopping the watch
 }
 
 func (a *arming) Closed() bool { return a.wait.object.Closed() }
@@ -160,7 +163,7 @@ func (a *arming) TimedOut() {
 // WaitForCallbacks is [Work.WaitForCallbacks] for a Wait: WaitForThreadpoolWaitCallbacks. It
 // does not wait for the waitable, and leaves the Wait armed.
 func (w *Wait) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("Wait.WaitForCallbacks", w.object.Wait(ctx, cancelPending))
+	return w.object.Wait(ctx, "Wait.WaitForCallbacks", cancelPending)
 }
 
 // Close disarms the Wait for good, and is otherwise [Work.Close]: CloseThreadpoolWait.

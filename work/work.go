@@ -74,7 +74,7 @@ func (w *Work) SubmitN(n int) error {
 // [Instance.Disassociate]), or if it would wait for callbacks queued behind the caller in a
 // pool with a maximum of 1.
 func (w *Work) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
-	return errs.In("Work.WaitForCallbacks", w.object.Wait(ctx, cancelPending))
+	return w.object.Wait(ctx, "Work.WaitForCallbacks", cancelPending)
 }
 
 // Close refuses further submissions: CloseThreadpoolWork. It neither blocks nor cancels, so

@@ -18,7 +18,7 @@ type Member interface {
 	// been discarded, or nil.
 	Discard() (finish func())
 	// Wait returns the wait for all its callbacks, after a Discard if that is set.
-	Wait(discard bool) sched.Wait
+	Wait(call string, discard bool) sched.Wait
 }
 
 // Group is a cleanup group. A public type is defined from it, so it has no exported or embedded field.
@@ -116,12 +116,13 @@ func (g *Group) snapshot(final bool) []*Membership {
 }
 
 // check returns the error of a wait for the members that could not end.
-func check(ctx context.Context, members []*Membership, discard bool) error {
+func check(ctx context.Context, call string, members []*Membership, discard bool) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
 	for _, m := range members {
-		if err := m.member.Wait(discard).Check(); err != nil {
+		wait := m.member.Wait(call, discard)
+		if err := wait.Check(); err != nil {
 			return err
 		}
 	}
@@ -130,9 +131,9 @@ func check(ctx context.Context, members []*Membership, discard bool) error {
 
 // CloseMembers closes the present members and waits for their callbacks. If final is set the group
 // refuses new members.
-func (g *Group) CloseMembers(ctx context.Context, cancel, final bool) error {
+func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final bool) error {
 	members := g.snapshot(false)
-	if err := check(ctx, members, cancel); err != nil {
+	if err := check(ctx, call, members, cancel); err != nil {
 		return err
 	}
 	if final {
@@ -145,7 +146,8 @@ func (g *Group) CloseMembers(ctx context.Context, cancel, final bool) error {
 		discard(members)
 	}
 	for _, m := range members {
-		if err := m.member.Wait(cancel).Run(ctx); err != nil {
+		wait := m.member.Wait(call, cancel)
+		if err := wait.Run(ctx); err != nil {
 			return err
 		}
 		if m.leave() && m.due() {
@@ -173,14 +175,15 @@ func discard(members []*Membership) {
 }
 
 // Wait awaits each member in turn, and again if that left more to do.
-func (g *Group) Wait(ctx context.Context) error {
+func (g *Group) Wait(ctx context.Context, call string) error {
 	for {
 		before, members := g.activity.Load(), g.snapshot(false)
-		if err := check(ctx, members, false); err != nil {
+		if err := check(ctx, call, members, false); err != nil {
 			return err
 		}
 		for _, m := range members {
-			if err := m.member.Wait(false).Run(ctx); err != nil {
+			wait := m.member.Wait(call, false)
+			if err := wait.Run(ctx); err != nil {
 				return err
 			}
 		}

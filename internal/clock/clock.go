@@ -29,9 +29,10 @@ const (
 // Clock is one pool's. Every instant in it is a duration since its epoch.
 type Clock struct {
 	open  *scope.Scope
+	count func(int32)
 	limit *runq.Permits
 	epoch time.Time // changes only while no entry is armed
-	_     [xsync.CacheLine - 40]byte
+	_     [xsync.CacheLine - 48]byte
 
 	mu       xsync.Mutex
 	heap     heap
@@ -44,11 +45,12 @@ type Clock struct {
 }
 
 // New returns a clock whose entries are stopped when open ends. While the limit is 1 it keeps the
-// order even of entries that are due when they are set, or are postponed, at some cost.
+// order even of entries that are due when they are set, or are postponed, at some cost. It tells count of each Timer that
+// is armed or disarmed.
 //
 // With a nil scope it keeps no runtime timer while empty, so that synctest bubbles can share it.
-func New(open *scope.Scope, limit *runq.Permits) *Clock {
-	c := &Clock{open: open, limit: limit, alarm: never}
+func New(open *scope.Scope, limit *runq.Permits, count func(int32)) *Clock {
+	c := &Clock{open: open, limit: limit, count: count, alarm: never}
 	c.closing.Value = c.clear
 	return c
 }
@@ -92,6 +94,7 @@ func (c *Clock) untilWall(at, now time.Duration) time.Duration {
 
 // remove needs both locks.
 func (c *Clock) remove(e *Entry) {
+	e.count(-1)
 	if c.heap.remove(e); len(c.heap) > 0 {
 		return
 	}

@@ -128,10 +128,19 @@ func (e *Entry) arm(s *Schedule) {
 		}
 	}
 	if e.advance(now, left) {
+		if !e.armed {
+			e.count(1)
+		}
 		c.heap.place(e, e.deadline())
 		c.setAlarm(now)
 	} else {
 		e.disarm()
+	}
+}
+
+func (e *Entry) count(n int32) {
+	if _, ok := e.target.(Timer); ok {
+		e.clock.count(n)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/priority"
 )
 
 const (
@@ -27,6 +28,7 @@ type Config struct {
 	MinGiven    bool
 	IdleTimeout time.Duration
 	QueueLimit  int
+	Observer    func(Observation)
 	OnPanic     func(*errs.PanicError)
 
 	Pinned bool
@@ -40,6 +42,14 @@ type Config struct {
 	// No option sets these.
 	Shared bool         // the default pool
 	Go     func(func()) // runs a function on a new pinned thread
+}
+
+// Observation has the fields of pool.Observation, which explains them.
+type Observation struct {
+	Pool        string
+	Priority    priority.Level
+	Waited, Ran time.Duration
+	Panicked    bool
 }
 
 // Make applies options to base, checks that they agree, and fills in the

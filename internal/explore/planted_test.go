@@ -23,7 +23,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a slot is freed before it is read", "fifo/fifo.go", "v, f.slot.value = f.slot.value, v\n\tf.slot.stamp.Store(f.freed)", "f.slot.stamp.Store(f.freed)\nq.Head()\nv, f.slot.value = f.slot.value, v", "fifo"},
 	{"a ring is left too early", "fifo/fifo.go", "next != nil && head >= next.start", "next != nil", "fifo"},
 	{"no second look when a limited queue is emptied", "runq/limited.go", "ready := !q.pool.Permits.Full() && !q.empty()", "ready := !q.pool.Permits.Full() && !q.empty()\nif !ready && q.placed.Load() { q.pool.mu.Unlock(); q.pool.mu.Lock() }", "runq"},
-	{"no place after a permit is freed", "runq/limited.go", "\t\tp.propagate()\n\t}\n\tq.pool.mu.Unlock()", "}\nq.pool.mu.Unlock()", "runq"},
+	{"no place after a permit is freed", "runq/limited.go", "above.propagate()", "", "runq"},
 	{"a full limited pool is served", "runq/limited.go", "if q.pool.Permits.Full() {\n\t\treturn false", "if false {\nreturn false", "runq"},
 	{"a moving place seems to be gone", "runq/take.go", "source, r := n.Value.home.source, Blocked", "q.publish()\nq.pool.mu.Unlock()\nq.pool.mu.Lock()\nsource, r := n.Value.home.source, Blocked", "runq"},
 	{"priority is not checked after the peek", "runq/take.go", " || !q.Unrestricted() && !q.MayStart() {", " {", "runq"},
@@ -39,7 +39,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a streak takes the last post", "object/object.go", "pending(*memo, counts) < 2 {\n\t\t\treturn", "pending(*memo, counts) < 1 {\nreturn", "explore"},
 	{"a waiter does not look again after arming", "sched/wait.go", "woken = wait.Signal.Arm()", "woken = wait.Signal.Arm()\ncontinue", "explore"},
 	{"a Done channel misses the end", "future/task.go", "if t.Done() {\n\t\tended.Notify()", "if false {\nended.Notify()", "explore"},
-	{"a call overtakes the queue", "serial/mailbox.go", "if p.Queues().Empty() {", "if true {", "explore"},
+	{"a call overtakes the queue", "serial/mailbox.go", "if q.Pool().Empty() {", "if true {", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif queues.First() == nil {\n", "if queues.First() == nil {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }
 

@@ -7,12 +7,16 @@ import (
 )
 
 // Join blocks f's callback until t is done. It runs inline whatever t still needs and nobody has taken,
-// if it holds the permits: t's antecedents, t, and its attached children. It runs nothing else, since an
+// if it is a worker that may: t's antecedents, t, and its attached children. It runs nothing else, since an
 // unrelated task might wait for something that the callback does only after the join.
 func (t *Task) Join(f *sched.Frame) error {
 	if f.Worker().RunInline(&t.entry, (*owner)(t)); t.Done() {
 		return nil
 	}
+	return t.join(context.Background(), "Future.Join")
+}
+
+func (t *Task) join(ctx context.Context, call string) error {
 	for steps, cut := t.antecedents(); !t.Done(); {
 		step := steps[len(steps)-1]
 		if step.Done() {
@@ -22,9 +26,9 @@ func (t *Task) Join(f *sched.Frame) error {
 			}
 			continue
 		}
-		wait := sched.Wait{Pool: step.pool(), Target: (*awaited)(step), Signal: &step.more().changed, Interrupt: cut}
+		wait := sched.Wait{Call: call, Pool: step.pool(), Target: (*awaited)(step), Signal: &step.more().changed, Interrupt: cut}
 		wait.Helper = (*awaited)(step)
-		if err := wait.Run(context.Background()); err != nil {
+		if err := wait.Run(ctx); err != nil {
 			return err
 		}
 		if !step.Done() {

@@ -1,10 +1,13 @@
 package future
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/threadpool/threadpool/internal/cleanup"
+	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -132,14 +135,25 @@ func (s *Set) list(p *part) {
 	}
 }
 
-// next removes and returns the oldest listed part, or nil.
-func (s *Set) next() (p *part) {
+// oldest returns the oldest listed part, or nil.
+func (s *Set) oldest() *part {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.parts) > 0 {
-		p, s.parts[0], s.parts = s.parts[0], nil, s.parts[1:]
+	if len(s.parts) == 0 {
+		return nil
 	}
-	return p
+	return s.parts[0]
+}
+
+// forget removes the oldest part, and reports false if that is no longer p.
+func (s *Set) forget(p *part) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ok := len(s.parts) > 0 && s.parts[0] == p
+	if ok {
+		s.parts[0], s.parts = nil, s.parts[1:]
+	}
+	return ok
 }
 
 // compact forgets the parts that have ended, which keeps the slice in proportion to the pending ones.
@@ -167,31 +181,35 @@ func (s *Set) Stopped() bool { return s.stopped.Load() }
 // Retract takes back the spare parts that have not started, as if they had never been submitted. It is
 // for a running part, once the set has no others.
 func (s *Set) Retract() {
-	for p := s.next(); p != nil; p = s.next() {
-		if p.entry.Steal(new(sched.Claim), nil) {
+	for p := s.oldest(); p != nil; p = s.oldest() {
+		if s.forget(p) && p.entry.Steal(new(sched.Claim), nil) {
 			p.resolve(nil)
 		}
 	}
 }
 
-// Wait blocks until no part is pending. Once ctx has ended it acts as after Stop.
-func (s *Set) Wait(ctx context.Context) error {
+// Wait blocks until no part is pending. Once ctx has ended it acts as after Stop. So it does in a deadlock in
+// which no other wait could be refused, and then returns that error.
+func (s *Set) Wait(ctx context.Context, call string) (err error) {
 	if s.Done() {
 		return nil
 	}
-	wait := sched.Wait{Pool: s.env.Pool(), Target: s, Signal: &s.changed, Helper: s}
+	wait := sched.Wait{Call: call, Pool: s.env.Pool(), Target: s, Signal: &s.changed, Helper: s, Remedy: sched.RefuseLast}
 	if s.mayHaveStarted() { // so the caller may be one of them, which must not help
 		if err := wait.Check(); err != nil {
 			return err
 		}
 	}
 	if ctx.Err() == nil {
-		if err := wait.Run(ctx); err == nil || ctx.Err() == nil {
-			return err
+		if err = wait.Run(ctx); err == nil {
+			return nil
 		}
 	}
+	if !errors.Is(err, errs.ErrDeadlock) {
+		err = nil
+	}
 	s.Stop()
-	return wait.Run(context.Background())
+	return cmp.Or(wait.Run(context.Background()), err)
 }
 
 // mayHaveStarted spares most waits a look at each of the caller's frames. Parts start in order.
@@ -212,26 +230,23 @@ func (p *part) queued() bool {
 
 // Help is part of sched.Helper. It skips or runs one part.
 func (s *Set) Help(w *sched.Worker) bool {
-	stopped := s.Stopped()
-	if !stopped {
-		if !w.MayRun(s.env.Pool()) {
-			return false
-		}
-		s.helped.Store(true)
-	}
-	p := s.next()
-	switch {
-	case p == nil:
-	case stopped:
-		if p.withdraw() {
+	if s.Stopped() {
+		p := s.oldest()
+		if p != nil && s.forget(p) && p.withdraw() {
 			p.resolve(nil) // the set has its reason already
 		}
-	default:
-		if w.RunInline(&p.entry, p.Owner()); p.children() != nil {
-			_ = p.children().Wait(context.Background()) // a refusal recurs in the caller's own wait
-		}
+		return p != nil
 	}
-	return p != nil
+	if !w.MayHelp(s.env.Pool()) {
+		return false
+	}
+	s.helped.Store(true)
+	p := s.oldest()
+	if p == nil || !w.RunInline(&p.entry, p.Owner()) && p.queued() { // its pool may be full
+		return false
+	}
+	s.forget(p)
+	return true
 }
 
 // Done is part of sched.Target.
@@ -252,5 +267,5 @@ func (s *Set) Needs() sched.Need {
 	s.mu.Lock()
 	parts := slices.Clone(s.parts)
 	s.mu.Unlock()
-	return sched.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued)}
+	return sched.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued), Running: true}
 }

@@ -4,6 +4,7 @@ package future
 
 import (
 	"context"
+	"errors"
 
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -32,8 +33,8 @@ type Task struct {
 // extra is what a task that is spawned, joined and succeeds does without.
 type extra struct {
 	err     error        // written before the task is done
-	ended   xsync.Signal // it is done
-	changed xsync.Signal // for joiners: it is done, or has a new attached child
+	ended   xsync.Signal // for DoneChan alone, which must not close early
+	changed xsync.Signal // for waits: it is done, or has a new attached child
 	member  *cleanup.Membership
 	life    *sched.Lifetime // of that membership, or of whoever spawned the task
 	family  xsync.Pointer[family]
@@ -186,15 +187,21 @@ func (t *Task) DoneChan() <-chan struct{} {
 	return ch
 }
 
-// Wait blocks until the task is done or ctx ends.
-func (t *Task) Wait(ctx context.Context) error {
+// Wait blocks until the task is done or ctx ends. It runs nothing, unless the remedy allows that and it is the
+// way out of a deadlock.
+func (t *Task) Wait(ctx context.Context, call string, remedy sched.Remedy) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
 	if t.Done() {
 		return nil
 	}
-	return (*member)(t).Wait(false).Run(ctx)
+	wait := (*member)(t).Wait(call, false)
+	wait.Remedy = remedy
+	if err := wait.Run(ctx); !errors.Is(err, sched.ErrMustJoin) {
+		return err
+	}
+	return t.join(ctx, call)
 }
 
 // Owner is part of sched.Owned.
@@ -232,8 +239,18 @@ func (a *awaited) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(a)) }
 func (a *awaited) Needs() sched.Need {
 	held, queued := a.entry.Stage()
 	need := (*discarded)(a).Needs()
-	need.Queued = need.Queued || held || queued
+	need.Queued, need.Running = need.Queued || held || queued, !held && !queued
 	return need
+}
+
+func (a *awaited) Antecedent() (sched.Target, *sched.Pool) {
+	x := (*Task)(a).more()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if t := x.antecedent; t != nil && !t.Done() {
+		return (*awaited)(t), t.pool()
+	}
+	return nil, nil
 }
 
 func (d *discarded) Done() bool                 { return d.done.Load() }
@@ -243,7 +260,7 @@ func (d *discarded) Needs() sched.Need {
 	if family := (*Task)(d).children(); family != nil {
 		return family.Needs()
 	}
-	return sched.Need{}
+	return sched.Need{Running: true}
 }
 
 // member is Task as its cleanup group sees it.
@@ -260,9 +277,9 @@ func (m *member) Discard() (finish func()) {
 	return (*owner)(t).Discarded
 }
 
-func (m *member) Wait(discard bool) sched.Wait {
+func (m *member) Wait(call string, discard bool) sched.Wait {
 	t := (*Task)(m)
-	wait := sched.Wait{Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().ended}
+	wait := sched.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().changed}
 	if discard {
 		wait.Target = (*discarded)(t)
 	}

@@ -29,9 +29,8 @@ type Body interface {
 //
 // Cancelling moves the takes up to the posts.
 type Object struct {
-	posted  xsync.Uint64 // posts<<1 | placed
-	ceiling xsync.Uint64 // posts up to here cannot exceed maxPending
-	place   sched.Place  // its job is the Body
+	posted xsync.Uint64 // posts<<1 | placed
+	place  sched.Place  // its job is the Body
 
 	member     *cleanup.Membership
 	idle       xsync.Signal
@@ -50,6 +49,9 @@ const (
 	oneTake     = 1 << runningBits
 
 	maxPending = math.MaxUint32
+	// A post takes the lock whenever the count passes a multiple of stretch, and the placed bit is set only
+	// while fewer than that are pending. So posts without the lock cannot exceed maxPending.
+	stretch = 1 << 31
 )
 
 // An object's stages.
@@ -105,7 +107,7 @@ func (o *Object) Post(n uint64) (err error) {
 	q := o.place.Queue()
 	for {
 		word := o.posted.Load()
-		if word&placed == 0 || word>>1+n > o.ceiling.Load() || q.Pool().Closing() {
+		if word&placed == 0 || word>>1%stretch+n >= stretch || q.Pool().Closing() {
 			break
 		}
 		if o.posted.CompareAndSwap(word, word+n<<1) {
@@ -135,9 +137,6 @@ func (o *Object) accept(n uint64) error {
 		o.drop(n)
 		q.CountDropped(n)
 	default:
-		if posts+n > o.ceiling.Load() {
-			o.ceiling.Store(posts + room)
-		}
 		o.posted.Store((posts + n) << 1)
 		q.CountAccepted(n)
 	}
@@ -182,12 +181,12 @@ type source Object
 func (s *source) Ready() bool {
 	for {
 		word := s.posted.Load()
-		ready, next := pending(word>>1, s.counts.Load()) > 0, word&^placed
-		if ready && s.stage.Load() == open {
+		queued, next := pending(word>>1, s.counts.Load()), word&^placed
+		if queued > 0 && queued < stretch && s.stage.Load() == open {
 			next |= placed
 		}
 		if next == word || s.posted.CompareAndSwap(word, next) {
-			return ready
+			return queued > 0
 		}
 	}
 }
@@ -196,7 +195,7 @@ func (s *source) Ready() bool {
 func (s *source) Claim(c *sched.Claim) bool {
 	counts := s.counts.Add(oneTake + 1)
 	xsync.Assert(!xsync.Checked || pending(s.posted.Load()>>1, counts) >= 0, "an object with a place has a post")
-	*c = sched.Claim{Job: *s.place.Job(), Queue: s.place.Queue(), Source: s}
+	c.Job, c.Queue, c.Source, c.Flags = *s.place.Job(), s.place.Queue(), s, 0
 	c.Queue.CountLeft(1)
 	return true
 }

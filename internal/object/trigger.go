@@ -2,6 +2,7 @@ package object
 
 import (
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -106,6 +107,7 @@ func (o *Object) Owe() (start bool, err error) {
 			o.place.Queue().CountDropped(1)
 		default:
 			o.owed.Add(1)
+			o.Pool().CountArmed(sched.Operations, 1)
 			o.member.Activated()
 			start = true
 		}
@@ -115,6 +117,7 @@ func (o *Object) Owe() (start bool, err error) {
 
 // Repay follows the delivery of what was owed.
 func (o *Object) Repay() {
+	o.Pool().CountArmed(sched.Operations, -1)
 	o.owed.Add(-1)
 	o.settle()
 }

@@ -41,7 +41,9 @@ type target struct {
 	all     bool // disassociated callbacks count
 }
 
-func (t *target) wait() sched.Wait { return sched.Wait{Pool: t.Pool(), Target: t, Signal: &t.idle} }
+func (t *target) wait(call string) sched.Wait {
+	return sched.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
+}
 
 func (t *target) Done() bool { return t.isIdle() && (!t.all || t.apart.Load() == 0) }
 
@@ -50,22 +52,25 @@ func (t *target) Covers(f *sched.Frame) bool {
 }
 
 func (t *target) Needs() sched.Need {
-	return sched.Need{
-		Queued:  !t.discard && (t.owed.Load() != 0 || t.Queued()),
-		Started: t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0,
-	}
+	queued := !t.discard && (t.owed.Load() != 0 || t.Queued())
+	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
+	return sched.Need{Queued: queued, Running: started, Parents: started}
 }
 
 // Wait blocks until the object is idle. If cancel is set it discards what is queued, and whatever is
 // posted until it returns.
-func (o *Object) Wait(ctx context.Context, cancel bool) error {
+func (o *Object) Wait(ctx context.Context, call string, cancel bool) error {
+	return errs.In(call, o.wait(ctx, call, cancel))
+}
+
+func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
 	if o.isIdle() {
 		return nil
 	}
-	wait := (&target{Object: o, discard: cancel}).wait()
+	wait := (&target{Object: o, discard: cancel}).wait(call)
 	if cancel {
 		if err := wait.Check(); err != nil {
 			return err
@@ -115,6 +120,6 @@ func (m *member) Discard() (finish func()) {
 	return nil
 }
 
-func (m *member) Wait(discard bool) sched.Wait {
-	return (&target{Object: (*Object)(m), discard: discard, all: true}).wait()
+func (m *member) Wait(call string, discard bool) sched.Wait {
+	return (&target{Object: (*Object)(m), discard: discard, all: true}).wait(call)
 }

@@ -31,7 +31,7 @@ func (d *Deque[J]) Queue() *Queue[J] { return d.place.Queue() }
 // Push binds and queues a new entry. It ignores the gate: its caller holds the pool's permit, so the
 // pool cannot drain.
 func (d *Deque[J]) Push(e *Entry[J], job J, flags Flags) {
-	e.Value.job, e.Value.home, e.Value.kind, e.Value.flags = job, &d.place.home, listedEntry, flags|Uncounted
+	e.Value.job, e.Value.home, e.Value.kind, e.Value.flags = job, d.place.home.forEntry(), listedEntry, flags|Uncounted
 	d.mu.Lock()
 	d.entries.PushBack(e.node())
 	placed := d.placed

@@ -17,7 +17,7 @@ type Entry[J any] list.Node[item[J]]
 func (e *Entry[J]) node() *list.Node[item[J]] { return (*list.Node[item[J]])(e) }
 
 // Bind makes e a held entry of q.
-func (e *Entry[J]) Bind(q *Queue[J], job J) { e.Value.home, e.Value.job = &q.home, job }
+func (e *Entry[J]) Bind(q *Queue[J], job J) { e.Value.home, e.Value.job = q.home.forEntry(), job }
 
 // Job returns the job that e was bound with.
 func (e *Entry[J]) Job() J { return e.Value.job }
@@ -123,4 +123,5 @@ func (e *Entry[J]) claim(c *Claim[J]) {
 	xsync.Assert(e.Value.kind == listedEntry, "an entry is claimed once")
 	e.Value.kind = goneEntry
 	c.Job, c.Queue, c.Flags = e.Value.job, e.Value.home.queue, e.Value.flags
+	c.QueuedAt = e.Value.home.queuedAt
 }

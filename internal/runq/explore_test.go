@@ -31,14 +31,14 @@ type record struct {
 func newPool(r *explore.Run, most int) *pool {
 	p := &pool{record: &record{run: r}}
 	p.root = p
-	p.Init(p, nil, most)
+	p.Init(p, nil, most, false)
 	p.Queue(normal)
 	return p
 }
 
 func (p *pool) limited(most int) *pool {
 	child := &pool{record: p.record}
-	child.Init(child, &p.Pool, most)
+	child.Init(child, &p.Pool, most, false)
 	child.Queue(normal)
 	return child
 }
@@ -89,9 +89,7 @@ func (p *record) serve(attempts int, body func(*runq.Claim[string])) {
 			if p.ended = append(p.ended, c.Job); body != nil {
 				body(&c)
 			}
-			if c.Queue.Borrows() {
-				c.Queue.Leave()
-			}
+			c.Queue.Pool().Return(&root.Pool)
 		}
 	}
 	if root.Permits.Release() {

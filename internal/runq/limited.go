@@ -11,6 +11,7 @@ func (l *limitedQueue[J]) Ready() bool {
 	if q.placed.Load() != ready {
 		q.placed.Store(ready)
 	}
+	q.pool.relist()
 	return ready
 }
 
@@ -29,18 +30,35 @@ func (l *limitedQueue[J]) Claim(c *Claim[J]) bool {
 // Discard does nothing: a limited pool's queue is its own to cancel.
 func (*limitedQueue[J]) Discard(*Discarded[J]) {}
 
-// Leave frees the limited pools' permits that came with a claim from q. It wakes nobody: the caller
-// is a worker, and is about to look at the queues.
-func (q *Queue[J]) Leave() {
-	q.pool.mu.Lock()
-	for p := q.pool; p.parent != nil; p = p.parent {
-		if p.Permits.Release() {
-			p.Trim()
+// Borrow takes a permit of each pool from p up to another, which is left out. If one of them is full it takes
+// none, and returns a channel that is closed when that may have changed.
+func (p *Pool[J]) Borrow(end *Pool[J]) (freed <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for above := p; above != end; above = above.parent {
+		if above.Permits.Full() {
+			return above.freed.Arm()
 		}
+	}
+	for ; p != end; p = p.parent {
+		p.Permits.TryAcquire()
 		p.propagate()
 	}
-	q.pool.mu.Unlock()
-	for p := q.pool; p.parent != nil; p = p.parent {
+	return nil
+}
+
+// Return undoes Borrow, or frees the permits that came with a claim. It wakes no worker.
+func (p *Pool[J]) Return(end *Pool[J]) {
+	p.mu.Lock()
+	for above := p; above != end; above = above.parent {
+		if above.Permits.Release() {
+			above.Trim()
+		}
+		above.propagate()
+	}
+	p.mu.Unlock()
+	for ; p != end; p = p.parent {
+		p.freed.Notify()
 		p.settle()
 	}
 }
@@ -51,7 +69,38 @@ func (p *Pool[J]) SetLimit(n int) {
 	p.Permits.SetMax(n)
 	p.propagate()
 	p.mu.Unlock()
+	p.freed.Notify()
 	p.owner.Wake()
+}
+
+// relist keeps a limited pool among its parent's children just while it has a place or a permit is held, which
+// covers all the time that it has a backlog. Otherwise it can be collected.
+func (p *Pool[J]) relist() {
+	inUse := p.Permits.Held() > 0
+	for rank := 0; rank < Levels && !inUse; rank++ {
+		q := p.Existing(rank)
+		inUse = q != nil && q.placed.Load()
+	}
+	if children := &p.parent.children; !inUse {
+		children.Remove(&p.sibling)
+	} else if !children.Has(&p.sibling) {
+		children.PushBack(&p.sibling)
+	}
+}
+
+// QueuedBelow returns how many callbacks are queued in the limited pools below p.
+func (p *Pool[J]) QueuedBelow() (n int64) {
+	if p.mu == nil {
+		return 0
+	}
+	p.mu.Lock()
+	children := p.children.Values()
+	p.mu.Unlock()
+	for _, child := range children {
+		queued := child.Counts().Queued
+		n += queued[0] + queued[1] + queued[2] + child.QueuedBelow()
+	}
+	return n
 }
 
 // propagate follows a change to the permits, on which each queue's place depends.

@@ -29,7 +29,7 @@ type Place[J any] struct {
 
 // Init binds the place to a queue.
 func (p *Place[J]) Init(q *Queue[J], source Source[J]) {
-	p.home = home[J]{q, source}
+	p.home = home[J]{queue: q, source: source}
 	p.node.Value.home, p.node.Value.kind = &p.home, place
 }
 

@@ -1,7 +1,10 @@
 package runq
 
 import (
+	"time"
+
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -18,10 +21,15 @@ type Pool[J any] struct {
 	queues   [Levels]xsync.Pointer[Queue[J]] // made on first use
 	parent   *Pool[J]
 	owner    Owner
+	timed    bool
 	mu       *xsync.BusyMutex // the root's
 	stage    xsync.Uint32     // written under mu
 	holds    int32            // under mu: its own and those of the pools below
 	canceled xsync.Uint64
+
+	freed    xsync.Signal        // a limited pool may have a free permit
+	children list.List[*Pool[J]] // under mu: see relist
+	sibling  list.Node[*Pool[J]]
 }
 
 // Owner hears of what happens to a pool. It is called with no lock held.
@@ -33,8 +41,8 @@ type Owner interface {
 }
 
 // Init prepares a root pool, or with a parent a limited one.
-func (p *Pool[J]) Init(owner Owner, parent *Pool[J], most int) {
-	p.owner, p.parent = owner, parent
+func (p *Pool[J]) Init(owner Owner, parent *Pool[J], most int, timed bool) {
+	p.owner, p.parent, p.timed, p.sibling.Value = owner, parent, timed, p
 	if parent == nil {
 		p.mu = &new(paddedMutex).BusyMutex
 	} else {
@@ -47,6 +55,14 @@ type paddedMutex struct {
 	xsync.BusyMutex
 	_ [xsync.CacheLine - 8]byte
 }
+
+// Timed reports whether the pool notes when callbacks are queued.
+func (p *Pool[J]) Timed() bool { return p.timed }
+
+var epoch = time.Now()
+
+// Now reads the clock of a pool that is Timed.
+func Now() time.Duration { return time.Since(epoch) }
 
 // Owner returns what was passed to Init.
 func (p *Pool[J]) Owner() Owner { return p.owner }

@@ -1,6 +1,8 @@
 package runq
 
 import (
+	"time"
+
 	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -14,12 +16,13 @@ type Queue[J any] struct {
 	// Seldom written. These come first because a nil check reads the first byte.
 	pool   *Pool[J]
 	parent *Queue[J] // of the same rank, in the parent pool
-	rank   int
-	home   home[J]
 	// summary lets those who do not hold the lock see the list: its length<<32 | its first turn.
 	summary xsync.Uint64
+	rank    int
 	placed  xsync.Bool // a limited pool's queue has its place in the parent
 	top     xsync.Bool // it is a root pool's, and no higher priority has been used
+
+	_ [xsync.CacheLine - 40]byte
 
 	ring fifo.Queue[J]
 
@@ -30,6 +33,7 @@ type Queue[J any] struct {
 	length     uint32
 	discarding int32 // calls of Discard under way
 	place      Place[J]
+	home       home[J] // of its entries
 
 	accepted xsync.Uint64 // for Stats, as left is; but written by submitters
 }
@@ -45,8 +49,17 @@ type item[J any] struct {
 
 // home says where an item belongs, in one word of the item.
 type home[J any] struct {
-	queue  *Queue[J]
-	source Source[J] // of a place, or the deque of a spawned entry
+	queue    *Queue[J]
+	source   Source[J]     // of a place, or the deque of a spawned entry
+	queuedAt time.Duration // in a pool that is Timed, where each item has a home of its own
+}
+
+// forEntry returns the home of a new entry that belongs here.
+func (h *home[J]) forEntry() *home[J] {
+	if h.queue.pool.timed {
+		return &home[J]{h.queue, h.source, Now()}
+	}
+	return h
 }
 
 type kind uint8
@@ -92,6 +105,9 @@ func (q *Queue[J]) PushLimited(job J) (ticket uint64, ok bool) {
 
 func (q *Queue[J]) link(n *list.Node[item[J]]) {
 	n.Value.turn = uint32(q.ring.Tail())
+	if q.pool.timed {
+		n.Value.home.queuedAt = Now()
+	}
 	q.items.PushBack(n)
 	q.length++
 }

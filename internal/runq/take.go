@@ -1,5 +1,7 @@
 package runq
 
+import "time"
+
 // Taking a callback has three steps: see it, check that nothing forbids it, and claim it. The check
 // comes second because whatever was submitted or set before the callback is visible by then. So it
 // never starts ahead of an earlier one of higher priority, nor above a maximum that was lowered before
@@ -12,6 +14,8 @@ type Claim[J any] struct {
 	Queue  *Queue[J]
 	Source Source[J] // whose backlog it came from, if it is not a function or an Entry
 	Flags  Flags
+	// QueuedAt is when an entry or a place joined the queue, in a pool that is Timed.
+	QueuedAt time.Duration
 }
 
 // Flags describe a callback.
@@ -41,7 +45,7 @@ const (
 )
 
 // Take claims the queue's next callback for a worker that holds the permits of the queue's pool. If
-// the claim is from a limited pool below, it comes with the further permits, for [Queue.Leave].
+// the claim is from a limited pool below, it comes with the further permits, for [Pool.Return].
 func (q *Queue[J]) Take(c *Claim[J]) Result {
 	if r := q.takeFunction(c); r == Taken || r == Lost || q.summary.Load() == 0 {
 		return r
@@ -90,6 +94,7 @@ func (q *Queue[J]) takeItem(c *Claim[J]) Result {
 	}
 	q.unlink(n)
 	source, r := n.Value.home.source, Blocked
+	c.QueuedAt = n.Value.home.queuedAt // unless the source knows better
 	if source.Claim(c) {
 		r = Taken
 	}

@@ -65,16 +65,24 @@ func (f *Frame) claimNearby() bool {
 // leaveQueue gives back the limited pools' permits that f holds.
 func (f *Frame) leaveQueue() {
 	q := f.last
-	if f.last = nil; q == nil || !q.Borrows() {
-		return
+	if f.last = nil; q != nil && q.Borrows() {
+		f.worker.leaveLimited(PoolOf(q), f.worker.root.pool)
 	}
-	for rank, d := range f.worker.deques {
+}
+
+// leaveLimited gives back the permits from p up to another pool, which is left out.
+func (w *Worker) leaveLimited(p, end *Pool) {
+	for rank, d := range w.deques {
 		if d != nil && d.Queue().Borrows() {
-			f.worker.deques[rank] = nil
+			w.deques[rank] = nil
 			d.Abandon()
 		}
 	}
-	q.Leave()
+	exceeded := p.exceeded()
+	p.queues.Return(&end.queues)
+	for ; exceeded && p != end; p = p.parent {
+		p.findDeadlocks()
+	}
 }
 
 // deque returns the worker's deque for q, or nil.

@@ -30,7 +30,7 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	case p.closed.Load():
 		return nil
 	}
-	wait := Wait{Pool: p, Target: (*untilClosed)(p), Signal: &p.queues.Changed}
+	wait := Wait{Call: "Pool.Close", Pool: p, Target: (*untilClosed)(p), Signal: &p.queues.Changed}
 	w := p.Caller()
 	own := w != nil && w.root == p.root && (p.parent == nil || w.runsOn(p))
 	if !own {
@@ -90,7 +90,8 @@ func (p *Pool) Wait(ctx context.Context) error {
 	if p.root == nil {
 		return errZeroPool
 	}
-	return Wait{Pool: p, Target: (*untilIdle)(p), Signal: &p.queues.Changed}.Run(ctx)
+	wait := Wait{Call: "Pool.Wait", Pool: p, Target: (*untilIdle)(p), Signal: &p.queues.Changed}
+	return wait.Run(ctx)
 }
 
 // untilIdle and untilClosed are a Pool as the target of a wait.
@@ -100,7 +101,7 @@ type (
 )
 
 func (t *untilIdle) Done() bool  { return t.queues.Idle() }
-func (t *untilIdle) Needs() Need { return Need{Queued: !t.queues.Empty()} }
+func (t *untilIdle) Needs() Need { return Need{Queued: !t.queues.Empty(), Running: true} }
 
 // Covers includes a hook that runs between two callbacks, under the worker's permit.
 func (t *untilIdle) Covers(f *Frame) bool {
@@ -108,7 +109,7 @@ func (t *untilIdle) Covers(f *Frame) bool {
 }
 
 func (t *untilClosed) Done() bool           { return t.closed.Load() }
-func (t *untilClosed) Covers(f *Frame) bool { return (*untilIdle)(t).Covers(f) }
+func (t *untilClosed) Covers(f *Frame) bool { return f.pool.within((*Pool)(t)) }
 func (t *untilClosed) Needs() Need          { return (*untilIdle)(t).Needs() }
 
 // Context returns the context that ends when the pool has closed, or a Shutdown of it has given up. It

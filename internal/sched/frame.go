@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"runtime/pprof"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
@@ -36,13 +37,16 @@ type Frame struct {
 }
 
 type events struct {
-	err      error // a *PanicError, ErrGoexit, or what it gave to Fail
-	long     bool
-	direct   bool
-	actions  []func()
-	panics   []*errs.PanicError
-	family   Family
-	newOwner Owner // owner stays as it was, since Context may read it from another goroutine
+	err       error // a *PanicError, ErrGoexit, or what it gave to Fail
+	long      bool
+	panicked  bool
+	observed  bool          // the observer has yet to hear of it
+	startedAt time.Duration // if so
+	direct    bool
+	actions   []func()
+	panics    []*errs.PanicError
+	family    Family
+	newOwner  Owner // owner stays as it was, since Context may read it from another goroutine
 }
 
 // run is the one way in which the user's code begins on a worker. However that ends, conclude sees to
@@ -81,6 +85,9 @@ func (f *Frame) run(streak bool) {
 		// The last callback is counted only now, so that whichever runs last is left for conclude.
 		f.dropInstance()
 		f.counter.Add(1)
+		if w.activity.stamped.Load() {
+			w.startAge()
+		}
 		if w.pace.ran++; w.pace.ran&w.resetMask == 0 {
 			w.reset()
 		}
@@ -110,25 +117,38 @@ func (f *Frame) begin() Job {
 	default:
 		f.counter = &tally.completed
 	}
-	if !f.inline {
-		f.addRunning(1)
-	}
 	if c.Source == nil {
 		c.Job = nil // or a streak would keep its first function alive
 	}
-	if w.top, f.returned = f, false; !f.inline {
-		w.pace.ran++
-		w.reset()
+	if w.top, f.returned = f, false; f.inline {
+		return job
+	}
+	w.pace.ran++
+	if w.reset(); f.hook {
+		return job
+	}
+	if f.addRunning(1); f.pool.queues.Timed() {
+		job = f.startObserving(job)
 	}
 	return job
 }
 
 func (f *Frame) addRunning(n int32) {
-	if f.hook {
-		return
+	w, q := f.worker, f.claim.Queue
+	if running := w.tally.running.Add(n); running == 1 && n == 1 {
+		if w.activity.queue.Load() != q {
+			w.activity.queue.Store(q)
+		}
+		w.startAge()
+	} else if running == 0 && q.Borrows() {
+		w.activity.queue.Store(nil) // or it would keep the pool alive
 	}
-	f.worker.tally.running.Add(n)
-	for p := f.pool; p.parent != nil; p = p.parent {
+	f.pool.addRunning(n, nil)
+}
+
+// addRunning counts a callback in the limited pools from p up to another, which is left out.
+func (p *Pool) addRunning(n int32, end *Pool) {
+	for ; p.parent != nil && p != end; p = p.parent {
 		p.tally.running.Add(n)
 	}
 }
@@ -155,15 +175,20 @@ func (f *Frame) conclude() {
 		return
 	}
 	n := len(f.actions)
-	if n == 0 {
+	if n == 0 && !f.observed {
 		defer f.end()
 		f.reportPanics()
 		return
 	}
-	action := f.actions[n-1]
-	f.actions, f.returned = f.actions[:n-1], false
+	f.returned = false
 	defer f.conclude()
-	action()
+	if n == 0 {
+		f.observe()
+	} else {
+		action := f.actions[n-1]
+		f.actions = f.actions[:n-1]
+		action()
+	}
 	f.returned = true
 }
 
@@ -176,8 +201,8 @@ func (f *Frame) recovered(value any) {
 	if !relayed || pe == nil {
 		pe = &errs.PanicError{Value: value, Stack: debug.Stack()}
 	}
-	if len(f.panics) == 0 {
-		f.err, f.eventful = pe, true
+	if !f.panicked {
+		f.err, f.panicked, f.eventful = pe, true, true
 		if !f.hook {
 			f.pool.panicked.Add(1)
 		}
@@ -219,7 +244,7 @@ func (f *Frame) end() {
 	if f.counter != nil {
 		f.counter.Add(1)
 	}
-	if !f.inline {
+	if !f.inline && !f.hook {
 		f.addRunning(-1)
 	}
 	owner, family, err := f.Owner(), f.family, f.err

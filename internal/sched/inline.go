@@ -23,32 +23,75 @@ func (w *Worker) push() *Frame {
 	return f
 }
 
-// MayRun reports whether the worker, which may be nil, holds the permits to run a callback of p.
-func (w *Worker) MayRun(p *Pool) bool { return w != nil && w.root == p.root && w.runsOn(p) }
+// MayHelp reports whether the worker, which may be nil, is one that could run a callback of p.
+func (w *Worker) MayHelp(p *Pool) bool {
+	return w != nil && w.root == p.root && (w.phase == busy || w.phase == searching)
+}
 
-// RunInline runs a queued entry inside the current callback, if it may and nobody has taken it, and
-// reports whether it did.
+// RunInline runs a queued entry inside the current callback or hook, and reports whether it did. It does not
+// if the worker is another root pool's, if somebody has taken the entry, or if a limited pool is full.
 func (w *Worker) RunInline(e *Entry, owner Owner) bool {
-	q := e.Queue()
-	if top := w.innermost(); q == nil || top == nil || top.claim.Queue != q && !w.MayRun(PoolOf(q)) {
+	switch q, top := e.Queue(), w.innermost(); {
+	case q == nil || top == nil:
 		return false
+	case top.claim.Queue == q:
+		return w.steal(e, owner, true)
 	}
+	return w.borrowAndRun(e, owner)
+}
+
+func (w *Worker) steal(e *Entry, owner Owner, inline bool) bool {
 	f := w.push()
-	if !e.Steal(&f.claim, w.deque(q)) {
+	if !e.Steal(&f.claim, w.deque(e.Queue())) {
 		return false
 	}
-	f.owner, f.inline = owner, true
+	f.owner, f.inline = owner, inline
 	f.run(false)
 	return true
 }
 
-// RunUnqueued runs a callback of the root pool that has been in no queue.
-func (w *Worker) RunUnqueued(job Job, owner Owner) {
-	if w.phase == searching && w.member.Acquire() { // called from an Idler, with no permit yet
+// borrowAndRun first takes the permits that the worker lacks. If a pool is full, the worker's next wait also
+// ends when that has a permit again.
+func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
+	p := PoolOf(e.Queue())
+	if !w.MayHelp(p) {
+		return false
+	}
+	if _, queued := e.Stage(); !queued {
+		return false
+	}
+	if w.acquireInHook() {
+		defer w.release()
+	}
+	held := p
+	for held.parent != nil && !w.runsOn(held) {
+		held = held.parent
+	}
+	inline := w.tally.running.Load() > 0
+	if held != p {
+		if w.permitFreed = p.queues.Borrow(&held.queues); w.permitFreed != nil {
+			return false
+		}
+		defer w.root.notify()
+		defer w.leaveLimited(p, held)
+		if inline {
+			p.addRunning(1, held)
+			defer p.addRunning(-1, held)
+		}
+	}
+	return w.steal(e, owner, inline)
+}
+
+// acquireInHook takes the permit for a hook of an Idler's, if that has none yet.
+func (w *Worker) acquireInHook() bool { return w.phase == searching && w.member.Acquire() }
+
+// RunUnqueued runs a callback that belongs to a queue of the root pool, but has not been in it.
+func (w *Worker) RunUnqueued(q *Queue, job Job, owner Owner) {
+	if w.acquireInHook() {
 		defer w.release()
 	}
 	f := w.push()
-	f.claim, f.owner = Claim{Job: job, Flags: runq.Uncounted}, owner
+	f.claim, f.owner, f.inline = Claim{Job: job, Queue: q, Flags: runq.Uncounted}, owner, w.tally.running.Load() > 0
 	f.run(false)
 }
 
@@ -75,7 +118,7 @@ func (h *hook) Finish(err error) { h.err = err }
 // RunQueued runs at most n queued callbacks inside the current callback or hook, and returns how many.
 // It is for a pool's only worker.
 func (w *Worker) RunQueued(n int64) (ran int) {
-	if w.phase == searching && w.member.Acquire() { // called from an Idler, with no permit yet
+	if w.acquireInHook() {
 		defer w.release()
 	}
 	f := w.push()

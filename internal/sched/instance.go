@@ -53,7 +53,7 @@ func (f *Frame) BypassHandler() { f.direct, f.eventful = true, true }
 
 // CountAsCanceled is for a job that has decided not to call the user's function.
 func (f *Frame) CountAsCanceled() {
-	f.counter = nil
+	f.counter, f.observed = nil, false
 	f.claim.CountCanceled()
 }
 

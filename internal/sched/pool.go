@@ -52,6 +52,8 @@ type Pool struct {
 
 	tally              tally // of a limited pool, or of a root pool's workers that have ended
 	panicked, rejected xsync.Uint64
+	armed              [armedKinds]xsync.Int32
+	blockedHolders     int32 // under the registry's lock: blocked workers that hold its permits
 }
 
 // root is what a root pool shares with the limited pools below it.
@@ -62,8 +64,11 @@ type root struct {
 	idler   Idler
 	labels  context.Context
 
-	mu     xsync.Mutex
-	roster list.List[*Worker]
+	mu      xsync.Mutex
+	roster  list.List[*Worker]
+	sampler sampler
+
+	blocked int32 // under the registry's lock: workers that are listed there
 }
 
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
@@ -92,7 +97,7 @@ func newRoot(cfg *config.Config, idler Idler) *Pool {
 	}
 	p := &Pool{root: r, room: newRoom(cfg.QueueLimit)}
 	r.pool = p
-	p.queues.Init((*queuesOwner)(p), nil, cfg.Max)
+	p.queues.Init((*queuesOwner)(p), nil, cfg.Max, cfg.Observer != nil)
 	r.workers.Init(r, cfg, &p.queues.Permits)
 	return p
 }
@@ -114,7 +119,7 @@ func (p *Pool) Limited(n int) (*Pool, error) {
 		return nil, errs.ErrClosed
 	}
 	child := &Pool{root: p.root, parent: p}
-	child.queues.Init((*queuesOwner)(child), &p.queues, n)
+	child.queues.Init((*queuesOwner)(child), &p.queues, n, p.root.cfg.Observer != nil)
 	child.open.Init(p.root.labels, p.Open())
 	return child, nil
 }
@@ -184,7 +189,7 @@ func (p *Pool) within(other *Pool) bool {
 // Clock returns the clock that keeps the pool's timers.
 func (p *Pool) Clock() *clock.Clock {
 	if p.clock.Load() == nil {
-		p.clock.CompareAndSwap(nil, clock.New(p.Open(), &p.queues.Permits))
+		p.clock.CompareAndSwap(nil, clock.New(p.Open(), &p.queues.Permits, func(n int32) { p.CountArmed(Timers, n) }))
 	}
 	return p.clock.Load()
 }
@@ -199,6 +204,7 @@ func (p *Pool) SetMax(n int) error {
 	} else {
 		p.queues.SetLimit(n)
 	}
+	p.findDeadlocks()
 	return nil
 }
 

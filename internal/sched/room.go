@@ -59,7 +59,8 @@ func (p *Pool) awaitRoom(ctx context.Context) error {
 	if p.room.units.Enqueue(&w.place) {
 		return nil
 	}
-	err := Wait{Pool: p, Target: w, Signal: &w.signal, Interrupt: p.room.closed}.Run(ctx)
+	wait := Wait{Call: "Pool.SubmitContext", Pool: p, Target: w, Signal: &w.signal, Interrupt: p.room.closed}
+	err := wait.Run(ctx)
 	switch {
 	case w.Done() || !p.room.units.Withdraw(&w.place):
 		return nil

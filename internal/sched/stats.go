@@ -68,7 +68,9 @@ func (r *root) enrol(w *Worker) {
 func (r *root) retire(w *Worker) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.roster.Remove(&w.roster)
+	if r.roster.Remove(&w.roster); r.roster.Front() == nil {
+		r.stopSampling()
+	}
 	r.pool.tally.completed.Add(w.tally.completed.Load())
 	r.pool.tally.uncounted.Add(w.tally.uncounted.Load())
 }

@@ -56,6 +56,9 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 			return err
 		}
 	}
+	if p.queues.Timed() {
+		job = &timed{job, runq.Now()}
+	}
 	var ticket uint64
 	var ok bool
 	if r := p.root; p.parent != nil {

@@ -20,7 +20,15 @@ type Target interface {
 // Need describes the unfinished callbacks that a target has on the wait's pool.
 type Need struct {
 	Queued  bool // some have yet to start
-	Started bool // some have started. They are running, or else await their attached children.
+	Running bool // some may be running, so Covers may be true
+	// Parents is set if some have started, which either are running or await their attached children.
+	Parents bool
+}
+
+// A Continuation is a Target whose callback may be held until another is done.
+type Continuation interface {
+	// Antecedent returns that other target and its pool, or nil.
+	Antecedent() (Target, *Pool)
 }
 
 // A Helper is a Target that lets its waiter get on with it.
@@ -30,21 +38,34 @@ type Helper interface {
 	Help(w *Worker) bool
 }
 
+// Remedy is what can be done about a wait that is part of a deadlock.
+type Remedy uint8
+
+// The remedies.
+const (
+	Refuse         Remedy = iota // it gives ErrDeadlock
+	JoinOrRefuse                 // it gives ErrMustJoin if that would do
+	RefuseIfQueued               // it cannot be refused once its callback has started
+	RefuseLast                   // it is refused only if no other wait in the cycle can be
+)
+
 // Wait is the one way to block until callbacks have done something.
 //
 // No wake-up is lost because whoever makes the target Done, or gives a Helper more to do, notifies
-// Signal afterwards; and the waiter arms Signal and then looks again before it blocks.
+// Signal afterwards; and the waiter arms Signal and then looks again before it blocks. Signal may be
+// notified at other times too.
 type Wait struct {
-	Pool      *Pool // where the target's callbacks run
+	Call      string // the public call that waits
+	Pool      *Pool  // where the target's callbacks run
 	Target    Target
 	Signal    *xsync.Signal
 	Helper    Helper          // may be nil
 	Interrupt <-chan struct{} // may be nil; ends the wait with no error
+	Remedy    Remedy
 }
 
-// Run blocks until the target is done. It gives up with ctx's error, or with ErrDeadlock if only the
-// caller could end the wait.
-func (wait Wait) Run(ctx context.Context) error {
+// Run blocks until the target is done. It gives up with ctx's error, or as its Remedy says.
+func (wait *Wait) Run(ctx context.Context) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
@@ -58,23 +79,16 @@ func (wait Wait) Run(ctx context.Context) error {
 			woken = nil
 		case woken == nil:
 			woken = wait.Signal.Arm()
-		case wait.deadlocks(w):
-			return errs.ErrDeadlock
 		default:
-			if w != nil {
-				w.member.Deactivate()
+			events := wakeUps{woken, ctx.Done(), wait.Interrupt, nil}
+			if w == nil {
+				events.await()
+			} else if err := w.block(ctx, wait, events); err != nil {
+				return err
 			}
-			if ctx.Done() == nil && wait.Interrupt == nil {
-				<-woken
-			} else {
-				select {
-				case <-woken:
-				case <-ctx.Done():
-				case <-wait.Interrupt:
-					return nil
-				}
+			if woken = nil; isClosed(wait.Interrupt) {
+				return nil
 			}
-			woken = nil
 		}
 		if wait.Target.Done() {
 			return nil
@@ -85,31 +99,88 @@ func (wait Wait) Run(ctx context.Context) error {
 	}
 }
 
-// Check returns the ErrDeadlock that Run would, for a call that has to know before it changes anything.
-func (wait Wait) Check() error {
-	if !wait.Target.Done() && wait.deadlocks(wait.Pool.Caller()) {
-		return errs.ErrDeadlock
+// wakeUps are the channels whose closing wakes a waiter. Any but the first may be nil.
+type wakeUps struct{ signal, ctx, interrupt, permit <-chan struct{} }
+
+func (e *wakeUps) await() {
+	if e.ctx == nil && e.interrupt == nil && e.permit == nil {
+		<-e.signal
+		return
+	}
+	select {
+	case <-e.signal:
+	case <-e.ctx:
+	case <-e.interrupt:
+	case <-e.permit:
+	}
+}
+
+func (e *wakeUps) happened() bool {
+	return isClosed(e.signal) || isClosed(e.ctx) || isClosed(e.interrupt) || isClosed(e.permit)
+}
+
+func isClosed(ch <-chan struct{}) bool {
+	if ch == nil {
+		return false
+	}
+	select {
+	case <-ch:
+		return true
+	default:
+		return false
+	}
+}
+
+// block is one sleep of a worker in a wait, unless that would never end.
+func (w *Worker) block(ctx context.Context, wait *Wait, events wakeUps) error {
+	events.permit, w.permitFreed = w.permitFreed, nil
+	if err := wait.checkSelf(w); err != nil {
+		return err
+	}
+	_, hasDeadline := ctx.Deadline()
+	w.blocked = blockedWait{Wait: *wait, worker: w, events: events, hasDeadline: hasDeadline, holds: w.blocked.holds}
+	w.member.Deactivate()
+	w.blocked.enter()
+	events.await()
+	return w.blocked.leave()
+}
+
+// Check returns the ErrDeadlock of a wait for the caller itself, for a call that has to know before it
+// changes anything.
+func (wait *Wait) Check() error {
+	if wait.Target.Done() {
+		return nil
+	}
+	return wait.checkSelf(wait.Pool.Caller())
+}
+
+// checkSelf returns ErrDeadlock if the worker, which may be nil, would wait for itself.
+func (wait *Wait) checkSelf(w *Worker) error {
+	if w == nil {
+		return nil
+	}
+	if f := w.coveredBy(wait.Target); f != nil {
+		return cycleError(describe(f.pool, wait) + ", which waits for that same callback")
+	}
+	only := w.onlyWorkerOf(wait.Pool)
+	if only == nil || wait.Helper != nil && w.MayHelp(wait.Pool) {
+		return nil
+	}
+	// Once nobody else is running, a callback that has started and not ended lacks attached children.
+	alone := !wait.Pool.exceeded()
+	if need := wait.Target.Needs(); need.Queued || need.Parents && alone {
+		return cycleError(describe(w.innermostPool(), wait) + ", which needs the caller's own worker: the only one of " + only.String())
 	}
 	return nil
 }
 
-// deadlocks reports whether the worker, which may be nil, would wait for itself.
-func (wait Wait) deadlocks(w *Worker) bool {
-	if w == nil {
-		return false
+// coveredBy returns a frame of the worker's that the target covers, or nil.
+func (w *Worker) coveredBy(t Target) *Frame {
+	f := w.top
+	for f != nil && !t.Covers(f) {
+		f = f.outer
 	}
-	for f := w.top; f != nil; f = f.outer {
-		if wait.Target.Covers(f) {
-			return true
-		}
-	}
-	if !w.blocks(wait.Pool) || wait.Helper != nil && w.runsOn(wait.Pool) {
-		return false
-	}
-	// Once nobody else is running, a callback that has started and not ended lacks attached children.
-	alone := !wait.Pool.exceeded()
-	need := wait.Target.Needs()
-	return need.Queued || need.Started && alone
+	return f
 }
 
 // runsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so
@@ -123,17 +194,27 @@ func (w *Worker) runsOn(p *Pool) bool {
 	return false
 }
 
-// blocks reports whether nothing queued on p can start until the worker moves on.
-func (w *Worker) blocks(p *Pool) bool {
+func (w *Worker) innermostPool() *Pool {
+	if w.top == nil {
+		return w.root.pool
+	}
+	return w.top.pool
+}
+
+// onlyWorkerOf returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.
+func (w *Worker) onlyWorkerOf(p *Pool) *Pool {
 	if w.root != p.root {
-		return false
+		return nil
 	}
 	for ; p != nil; p = p.parent {
 		if p.queues.Permits.Max() == 1 && w.runsOn(p) {
-			return true
+			return p
 		}
 	}
-	return w.root.cfg.Serial // even outside a callback: there is no other worker
+	if w.root.cfg.Serial { // even outside a callback: there is no other worker
+		return w.root.pool
+	}
+	return nil
 }
 
 // exceeded reports whether p, or a pool above it, runs more callbacks than its maximum.

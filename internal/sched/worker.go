@@ -4,6 +4,8 @@ import (
 	"runtime/pprof"
 	"slices"
 
+	"github.com/petermattis/goid"
+
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/osthread"
@@ -34,7 +36,11 @@ type Worker struct {
 	exits     []func()       // still to run, last to first
 	failure   error          // of an init
 
-	roster list.Node[*Worker] // under root.mu
+	permitFreed <-chan struct{} // for which its next wait should wake too: see borrow
+	blocked     blockedWait
+	listed      *blockedWait // under the registry's lock: blocked, while it is listed
+	activity    activity
+	roster      list.Node[*Worker] // under root.mu
 }
 
 // phase is a state of package workers' diagram.
@@ -82,6 +88,9 @@ func (w *Worker) Pool() *Pool { return w.root.pool }
 
 func (w *Worker) main() {
 	setCurrent(w)
+	w.root.mu.Lock()
+	w.activity.goroutine = goid.Get()
+	w.root.mu.Unlock()
 	defer w.surviveGoexit()
 	pprof.SetGoroutineLabels(w.root.labels)
 	for w.phase != ended {
@@ -172,8 +181,12 @@ func (w *Worker) work() {
 }
 
 func (w *Worker) release() {
+	p := w.root.pool
+	exceeded := p.queues.Permits.Exceeded()
 	if w.member.Release() {
-		w.root.pool.queues.Settle()
+		p.queues.Settle()
+	} else if exceeded {
+		p.findDeadlocks()
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/threadpool/threadpool/priority"
 )
 
+const callName = "serialpool.Call"
+
 // call is a function whose caller waits for it.
 type call struct {
 	fn  func() error
@@ -64,29 +66,30 @@ func (p *Pool) Call(ctx context.Context, level priority.Level, fn func() error) 
 		return nil, errs.ErrNilCallback
 	}
 	env := cleanup.Env{Given: p.Core(), Level: level}
-	if _, err := env.Queue(); err != nil {
+	q, err := env.Queue()
+	if err != nil {
 		return nil, err
 	}
 	if err := errs.OfContext(ctx); err != nil {
 		return nil, err
 	}
-	if p.box.post(p.core, fn) {
-		return result(p.box.collect()), nil
+	if p.box.post(q, fn) {
+		return result(p.box.collect(p.core)), nil
 	}
 	if w := p.caller(); w != nil {
 		c := &inlineCall{call: call{fn: fn}}
-		w.RunUnqueued(c, c)
+		w.RunUnqueued(q, c, c)
 		return result(c.err, c.abrupt), nil
 	}
 	c := &queuedCall{call: call{fn: fn}, ctx: ctx}
 	if err := future.Submit(&env, c, ""); err != nil {
 		return nil, err
 	}
-	if err := c.Wait(ctx); err != nil {
+	if err := c.Wait(ctx, callName, sched.RefuseIfQueued); err != nil {
 		if c.Cancel() {
 			return nil, err
 		}
-		_ = c.Wait(context.Background()) // it has started, so it needs nothing of the caller
+		_ = c.Wait(context.Background(), callName, sched.RefuseIfQueued) // it has started
 	}
 	if err := c.Err(); err == errs.ErrCanceled { //nolint:errorlint // a panic's value may wrap it
 		return nil, err

@@ -1,6 +1,7 @@
 package serial
 
 import (
+	"context"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/sched"
@@ -21,11 +22,12 @@ import (
 type mailbox struct {
 	call
 	abrupt error
+	queue  *sched.Queue
 	state  xsync.Uint32
-	_      [2*xsync.CacheLine - 48]byte
+	_      [2*xsync.CacheLine - 56]byte
 
 	inUse    xsync.Bool // by a caller, from before it posts until it has collected
-	answered chan struct{}
+	answered xsync.Signal
 	_        [2*xsync.CacheLine - 16]byte
 
 	server server
@@ -49,7 +51,7 @@ const (
 )
 
 func newMailbox() *mailbox {
-	m := &mailbox{answered: make(chan struct{}, 1)}
+	m := new(mailbox)
 	m.server.box = m
 	return m
 }
@@ -70,12 +72,12 @@ func spin(done func() bool) bool {
 }
 
 // post leaves fn in the box if it can. The caller must then collect.
-func (m *mailbox) post(p *sched.Pool, fn func() error) bool {
+func (m *mailbox) post(q *sched.Queue, fn func() error) bool {
 	if m.state.Load() != vacant || !m.inUse.CompareAndSwap(false, true) {
 		return false
 	}
-	if p.Queues().Empty() {
-		m.call = call{fn: fn}
+	if q.Pool().Empty() {
+		m.call, m.queue = call{fn: fn}, q
 		if m.state.CompareAndSwap(vacant, filled) {
 			return true
 		}
@@ -86,10 +88,11 @@ func (m *mailbox) post(p *sched.Pool, fn func() error) bool {
 }
 
 // collect waits for the answer to a post.
-func (m *mailbox) collect() (returned, abrupt error) {
+func (m *mailbox) collect(p *sched.Pool) (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
 	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
-		<-m.answered
+		wait := sched.Wait{Call: callName, Pool: p, Target: m, Signal: &m.answered, Remedy: sched.RefuseIfQueued}
+		_ = wait.Run(context.Background()) // the call is never queued, and so never refused
 	}
 	returned, abrupt = m.err, m.abrupt
 	if returned != nil || abrupt != nil {
@@ -98,6 +101,11 @@ func (m *mailbox) collect() (returned, abrupt error) {
 	m.inUse.Store(false)
 	return returned, abrupt
 }
+
+// Done, Covers and Needs make the box the target of a caller who has gone to sleep.
+func (m *mailbox) Done() bool                 { return m.state.Load() != awaited }
+func (m *mailbox) Covers(f *sched.Frame) bool { return f.HoldsUp(&m.server) }
+func (*mailbox) Needs() sched.Need            { return sched.Need{Running: true} }
 
 // server is the worker's side. It copies the call and writes to the box only once, to answer, since
 // every write takes the cache line back from the caller who is polling it.
@@ -119,7 +127,7 @@ func (s *server) Finish(abrupt error) {
 	m.call, m.abrupt = call{err: returned}, abrupt
 	if m.state.Swap(next) == awaited {
 		s.callerSlept = true
-		m.answered <- struct{}{}
+		m.answered.Notify()
 	}
 }
 
@@ -156,6 +164,6 @@ func (s *server) serve(w *sched.Worker) (needed bool) {
 			return needed && queues.First() != nil
 		}
 		s.call = m.call
-		w.RunUnqueued(s, s)
+		w.RunUnqueued(m.queue, s, s)
 	}
 }

@@ -65,9 +65,10 @@ type Group struct {
 	alive   int                // those, and the ones that are opening or leaving
 	stopped bool
 
-	opening int   // pinned workers that were started on demand
-	retry   alarm // is set for a moment after one of them has failed
-	reaper  alarm // retires parked workers
+	opening    int   // pinned workers that were started on demand
+	startError error // of the last pinned worker, or nil if that started
+	retry      alarm // is set for a moment after one of them has failed
+	reaper     alarm // retires parked workers
 
 	policy   policy // which also keeps the minimum
 	poller   alarm

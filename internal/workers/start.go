@@ -42,6 +42,7 @@ func (g *Group) startGoroutine() *Worker {
 // is no searcher before that, so a slow hook keeps no other worker asleep.
 func (g *Group) startThreads(n int, s *startup) error {
 	if err := osthread.Reserve(n); err != nil {
+		g.startError = err
 		return err
 	}
 	for range n {
@@ -84,11 +85,13 @@ func (g *Group) retryNow() {
 // Opened follows a pinned worker's init hooks, and reports whether it is now a searcher. If not, it
 // must leave.
 func (w *Worker) Opened(failure error) bool {
-	if s := w.startup; s != nil {
-		return s.opened(w, failure)
-	}
 	g := w.group
 	g.mu.Lock()
+	g.startError = failure
+	if s := w.startup; s != nil {
+		g.mu.Unlock()
+		return s.opened(w, failure)
+	}
 	defer g.mu.Unlock()
 	switch g.opening--; {
 	case g.stopped:
@@ -99,6 +102,13 @@ func (w *Worker) Opened(failure error) bool {
 	}
 	g.join(w)
 	return true
+}
+
+// StartError returns why the last worker failed to start, or nil if it did not fail.
+func (g *Group) StartError() error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.startError
 }
 
 // startup is the pinned workers of one SetMin. Any of them can fail, so each waits for a verdict once it

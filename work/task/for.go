@@ -38,9 +38,7 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 	l.indices.init(n)
 	l.set.Init(*e, name, l)
 	l.set.Add(l)
-	if err := l.set.Wait(ctx); err != nil {
-		l.set.Stop()
-		_ = l.set.Wait(ctx) // cancels the runner, which cannot have started
+	if err := l.set.Wait(ctx, name); err != nil {
 		return errs.In(name, err)
 	}
 	if err := l.failure.result(ctx); err != nil || !l.indices.left() {

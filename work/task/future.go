@@ -77,7 +77,7 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 // It runs nothing itself, so inside a callback prefer [Future.Join]. From the task itself, or for
 // one that is queued behind the caller in a pool with a maximum of 1, it gives pool.ErrDeadlock.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
-	return f.outcome("Future.Wait", f.job.Wait(ctx))
+	return f.outcome("Future.Wait", f.job.Wait(ctx, "Future.Wait", sched.JoinOrRefuse))
 }
 
 func (f *Future[T]) outcome(call string, waitErr error) (value T, err error) {

@@ -51,7 +51,7 @@ func (g *Group) over() bool { return g.set.Stopped() || g.parent.Err() != nil }
 // else the context's. On a worker of the group's pool it runs functions itself meanwhile, so it
 // cannot hang for want of one. From one of those functions it gives pool.ErrDeadlock.
 func (g *Group) Wait() error {
-	if err := g.set.Wait(g.parent); err != nil {
+	if err := g.set.Wait(g.parent, "Group.Wait"); err != nil {
 		return errs.In("Group.Wait", err)
 	}
 	err := g.failure.result(g.parent)

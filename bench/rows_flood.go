@@ -63,12 +63,23 @@ func floodRows() []row {
 		name:  "One Work resubmitted, 8 producers, max 500",
 		sides: flood(8).on(oneWork(defaultLimit), channelPool(defaultLimit)), size: floodSize, target: resubmitted,
 	}, {
+		name:  "What an observer adds to each function, P=1",
+		sides: []side{{name: ourName, run: observerCost}}, procs: 1, target: target{atMost: 100},
+	}, {
 		name:  "Functions that sleep 1 ms, max 500",
 		sides: floodOf(1, sleeping).on(ourPool(defaultLimit), allPeers(defaultLimit)...), size: 10_000, target: target{ratio: 0.95},
 	}},
 		computeRows(time.Microsecond, perProc),
 		computeRows(time.Microsecond, defaultLimit),
 		computeRows(50*time.Microsecond, defaultLimit))
+}
+
+// observerCost has one processor, so that the submitter's share of the cost adds to the worker's.
+func observerCost(t *trial) {
+	batches(1000, 1)(t, ourPool(perProc))
+	without := t.figure
+	batches(1000, 1)(t, ourPool(perProc, pool.WithObserver(func(pool.Observation) {})))
+	t.figure -= without
 }
 
 // flood is a load of functions that do nothing but count themselves.

@@ -17,8 +17,11 @@ var (
 	// ErrThreadLimit means that the process would have more than 4,096 pinned threads.
 	// The Go runtime aborts a process at 10,000.
 	ErrThreadLimit = errs.ErrThreadLimit
-	// ErrDeadlock means that a callback tried to wait for itself, or for something queued
-	// behind it in a pool with a maximum of 1. Longer cycles are not detected.
+	// ErrDeadlock means that a wait could never have ended: a callback waited for itself, or
+	// for something queued behind it in a pool with a maximum of 1, or callbacks of any pools
+	// were blocked in waits of this module's that only they could end. Then one wait is refused,
+	// and its error spells out the cycle. A cycle through a context with a deadline is left to
+	// that, and waits on the program's own channels and locks are not seen.
 	ErrDeadlock = errs.ErrDeadlock
 	// ErrCanceled is the outcome of a call or task that was discarded before it started,
 	// and of an aborted I/O operation.

@@ -89,7 +89,7 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 
 // SubmitContext is [Pool.SubmitPriority], but waits its turn for room if the queue is at
 // its limit. If ctx ends or the pool closes first, fn is not queued. The context has no
-// hold on fn once it is. From the only worker it gives [ErrDeadlock] rather than wait.
+// hold on fn once it is. It gives [ErrDeadlock] if no worker could ever make room.
 // Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
 	if fn == nil {

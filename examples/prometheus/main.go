@@ -1,5 +1,6 @@
-// Prometheus exports a pool's statistics as metrics, and prints one scrape. A
-// service would hand the registry to promhttp.HandlerFor instead.
+// Prometheus exports a pool's statistics and two histograms on /metrics, and serves
+// its report on /debug/threadpool. It does some work, fetches both over loopback and
+// prints them.
 package main
 
 import (
@@ -7,37 +8,53 @@ import (
 	"errors"
 	"io"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/threadpool/threadpool/pool"
 )
 
-func scrape(w io.Writer, registry prometheus.Gatherer) error {
-	families, err := registry.Gather()
+// newService returns a pool, and the handler that shows it.
+func newService(name string) (*pool.Pool, http.Handler, error) {
+	times := newHistograms()
+	p, err := pool.New(pool.WithName(name), pool.WithObserver(times.observe))
+	if err != nil {
+		return nil, nil, err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(newCollector(p.Stats), times.waited, times.ran)
+
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	// The report has stacks and stops the world, so keep it as private as /debug/pprof.
+	mux.HandleFunc("GET /debug/threadpool", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = io.WriteString(w, p.Snapshot().String()) // fails only if the client has gone
+	})
+	return p, mux, nil
+}
+
+func fetch(w io.Writer, server *httptest.Server, path string) error {
+	response, err := server.Client().Get(server.URL + path)
 	if err != nil {
 		return err
 	}
-	for _, family := range families {
-		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err = io.Copy(w, response.Body)
+	return errors.Join(err, response.Body.Close())
 }
 
 func run(w io.Writer) (err error) {
-	p, err := pool.New(pool.WithName("thumbnails"), pool.WithMinWorkers(2), pool.WithMaxWorkers(2))
+	p, handler, err := newService("thumbnails")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, p.Close()) }()
-	registry := prometheus.NewRegistry()
-	if err := registry.Register(newCollector(p.Stats)); err != nil {
-		return err
-	}
+	server := httptest.NewServer(handler)
+	defer server.Close()
 
 	for range 100 {
 		if err := p.Submit(func() {}); err != nil {
@@ -47,7 +64,7 @@ func run(w io.Writer) (err error) {
 	if err := p.Wait(context.Background()); err != nil {
 		return err
 	}
-	return scrape(w, registry)
+	return errors.Join(fetch(w, server, "/metrics"), fetch(w, server, "/debug/threadpool"))
 }
 
 func main() {

@@ -2,12 +2,16 @@ package main
 
 import (
 	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.uber.org/goleak"
 
@@ -20,9 +24,23 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestScrapeSeesWorkDoneAfterRegistration(t *testing.T) {
 	var out strings.Builder
 	testkit.OK(t, run(&out))
-	if want := "threadpool_completed_total{pool=\"thumbnails\"} 100\n"; !strings.Contains(out.String(), want) {
-		t.Errorf("the scrape lacks %q:\n%s", want, &out)
+	for _, want := range []string{
+		`threadpool_completed_total{pool="thumbnails"} 100`,
+		`threadpool_queue_wait_seconds_count{pool="thumbnails",priority="normal"} 100`,
+		`threadpool_run_time_seconds_count{pool="thumbnails",priority="normal"} 100`,
+		`pool "thumbnails": 0 running, of at most 500`,
+	} {
+		if !strings.Contains(out.String(), want+"\n") {
+			t.Errorf("the output lacks %q:\n%s", want, &out)
+		}
 	}
+}
+
+func scrape(w io.Writer, registry prometheus.Gatherer) error {
+	response := httptest.NewRecorder()
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/", nil))
+	_, err := io.Copy(w, response.Body)
+	return err
 }
 
 func TestEveryStatisticHasItsMetric(t *testing.T) {

@@ -297,3 +297,57 @@ func TestExploreASerialPoolAnswersEachCall(t *testing.T) {
 		})
 	}
 }
+
+// Each of these could look like a deadlock for a moment, and none is one.
+func TestExploreNoLegalNestedWaitIsRefused(t *testing.T) {
+	eachPool(t, 2, 3000, func(w *world) {
+		other := environ.CallbackEnviron{Pool: must(pool.New(pool.WithMaxWorkers(1)))}
+		o, view := w.newWork(), environ.CallbackEnviron{Pool: must(w.pool.Limited(1))}
+		leaf := task.Run(w.env, func(*work.Instance) (int, error) {
+			return 0, task.For(ctx, view, 2, func(int) error { w.body(); return nil })
+		})
+		across := task.Run(other, func(*work.Instance) (int, error) { return leaf.Wait(ctx) })
+		must(task.Run(w.env, func(in *work.Instance) (int, error) {
+			must(task.Run(view, w.task).Join(in))
+			must(across.Wait(ctx))
+			return 0, errors.Join(o.Submit(), o.WaitForCallbacks(ctx, false), other.Pool.Close())
+		}).Wait(ctx))
+	})
+}
+
+func TestExploreExactlyOneWaitOfACycleIsRefused(t *testing.T) {
+	eachPool(t, 2, 3000, func(w *world) {
+		var started sync.WaitGroup
+		started.Add(2)
+		refusals := 0
+		waiter := func() {
+			o := w.newWork()
+			_, err := task.Run(w.env, func(*work.Instance) (int, error) {
+				started.Done()
+				started.Wait()
+				return 0, errors.Join(o.Submit(), o.WaitForCallbacks(ctx, false))
+			}).Wait(ctx)
+			if errors.Is(err, pool.ErrDeadlock) {
+				refusals++
+			}
+		}
+		w.Together(waiter, waiter)
+		w.Check(refusals == 1, "%d waits were refused", refusals)
+	})
+}
+
+func TestExploreHelpersOfAFullLimitedPoolMissNoPermit(t *testing.T) {
+	eachPool(t, 2, 3000, func(w *world) {
+		view := environ.CallbackEnviron{Pool: must(w.pool.Limited(1))}
+		var joined sync.WaitGroup
+		joined.Add(2)
+		joiner := func() {
+			must(task.Run(w.env, func(in *work.Instance) (int, error) {
+				defer joined.Wait() // so that this worker does not take the other's task
+				defer joined.Done()
+				return task.Run(view, w.task).Join(in)
+			}).Wait(ctx))
+		}
+		w.Together(joiner, joiner)
+	})
+}

@@ -14,7 +14,8 @@ import (
 )
 
 // For calls body(i) for each i from 0 to n-1, in parallel on env's pool, and waits: Parallel.For.
-// Called on a worker of that pool it takes part, so it cannot hang for want of one.
+// Called on a worker of that pool, or of any that shares those workers, it takes part, so it cannot
+// hang for want of one.
 //
 // The first error, handled panic or Goexit, or the context's end, skips what has not started, and
 // is returned once the rest has finished. If the pool discards the loop with some of it undone,

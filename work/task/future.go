@@ -74,8 +74,9 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 // *pool.PanicError, pool.ErrGoexit, pool.ErrCanceled or the error that refused it. If ctx ends
 // first it returns ctx's error, and the task goes on.
 //
-// It runs nothing itself, so inside a callback prefer [Future.Join]. From the task itself, or for
-// one that is queued behind the caller in a pool with a maximum of 1, it gives pool.ErrDeadlock.
+// It keeps its worker idle, so inside a callback prefer [Future.Join]. It runs the task itself only
+// when nothing else ever could, and the task's pool has a maximum above 1. Any other wait that could
+// never end gives pool.ErrDeadlock.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
 	return f.outcome("Future.Wait", f.job.Wait(ctx, "Future.Wait", sched.JoinOrRefuse))
 }

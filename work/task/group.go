@@ -48,8 +48,9 @@ func (g *Group) Go(fn func(context.Context) error) {
 func (g *Group) over() bool { return g.set.Stopped() || g.parent.Err() != nil }
 
 // Wait blocks until every function has finished or been skipped, and returns the first error, or
-// else the context's. On a worker of the group's pool it runs functions itself meanwhile, so it
-// cannot hang for want of one. From one of those functions it gives pool.ErrDeadlock.
+// else the context's. On a worker of the group's pool, or of any that shares those workers, it runs
+// functions itself meanwhile, within each limited pool's bound, so it cannot hang for want of one. It
+// gives pool.ErrDeadlock from one of those functions, or in a cycle in which no other wait could be refused.
 func (g *Group) Wait() error {
 	if err := g.set.Wait(g.parent, "Group.Wait"); err != nil {
 		return errs.In("Group.Wait", err)

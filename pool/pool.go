@@ -11,6 +11,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -95,7 +96,7 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func(
 	if fn == nil {
 		return errs.In("pool.SubmitContext", errs.ErrNilCallback)
 	}
-	return errs.In("pool.SubmitContext", p.core().SubmitContext(ctx, level, sched.Func(fn)))
+	return errs.In("pool.SubmitContext", await.Submit(ctx, p.core(), level, sched.Func(fn)))
 }
 
 // Wait blocks until nothing is queued or running, or until ctx ends. After it returns nil
@@ -103,7 +104,7 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func(
 // it waiting; armed timers, waits and unfinished I/O do not. From one of the pool's own
 // callbacks it gives [ErrDeadlock]. Win32 can wait only on objects and cleanup groups.
 func (p *Pool) Wait(ctx context.Context) error {
-	return errs.In("pool.Wait", p.core().Wait(ctx))
+	return errs.In("pool.Wait", await.Idle(ctx, p.core()))
 }
 
 // CancelPending discards what is queued, and returns how many callbacks that was. It
@@ -122,13 +123,13 @@ func (p *Pool) CancelPending() (int, error) {
 // finish. From one of those callbacks it starts the close and returns nil. It may be
 // called again; Wait, CancelPending and Stats keep working, and all else gives [ErrClosed].
 func (p *Pool) Close() error {
-	return errs.In("pool.Close", p.core().Shutdown(context.Background()))
+	return errs.In("pool.Close", await.Shutdown(context.Background(), p.core()))
 }
 
 // Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
 // returns ctx's error. The drain goes on.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	return errs.In("pool.Shutdown", p.core().Shutdown(ctx))
+	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
 }
 
 // Context returns a context that ends when a [Pool.Shutdown] gives up waiting, or when the

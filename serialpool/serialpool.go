@@ -8,6 +8,7 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -93,7 +94,7 @@ func (p *Pool) RunPending() (int, error) {
 
 // Wait is [pool.Pool.Wait].
 func (p *Pool) Wait(ctx context.Context) error {
-	return errs.In("serialpool.Wait", p.core().Wait(ctx))
+	return errs.In("serialpool.Wait", await.Idle(ctx, p.core()))
 }
 
 // CancelPending is [pool.Pool.CancelPending]. A discarded Call returns pool.ErrCanceled.
@@ -104,7 +105,7 @@ func (p *Pool) Close() error { return p.plain().Close() }
 
 // Shutdown is [pool.Pool.Shutdown].
 func (p *Pool) Shutdown(ctx context.Context) error {
-	return errs.In("serialpool.Shutdown", p.core().Shutdown(ctx))
+	return errs.In("serialpool.Shutdown", await.Shutdown(ctx, p.core()))
 }
 
 // Context is [pool.Pool.Context].

@@ -4,9 +4,10 @@ package cleanup
 import (
 	"context"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
-	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -18,7 +19,7 @@ type Member interface {
 	// been discarded, or nil.
 	Discard() (finish func())
 	// Wait returns the wait for all its callbacks, after a Discard if that is set.
-	Wait(call string, discard bool) sched.Wait
+	Wait(call string, discard bool) await.Wait
 }
 
 // Group is a cleanup group. A public type is defined from it, so it has no exported or embedded field.
@@ -41,7 +42,7 @@ type Membership struct {
 	group    *Group
 	member   Member
 	onCancel func()
-	life     sched.Lifetime
+	life     scope.Lazy
 	canceled xsync.Bool // a cancelling close covered it
 	released xsync.Bool // it was closed by its own Close
 }
@@ -67,7 +68,7 @@ func (m *Membership) Join() error {
 }
 
 // Lifetime returns what a cancelling close ends.
-func (m *Membership) Lifetime() *sched.Lifetime {
+func (m *Membership) Lifetime() *scope.Lazy {
 	if m == nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
@@ -21,7 +22,7 @@ type Set struct {
 	owner SetOwner
 
 	stopped xsync.Bool
-	helped  xsync.Bool   // a waiter has wanted to hear of new parts
+	watched xsync.Bool   // a worker has waited. A new part may be for it to run, or may make its wait a deadlock
 	changed xsync.Signal // none is pending, it has stopped, or there is a new part to help with
 
 	_       [xsync.CacheLine]byte
@@ -130,7 +131,7 @@ func (s *Set) list(p *part) {
 	}
 	s.parts = append(s.parts, p)
 	s.mu.Unlock()
-	if s.helped.Load() || s.Stopped() {
+	if s.watched.Load() || s.Stopped() {
 		s.changed.Notify()
 	}
 }
@@ -194,7 +195,7 @@ func (s *Set) Wait(ctx context.Context, call string) (err error) {
 	if s.Done() {
 		return nil
 	}
-	wait := sched.Wait{Call: call, Pool: s.env.Pool(), Target: s, Signal: &s.changed, Helper: s, Remedy: sched.RefuseLast}
+	wait := await.Wait{Call: call, Pool: s.env.Pool(), Target: s, Signal: &s.changed, Helper: s, Remedy: await.RefuseLast}
 	if s.mayHaveStarted() { // so the caller may be one of them, which must not help
 		if err := wait.Check(); err != nil {
 			return err
@@ -205,7 +206,9 @@ func (s *Set) Wait(ctx context.Context, call string) (err error) {
 			return nil
 		}
 	}
-	if !errors.Is(err, errs.ErrDeadlock) {
+	if errors.Is(err, errs.ErrDeadlock) {
+		s.owner.PartFailed(errs.In(call, err)) // or another wait would take the skipped parts for done
+	} else {
 		err = nil
 	}
 	s.Stop()
@@ -228,7 +231,7 @@ func (p *part) queued() bool {
 	return queued
 }
 
-// Help is part of sched.Helper. It skips or runs one part.
+// Help is part of await.Helper. It skips or runs one part.
 func (s *Set) Help(w *sched.Worker) bool {
 	if s.Stopped() {
 		p := s.oldest()
@@ -237,10 +240,12 @@ func (s *Set) Help(w *sched.Worker) bool {
 		}
 		return p != nil
 	}
+	if w != nil {
+		s.watched.Store(true)
+	}
 	if !w.MayHelp(s.env.Pool()) {
 		return false
 	}
-	s.helped.Store(true)
 	p := s.oldest()
 	if p == nil || !w.RunInline(&p.entry, p.Owner()) && p.queued() { // its pool may be full
 		return false
@@ -249,10 +254,10 @@ func (s *Set) Help(w *sched.Worker) bool {
 	return true
 }
 
-// Done is part of sched.Target.
+// Done is part of await.Target.
 func (s *Set) Done() bool { return s.pending.Load() == 0 }
 
-// Covers is part of sched.Target.
+// Covers is part of await.Target.
 func (s *Set) Covers(f *sched.Frame) bool {
 	for o := range f.Owners {
 		if p := partOf(o); p != nil && p.set == s {
@@ -262,10 +267,10 @@ func (s *Set) Covers(f *sched.Frame) bool {
 	return false
 }
 
-// Needs is part of sched.Target.
-func (s *Set) Needs() sched.Need {
+// Needs is part of await.Target.
+func (s *Set) Needs() await.Need {
 	s.mu.Lock()
 	parts := slices.Clone(s.parts)
 	s.mu.Unlock()
-	return sched.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued), Running: true}
+	return await.Need{Queued: !s.Stopped() && slices.ContainsFunc(parts, (*part).queued), Running: true}
 }

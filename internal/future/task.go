@@ -6,10 +6,12 @@ import (
 	"context"
 	"errors"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -36,7 +38,7 @@ type extra struct {
 	ended   xsync.Signal // for DoneChan alone, which must not close early
 	changed xsync.Signal // for waits: it is done, or has a new attached child
 	member  *cleanup.Membership
-	life    *sched.Lifetime // of that membership, or of whoever spawned the task
+	life    *scope.Lazy // of that membership, or of whoever spawned the task
 	family  xsync.Pointer[family]
 	chain
 }
@@ -189,7 +191,7 @@ func (t *Task) DoneChan() <-chan struct{} {
 
 // Wait blocks until the task is done or ctx ends. It runs nothing, unless the remedy allows that and it is the
 // way out of a deadlock.
-func (t *Task) Wait(ctx context.Context, call string, remedy sched.Remedy) error {
+func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
@@ -198,7 +200,7 @@ func (t *Task) Wait(ctx context.Context, call string, remedy sched.Remedy) error
 	}
 	wait := (*member)(t).Wait(call, false)
 	wait.Remedy = remedy
-	if err := wait.Run(ctx); !errors.Is(err, sched.ErrMustJoin) {
+	if err := wait.Run(ctx); !errors.Is(err, await.ErrMustJoin) {
 		return err
 	}
 	return t.join(ctx, call)
@@ -220,7 +222,7 @@ func (o *owner) Parent() sched.Owner {
 	return nil
 }
 
-func (o *owner) Lifetime() *sched.Lifetime {
+func (o *owner) Lifetime() *scope.Lazy {
 	if x := o.extra.Load(); x != nil {
 		return x.life
 	}
@@ -236,14 +238,14 @@ type (
 func (a *awaited) Done() bool                 { return a.done.Load() }
 func (a *awaited) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(a)) }
 
-func (a *awaited) Needs() sched.Need {
+func (a *awaited) Needs() await.Need {
 	held, queued := a.entry.Stage()
 	need := (*discarded)(a).Needs()
 	need.Queued, need.Running = need.Queued || held || queued, !held && !queued
 	return need
 }
 
-func (a *awaited) Antecedent() (sched.Target, *sched.Pool) {
+func (a *awaited) Antecedent() (await.Target, *sched.Pool) {
 	x := (*Task)(a).more()
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -256,11 +258,11 @@ func (a *awaited) Antecedent() (sched.Target, *sched.Pool) {
 func (d *discarded) Done() bool                 { return d.done.Load() }
 func (d *discarded) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(d)) }
 
-func (d *discarded) Needs() sched.Need {
+func (d *discarded) Needs() await.Need {
 	if family := (*Task)(d).children(); family != nil {
 		return family.Needs()
 	}
-	return sched.Need{Running: true}
+	return await.Need{Running: true}
 }
 
 // member is Task as its cleanup group sees it.
@@ -277,9 +279,9 @@ func (m *member) Discard() (finish func()) {
 	return (*owner)(t).Discarded
 }
 
-func (m *member) Wait(call string, discard bool) sched.Wait {
+func (m *member) Wait(call string, discard bool) await.Wait {
 	t := (*Task)(m)
-	wait := sched.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().changed}
+	wait := await.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().changed}
 	if discard {
 		wait.Target = (*discarded)(t)
 	}

@@ -126,11 +126,13 @@ func newGraph(t *rapid.T) *graph {
 
 // finish ends every task. If a deadlock has been missed, the bubble fails.
 func (g *graph) finish(t *rapid.T) {
+	g.mu.Lock()
 	for _, each := range g.tasks {
 		if !each.done {
 			close(each.orders)
 		}
 	}
+	g.mu.Unlock()
 	for _, p := range g.pools {
 		if err := p.real.Close(); err != nil {
 			t.Error(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -229,9 +230,9 @@ func (s *source) Discard(d *sched.Discarded) {
 	}
 }
 
-func (s *source) Discarded()                { (*Object)(s).settle() }
-func (*source) Parent() sched.Owner         { return nil }
-func (s *source) Lifetime() *sched.Lifetime { return s.member.Lifetime() }
+func (s *source) Discarded()            { (*Object)(s).settle() }
+func (*source) Parent() sched.Owner     { return nil }
+func (s *source) Lifetime() *scope.Lazy { return s.member.Lifetime() }
 
 func (s *source) Finish(error) {
 	if s.counts.Add(^uint64(0))&runningMask == 0 {
@@ -251,9 +252,9 @@ func Disassociate(f *sched.Frame) {
 // disassociated is Object as the owner of such a callback.
 type disassociated Object
 
-func (*disassociated) Discarded()                  {}
-func (*disassociated) Parent() sched.Owner         { return nil }
-func (d *disassociated) Lifetime() *sched.Lifetime { return d.member.Lifetime() }
+func (*disassociated) Discarded()              {}
+func (*disassociated) Parent() sched.Owner     { return nil }
+func (d *disassociated) Lifetime() *scope.Lazy { return d.member.Lifetime() }
 
 func (d *disassociated) Finish(error) {
 	d.apart.Add(-1)

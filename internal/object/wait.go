@@ -3,6 +3,7 @@ package object
 import (
 	"context"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 )
@@ -41,8 +42,8 @@ type target struct {
 	all     bool // disassociated callbacks count
 }
 
-func (t *target) wait(call string) sched.Wait {
-	return sched.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
+func (t *target) wait(call string) await.Wait {
+	return await.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
 }
 
 func (t *target) Done() bool { return t.isIdle() && (!t.all || t.apart.Load() == 0) }
@@ -51,10 +52,10 @@ func (t *target) Covers(f *sched.Frame) bool {
 	return f.HoldsUp((*source)(t.Object)) || t.all && f.HoldsUp((*disassociated)(t.Object))
 }
 
-func (t *target) Needs() sched.Need {
+func (t *target) Needs() await.Need {
 	queued := !t.discard && (t.owed.Load() != 0 || t.Queued())
 	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
-	return sched.Need{Queued: queued, Running: started, Parents: started}
+	return await.Need{Queued: queued, Running: started, Parents: started}
 }
 
 // Wait blocks until the object is idle. If cancel is set it discards what is queued, and whatever is
@@ -120,6 +121,6 @@ func (m *member) Discard() (finish func()) {
 	return nil
 }
 
-func (m *member) Wait(call string, discard bool) sched.Wait {
+func (m *member) Wait(call string, discard bool) await.Wait {
 	return (&target{Object: (*Object)(m), discard: discard, all: true}).wait(call)
 }

@@ -172,6 +172,9 @@ func (p *Pool[J]) reached(stage uint32) bool {
 	return false
 }
 
+// Exceeded reports whether p, or a pool above it, runs more callbacks than its maximum.
+func (p *Pool[J]) Exceeded() bool { return p != nil && (p.Permits.Exceeded() || p.parent.Exceeded()) }
+
 // Close shuts the gate. The first call then runs disarm, before the pool can drain.
 func (p *Pool[J]) Close(disarm func()) {
 	p.mu.Lock()

@@ -1,47 +1,18 @@
 package sched
 
 import (
-	"sync"
+	"fmt"
 
-	"github.com/petermattis/goid"
-
+	"github.com/threadpool/threadpool/internal/gls"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Go has no goroutine-local storage, so a table leads from a goroutine's id to the worker that it is.
-// Its locks order nothing but the maps, so they are not xsync's.
-var byGoroutine [64]struct {
-	mu      sync.Mutex
-	workers map[int64]*Worker
-	_       [xsync.CacheLine - 16]byte
-}
+// This is what a blocking wait needs to know of its caller.
 
-// setCurrent makes w, which may be nil, the calling goroutine's worker.
-func setCurrent(w *Worker) {
-	id := goid.Get()
-	shard := &byGoroutine[id%int64(len(byGoroutine))]
-	shard.mu.Lock()
-	defer shard.mu.Unlock()
-	switch {
-	case w == nil:
-		if delete(shard.workers, id); len(shard.workers) == 0 {
-			shard.workers = nil // a map never shrinks
-		}
-	case shard.workers == nil:
-		shard.workers = map[int64]*Worker{id: w}
-	default:
-		shard.workers[id] = w
-	}
-}
+var byGoroutine gls.Table[Worker]
 
 // Current returns the worker, of any pool, that the calling goroutine is, or nil.
-func Current() *Worker {
-	id := goid.Get()
-	shard := &byGoroutine[id%int64(len(byGoroutine))]
-	shard.mu.Lock()
-	defer shard.mu.Unlock()
-	return shard.workers[id]
-}
+func Current() *Worker { return byGoroutine.Get() }
 
 // Caller is Current, for a call that concerns p.
 func (p *Pool) Caller() *Worker {
@@ -50,4 +21,58 @@ func (p *Pool) Caller() *Worker {
 		return caller()
 	}
 	return w
+}
+
+// Frames yields the worker's frames, innermost first. A nil worker has none.
+func (w *Worker) Frames(yield func(*Frame) bool) {
+	for f := w.innermost(); f != nil && yield(f); {
+		f = f.outer
+	}
+}
+
+// RunsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so it holds
+// p's permits.
+func (w *Worker) RunsOn(p *Pool) bool {
+	for f := w.top; f != nil; f = f.outer {
+		if f.RunsOn(p) {
+			return true
+		}
+	}
+	return false
+}
+
+// HasPermit reports whether the worker is in its loop over callbacks, perhaps in a hook between two.
+func (w *Worker) HasPermit() bool { return w.phase == busy }
+
+// Blocked is a wait that a worker is blocked in.
+type Blocked struct {
+	Wait fmt.Stringer
+	// Signal is notified when a maximum has been lowered, which can make a deadlock of the wait.
+	Signal *xsync.Signal
+}
+
+// Block precedes the worker's blocking. It returns a channel, or nil, that is closed when a limited pool which the
+// worker could not help may have a permit again.
+func (w *Worker) Block(b *Blocked) (permitFreed <-chan struct{}) {
+	w.activity.blocked.Store(b)
+	w.member.Deactivate()
+	permitFreed, w.permitFreed = w.permitFreed, nil
+	return permitFreed
+}
+
+// Unblock follows it.
+func (w *Worker) Unblock() { w.activity.blocked.Store(nil) }
+
+// wakeBlocked follows the lowering of p's maximum, and the return of a permit that exceeded it.
+func (p *Pool) wakeBlocked() {
+	if !p.queues.Permits.Full() {
+		return
+	}
+	p.root.mu.Lock()
+	defer p.root.mu.Unlock()
+	for n := p.root.roster.Front(); n != nil; n = n.Next() {
+		if b := n.Value.activity.blocked.Load(); b != nil {
+			b.Signal.Notify()
+		}
+	}
 }

@@ -17,10 +17,10 @@ func (f *Frame) claimNext() bool {
 		return true
 	}
 	f.leaveQueue()
-	w.pace.ownTurns = 0
-	for queues, tries := &w.root.pool.queues, 1; !w.pace.crowded; tries++ {
+	w.ownTurns = 0
+	for queues, tries := &w.root.pool.queues, 1; !w.pace.Crowded; tries++ {
 		q := queues.First()
-		if q == nil && w.awaitFlood(queues.Backlog) {
+		if q == nil && w.pace.AwaitFlood(queues.Backlog) {
 			continue
 		}
 		if q == nil || !w.admitted(q) {
@@ -31,7 +31,7 @@ func (f *Frame) claimNext() bool {
 			f.last = f.claim.Queue
 			return true
 		case r == runq.Lost:
-			w.lostRace()
+			w.pace.LostRace(&queues.Permits)
 		case queues.Permits.Exceeded():
 			return false
 		case xsync.Checked || tries%64 == 0:
@@ -51,14 +51,14 @@ func (f *Frame) claimNearby() bool {
 	if !w.member.Active(q.Rank()) {
 		return false
 	}
-	if d := w.deque(q); d != nil && w.pace.ownTurns < ownTurns && d.Pop(&f.claim) {
-		w.pace.ownTurns++
+	if d := w.deque(q); d != nil && w.ownTurns < ownTurns && d.Pop(&f.claim) {
+		w.ownTurns++
 		return true
 	}
 	if !q.Borrows() || !q.Unopposed() || q.Take(&f.claim) != runq.Taken {
 		return false
 	}
-	f.last, w.pace.ownTurns = f.claim.Queue, 0
+	f.last, w.ownTurns = f.claim.Queue, 0
 	return true
 }
 
@@ -78,10 +78,10 @@ func (w *Worker) leaveLimited(p, end *Pool) {
 			d.Abandon()
 		}
 	}
-	exceeded := p.exceeded()
+	exceeded := p.queues.Exceeded()
 	p.queues.Return(&end.queues)
 	for ; exceeded && p != end; p = p.parent {
-		p.findDeadlocks()
+		p.wakeBlocked()
 	}
 }
 
@@ -113,13 +113,24 @@ func (f *Frame) Spawn(e *Entry, job Job, flags runq.Flags) {
 // never should, since it would only return to its waiter.
 func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
 	w, q := f.worker, f.claim.Queue
-	if !w.member.Active(q.Rank()) {
+	if !w.member.Active(q.Rank()) && w.longCallbacks == 0 {
 		if !w.member.Admit(q.Rank()) && f.outer == nil {
 			return true
 		}
 		w.member.Relay()
 	}
 	return f.outer == nil && (!q.MayStart() || turn && (q.Len() > spares || !q.Unopposed()))
+}
+
+// mayRetry follows a streak's failure to claim, and reports whether it should try again.
+func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
+	switch {
+	case r != runq.Empty:
+		return r == runq.Lost && !w.pace.LostRace(&w.root.pool.queues.Permits)
+	case repeater != nil:
+		return w.pace.AwaitFlood(repeater.Backlog)
+	}
+	return w.pace.AwaitFlood(q.Functions)
 }
 
 // A Repeater is a source whose callbacks are all the same, so that a worker can take one after another

@@ -3,9 +3,7 @@ package sched
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // A pool closes in steps, and never goes back:
@@ -18,40 +16,18 @@ import (
 // A limited pool sees its parent's gate as its own, and the parent is not idle until it is, so closing
 // a pool needs no list of those that borrow from it.
 
-// Shutdown closes the pool, and waits for that until ctx ends.
-func (p *Pool) Shutdown(ctx context.Context) error {
-	switch {
-	case ctx == nil:
-		return errs.ErrNilContext
-	case p.root == nil:
-		return errZeroPool
-	case p.isDefault():
-		return errs.Invalid("the default pool cannot be closed")
-	case p.closed.Load():
-		return nil
-	}
-	wait := Wait{Call: "Pool.Close", Pool: p, Target: (*untilClosed)(p), Signal: &p.queues.Changed}
-	w := p.Caller()
-	own := w != nil && w.root == p.root && (p.parent == nil || w.runsOn(p))
-	if !own {
-		if err := wait.Check(); err != nil {
-			return err
-		}
-	}
-	p.queues.Close(p.disarm)
-	if own {
-		return nil
-	}
-	err := wait.Run(ctx)
-	if err != nil && ctx.Err() != nil {
-		p.life.End()
-	}
-	return err
-}
+// Close begins to close the pool. Its queues' Changed is notified once it is Closed.
+func (p *Pool) Close() { p.queues.Close(p.disarm) }
+
+// Closed reports whether the pool has finished closing.
+func (p *Pool) Closed() bool { return p.closed.Load() }
+
+// EndContext ends the pool's context early.
+func (p *Pool) EndContext() { p.life.End() }
 
 func (p *Pool) disarm() {
 	if p.room != nil {
-		close(p.room.closed)
+		close(p.room.Closed)
 	}
 	p.open.End()
 }
@@ -85,33 +61,6 @@ func (p *Pool) Open() *scope.Scope {
 	return &p.open
 }
 
-// Wait blocks until nothing is queued or running.
-func (p *Pool) Wait(ctx context.Context) error {
-	if p.root == nil {
-		return errZeroPool
-	}
-	wait := Wait{Call: "Pool.Wait", Pool: p, Target: (*untilIdle)(p), Signal: &p.queues.Changed}
-	return wait.Run(ctx)
-}
-
-// untilIdle and untilClosed are a Pool as the target of a wait.
-type (
-	untilIdle   Pool
-	untilClosed Pool
-)
-
-func (t *untilIdle) Done() bool  { return t.queues.Idle() }
-func (t *untilIdle) Needs() Need { return Need{Queued: !t.queues.Empty(), Running: true} }
-
-// Covers includes a hook that runs between two callbacks, under the worker's permit.
-func (t *untilIdle) Covers(f *Frame) bool {
-	return f.runsOn((*Pool)(t)) || f.pool == (*Pool)(t) && f.worker.phase == busy
-}
-
-func (t *untilClosed) Done() bool           { return t.closed.Load() }
-func (t *untilClosed) Covers(f *Frame) bool { return f.pool.within((*Pool)(t)) }
-func (t *untilClosed) Needs() Need          { return (*untilIdle)(t).Needs() }
-
 // Context returns the context that ends when the pool has closed, or a Shutdown of it has given up. It
 // carries the workers' profiler labels.
 func (p *Pool) Context() context.Context {
@@ -130,33 +79,5 @@ func (p *Pool) scope() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}
-	return p.life.scope(p.parent, p.root)
-}
-
-// Lifetime is a context that is made only when somebody asks for it.
-type Lifetime struct {
-	made  xsync.Pointer[scope.Scope]
-	ended xsync.Bool
-}
-
-// scope returns the context, which also ends with that of the pool above, if there is one.
-func (l *Lifetime) scope(above *Pool, r *root) *scope.Scope {
-	if l.made.Load() == nil {
-		s := new(scope.Scope)
-		s.Init(r.labels, above.scope())
-		l.made.CompareAndSwap(nil, s)
-	}
-	s := l.made.Load()
-	if l.ended.Load() {
-		s.End()
-	}
-	return s
-}
-
-// End ends the context.
-func (l *Lifetime) End() {
-	l.ended.Store(true)
-	if s := l.made.Load(); s != nil {
-		s.End()
-	}
+	return p.life.Get(p.root.labels, p.parent.scope())
 }

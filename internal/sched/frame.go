@@ -17,10 +17,10 @@ type Frame struct {
 	worker       *Worker
 	outer, inner *Frame
 	depth        int
-	last         *Queue // where its last claim came from; it still holds the permits for that
+	last         *runq.Queue[Job] // where its last claim came from; it still holds the permits for that
 
 	// Set before run.
-	claim  Claim
+	claim  runq.Claim[Job]
 	owner  Owner // if nil, it is the claim's
 	inline bool  // it is part of the outer callback
 	hook   bool  // it is no callback
@@ -88,7 +88,7 @@ func (f *Frame) run(streak bool) {
 		if w.activity.stamped.Load() {
 			w.startAge()
 		}
-		if w.pace.ran++; w.pace.ran&w.resetMask == 0 {
+		if w.pace.Ran++; w.pace.Ran&w.resetMask == 0 {
 			w.reset()
 		}
 	}
@@ -123,7 +123,7 @@ func (f *Frame) begin() Job {
 	if w.top, f.returned = f, false; f.inline {
 		return job
 	}
-	w.pace.ran++
+	w.pace.Ran++
 	if w.reset(); f.hook {
 		return job
 	}
@@ -254,6 +254,9 @@ func (f *Frame) end() {
 		f.claim, f.pool, f.counter = Claim{}, nil, nil
 	}
 	if f.eventful {
+		if f.long {
+			f.worker.longCallbacks--
+		}
 		f.eventful, f.events = false, events{}
 	}
 	if family != nil {

@@ -64,7 +64,7 @@ func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
 		defer w.release()
 	}
 	held := p
-	for held.parent != nil && !w.runsOn(held) {
+	for held.parent != nil && !w.RunsOn(held) {
 		held = held.parent
 	}
 	inline := w.tally.running.Load() > 0
@@ -72,6 +72,7 @@ func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
 		if w.permitFreed = p.queues.Borrow(&held.queues); w.permitFreed != nil {
 			return false
 		}
+		defer w.activity.helping.Store(w.activity.helping.Swap(p))
 		defer w.root.notify()
 		defer w.leaveLimited(p, held)
 		if inline {

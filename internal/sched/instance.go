@@ -1,6 +1,10 @@
 package sched
 
-import "context"
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/scope"
+)
 
 // Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that
 // outlives its callback is always caught.
@@ -61,7 +65,9 @@ func (f *Frame) CountAsCanceled() {
 // As in Win32, only the first call checks.
 func (f *Frame) MayRunLong() bool {
 	repeated := f.long
-	f.long, f.eventful = true, true
+	if f.long, f.eventful = true, true; !repeated {
+		f.worker.longCallbacks++
+	}
 	free := true
 	for p := f.pool; p != nil && !repeated; p = p.parent {
 		free = free && !p.queues.Permits.Full()
@@ -76,7 +82,7 @@ func (f *Frame) OnReturn(fn func()) {
 }
 
 // Lifetime returns that of the callback's owner, or nil.
-func (f *Frame) Lifetime() *Lifetime {
+func (f *Frame) Lifetime() *scope.Lazy {
 	if f.owner == nil {
 		return nil
 	}
@@ -86,7 +92,7 @@ func (f *Frame) Lifetime() *Lifetime {
 // Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
 func (f *Frame) Context() context.Context {
 	if l := f.Lifetime(); l != nil {
-		return l.scope(f.pool, f.pool.root)
+		return l.Get(f.pool.root.labels, f.pool.scope())
 	}
 	return f.pool.Context()
 }

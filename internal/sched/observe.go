@@ -30,7 +30,7 @@ func (f *Frame) startObserving(job Job) Job {
 // observe follows the callback and its OnReturn functions.
 func (f *Frame) observe() {
 	cfg := f.worker.root.cfg
-	f.observed, f.direct = false, false // the observer's panic is not for a Call's caller
+	f.observed = false
 	cfg.Observer(config.Observation{
 		Pool:     cfg.Name,
 		Priority: levelOf(f.claim.Queue),

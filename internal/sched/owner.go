@@ -1,5 +1,7 @@
 package sched
 
+import "github.com/threadpool/threadpool/internal/scope"
+
 // Owner is what a callback belongs to: an object, a task, a call.
 type Owner interface {
 	// Finish says that the callback, and its attached children, have ended. The error is a
@@ -10,7 +12,7 @@ type Owner interface {
 	// Parent returns an owner that cannot finish before this one has, or nil.
 	Parent() Owner
 	// Lifetime returns what ends its callbacks' context besides their pool, or nil.
-	Lifetime() *Lifetime
+	Lifetime() *scope.Lazy
 }
 
 // Owned is the job of an Entry. A Source that gives itself in a claim is its own Owner.
@@ -36,7 +38,7 @@ func (Unrelated) Discarded() {}
 func (Unrelated) Parent() Owner { return nil }
 
 // Lifetime is part of Owner.
-func (Unrelated) Lifetime() *Lifetime { return nil }
+func (Unrelated) Lifetime() *scope.Lazy { return nil }
 
 // Family stands between a callback and its owner, and passes the end on once the callback's attached
 // children have ended too.
@@ -89,12 +91,12 @@ func (f *Frame) HoldsUp(owner Owner) bool {
 	return false
 }
 
-// runsOn reports whether the frame has a callback of p, or of a pool that borrows from p.
-func (f *Frame) runsOn(p *Pool) bool { return !f.hook && f.pool.within(p) }
+// RunsOn reports whether the frame has a callback of p, or of a pool that borrows from p.
+func (f *Frame) RunsOn(p *Pool) bool { return !f.hook && f.pool.Within(p) }
 
 // HoldsUp reports whether any of the worker's callbacks does. The worker may be nil.
 func (w *Worker) HoldsUp(owner Owner) bool {
-	for f := w.innermost(); f != nil; f = f.outer {
+	for f := range w.Frames {
 		if f.HoldsUp(owner) {
 			return true
 		}

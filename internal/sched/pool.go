@@ -1,15 +1,16 @@
 // Package sched runs callbacks. It joins a pool's queues (package runq) to its workers (package
-// workers), and owns what lies between: the worker's loop, the frame in which a callback runs, the one
-// blocking wait, and closing.
+// workers), and owns what lies between: the worker's loop, the frame in which a callback runs, and closing.
 //
-// The layers above add kinds of callback through four seams: a [Source] for a backlog, an [Owner] that
-// hears of a callback's end, a [Target] to wait for, and an [Idler] for a worker with other duties.
+// The layers above add kinds of callback through three seams: a [Source] for a backlog, an [Owner] that
+// hears of a callback's end, and an [Idler] for a worker with other duties.
 //
 // Errors leave this package without the name of the public call, which the public packages add.
 package sched
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"runtime/pprof"
 	"sync"
 
@@ -27,6 +28,8 @@ import (
 // Job is a callback as a queue holds it.
 type Job interface{ Run(*Frame) }
 
+// A struct that Job refers to must spell these out: a cycle through an alias can crash the compiler of Go 1.26.
+//
 //nolint:revive // these are the types of package runq, which explains them
 type (
 	Queue     = runq.Queue[Job]
@@ -43,17 +46,16 @@ type Pool struct {
 	queues runq.Pool[Job]
 	root   *root // nil in a zero Pool
 	parent *Pool // nil in a root pool
-	room   *room // nil without a queue limit
+	room   *Room // nil without a queue limit
 
 	open   scope.Scope // ends as closing begins
-	life   Lifetime    // ends as closing ends, or a Shutdown gives up
+	life   scope.Lazy  // ends as closing ends, or a Shutdown gives up
 	closed xsync.Bool
 	clock  xsync.Pointer[clock.Clock]
 
 	tally              tally // of a limited pool, or of a root pool's workers that have ended
 	panicked, rejected xsync.Uint64
 	armed              [armedKinds]xsync.Int32
-	blockedHolders     int32 // under the registry's lock: blocked workers that hold its permits
 }
 
 // root is what a root pool shares with the limited pools below it.
@@ -67,8 +69,6 @@ type root struct {
 	mu      xsync.Mutex
 	roster  list.List[*Worker]
 	sampler sampler
-
-	blocked int32 // under the registry's lock: workers that are listed there
 }
 
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
@@ -174,10 +174,49 @@ func (p *Pool) Queue(level priority.Level) (*Queue, error) {
 
 func rankOf(level priority.Level) uint8 { return uint8(priority.High - level) }
 
+// Valid returns the error for a zero Pool, or nil.
+func (p *Pool) Valid() error {
+	if p.root == nil {
+		return errZeroPool
+	}
+	return nil
+}
+
+// Private is Valid, and also refuses the default pool, which is not one caller's to change.
+func (p *Pool) Private(change string) error {
+	if p.root != nil && p.isDefault() {
+		return errs.Invalid("the default pool cannot be %s", change)
+	}
+	return p.Valid()
+}
+
+// Parent returns the pool that a limited pool borrows from, or nil.
+func (p *Pool) Parent() *Pool { return p.parent }
+
+// Root returns the pool that owns p's workers.
+func (p *Pool) Root() *Pool { return p.root.pool }
+
+// Serial reports whether p is a serial pool.
+func (p *Pool) Serial() bool { return p.parent == nil && p.root.cfg.Serial }
+
+// Describe names a pool in a report.
+func Describe(p *Pool) string {
+	switch name := p.root.cfg.Name; {
+	case p.parent != nil:
+		return fmt.Sprintf("a Limited(%d) of %s", p.queues.Permits.Max(), Describe(p.parent))
+	case p.isDefault():
+		return "the default pool"
+	case name == "":
+		return "an unnamed pool"
+	default:
+		return fmt.Sprintf("pool %q", name)
+	}
+}
+
 func (p *Pool) isDefault() bool { return p.parent == nil && p.root.cfg.Shared }
 
-// within reports whether p is other or borrows from it.
-func (p *Pool) within(other *Pool) bool {
+// Within reports whether p is other or borrows from it.
+func (p *Pool) Within(other *Pool) bool {
 	for ; p != nil; p = p.parent {
 		if p == other {
 			return true
@@ -204,7 +243,7 @@ func (p *Pool) SetMax(n int) error {
 	} else {
 		p.queues.SetLimit(n)
 	}
-	p.findDeadlocks()
+	p.wakeBlocked()
 	return nil
 }
 
@@ -220,14 +259,10 @@ func (p *Pool) SetMin(n int) error {
 }
 
 func (p *Pool) resizable(n int, check func(int) error) error {
-	switch err := check(n); {
+	switch err := cmp.Or(check(n), p.Private(fmt.Sprintf("resized to %d", n))); {
 	case err != nil:
 		return err
-	case p.root == nil:
-		return errZeroPool
-	case p.isDefault():
-		return errs.Invalid("%d workers: the default pool cannot be resized", n)
-	case p.parent == nil && p.root.cfg.Serial:
+	case p.Serial():
 		return errs.Invalid("%d workers: a serial pool cannot be resized", n)
 	case p.Closing():
 		return errs.ErrClosed

@@ -3,6 +3,7 @@ package sched
 import (
 	"time"
 
+	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/priority"
 )
@@ -23,8 +24,10 @@ type sampler struct {
 
 // activity is what others can see of a worker's outermost callback.
 type activity struct {
-	queue   xsync.Pointer[Queue] // that it came from, while the worker's tally counts it as running
+	queue   xsync.Pointer[runq.Queue[Job]] // that it came from, while the worker's tally counts it as running
 	stamped xsync.Bool
+	helping xsync.Pointer[Pool] // the limited pool whose permits it has last borrowed, while it has them
+	blocked xsync.Pointer[Blocked]
 
 	// Under root.mu.
 	stamp     time.Time
@@ -82,22 +85,20 @@ func (p *Pool) Running() (running []Running) {
 	if r == nil {
 		return nil
 	}
-	registry.mu.Lock()
-	defer registry.mu.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for n := r.roster.Front(); n != nil; n = n.Next() {
 		w := n.Value
 		q := w.activity.queue.Load()
-		if w.tally.running.Load() == 0 || q == nil || !PoolOf(q).within(p) {
+		if w.tally.running.Load() == 0 || q == nil || !PoolOf(q).Within(p) && !w.activity.helping.Load().Within(p) {
 			continue
 		}
 		c := Running{Priority: levelOf(q), Goroutine: w.activity.goroutine}
 		if age := time.Since(w.activity.stamp); w.activity.stamped.Load() {
 			c.Age = max(age, 0)
 		}
-		if b := w.listed; b != nil {
-			c.WaitingFor = b.String()
+		if b := w.activity.blocked.Load(); b != nil {
+			c.WaitingFor = b.Wait.String()
 		}
 		running = append(running, c)
 	}

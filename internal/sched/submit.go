@@ -1,9 +1,8 @@
 package sched
 
 import (
-	"context"
-
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/pace"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/priority"
 )
@@ -26,20 +25,8 @@ func (p *Pool) SubmitFunc(level priority.Level, fn Func) error {
 // particular.
 func (p *Pool) Submit(level priority.Level, job Job) error { return p.submit(level, job, false) }
 
-// SubmitContext is Submit, but waits for room in the queue.
-func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, job Job) error {
-	_, err := p.Queue(level)
-	if err == nil {
-		err = errs.OfContext(ctx)
-	}
-	if err == nil && p.room != nil {
-		err = p.awaitRoom(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return p.submit(level, job, true)
-}
+// SubmitWithRoom is Submit for a caller that has taken a unit of the pool's Room, if it has one.
+func (p *Pool) SubmitWithRoom(level priority.Level, job Job) error { return p.submit(level, job, true) }
 
 func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	var q *Queue
@@ -70,8 +57,8 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 		p.room.free()
 		return errs.ErrClosed
 	}
-	if ticket%drainEvery == drainEvery-1 {
-		letDrain(q)
+	if ticket%pace.DrainEvery == pace.DrainEvery-1 {
+		pace.LetDrain(q.Functions)
 	}
 	return nil
 }
@@ -105,15 +92,12 @@ func Withdraw(e *Entry) bool {
 
 // CancelPending discards what is queued, and returns how many callbacks that was.
 func (p *Pool) CancelPending() (n uint64, err error) {
-	if p.root == nil {
-		return 0, errZeroPool
-	}
-	if p.isDefault() {
-		return 0, errs.Invalid("the default pool's callbacks are not one caller's to cancel")
+	if err := p.Private("cancelled"); err != nil {
+		return 0, err
 	}
 	p.queues.Discard(func(d *Discarded) {
 		if n = d.Count; p.room != nil {
-			p.room.units.Release(int(d.Functions))
+			p.room.Units.Release(int(d.Functions))
 		}
 		for i := range d.Claims {
 			freeRoom(&d.Claims[i])

@@ -4,11 +4,10 @@ import (
 	"runtime/pprof"
 	"slices"
 
-	"github.com/petermattis/goid"
-
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/pace"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -17,13 +16,16 @@ import (
 // Worker runs a root pool's callbacks. All that it must remember is here and not on its stack, so that
 // it can carry on after a callback's runtime.Goexit. Its methods are for its own goroutine.
 type Worker struct {
-	root   *root
-	member *workers.Worker
-	phase  phase
-	base   Frame
-	top    *Frame // the innermost running callback's, or nil
-	pace   pace
-	tally  tally
+	root          *root
+	member        *workers.Worker
+	phase         phase
+	base          Frame
+	top           *Frame // the innermost running callback's, or nil
+	pace          pace.Worker
+	ownTurns      int  // tasks in a row from its own deque
+	longCallbacks int  // of those that it is in, how many have called MayRunLong
+	woken         bool // for a reason, and has not looked yet
+	tally         tally
 
 	slab     []Instance // of which slabUsed are spent
 	slabUsed int
@@ -37,8 +39,6 @@ type Worker struct {
 	failure   error          // of an init
 
 	permitFreed <-chan struct{} // for which its next wait should wake too: see borrow
-	blocked     blockedWait
-	listed      *blockedWait // under the registry's lock: blocked, while it is listed
 	activity    activity
 	roster      list.Node[*Worker] // under root.mu
 }
@@ -73,7 +73,7 @@ type Idler struct {
 // Run is part of workers.Host.
 func (r *root) Run(member *workers.Worker) {
 	w := &Worker{root: r, member: member, phase: searching}
-	w.base.worker, w.pace.woken = w, true
+	w.base.worker, w.woken = w, true
 	if r.cfg.Pinned {
 		w.phase, w.inits = opening, r.cfg.Inits
 	} else if r.cfg.Name == "" {
@@ -87,9 +87,9 @@ func (r *root) Run(member *workers.Worker) {
 func (w *Worker) Pool() *Pool { return w.root.pool }
 
 func (w *Worker) main() {
-	setCurrent(w)
+	id := byGoroutine.Set(w)
 	w.root.mu.Lock()
-	w.activity.goroutine = goid.Get()
+	w.activity.goroutine = id
 	w.root.mu.Unlock()
 	defer w.surviveGoexit()
 	pprof.SetGoroutineLabels(w.root.labels)
@@ -101,7 +101,7 @@ func (w *Worker) main() {
 			w.search()
 		case parked:
 			w.phase = leaving
-			if w.pace.woken = w.member.Sleep(); w.pace.woken {
+			if w.woken = w.member.Sleep(); w.woken {
 				w.phase = searching
 			}
 		case busy:
@@ -124,7 +124,7 @@ func (w *Worker) surviveGoexit() {
 	if w.root.cfg.Pinned {
 		w.main()
 	} else {
-		setCurrent(nil)
+		byGoroutine.Set(nil)
 		xsync.Go(w.main)
 	}
 }
@@ -153,7 +153,7 @@ func (w *Worker) search() {
 	case w.expectsWork() && w.member.Acquire():
 		w.phase = busy
 	case idle != nil && idle(w):
-		_, w.pace.woken = w.root.Ready()
+		_, w.woken = w.root.Ready()
 	case w.member.Park():
 		w.phase = parked
 	default:
@@ -161,10 +161,19 @@ func (w *Worker) search() {
 	}
 }
 
+// expectsWork reports whether a searcher should take a permit. It may guess, since a worker that finds nothing
+// comes back, and one that parks looks again.
+func (w *Worker) expectsWork() bool {
+	woken, crowded := w.woken, w.pace.Crowded
+	w.woken, w.pace.Crowded = false, false
+	queues := &w.root.pool.queues
+	return woken || crowded && pace.StandBy(&queues.Permits, w.root.workers.Searchers, queues.Progress)
+}
+
 // work runs callbacks until none is left, and gives the permit back.
 func (w *Worker) work() {
 	f, idler := &w.base, &w.root.idler
-	w.pace.ranAtPermit = w.pace.ran
+	w.pace.TookPermit()
 	for {
 		if f.claimNext() {
 			w.member.Relay()
@@ -186,7 +195,7 @@ func (w *Worker) release() {
 	if w.member.Release() {
 		p.queues.Settle()
 	} else if exceeded {
-		p.findDeadlocks()
+		p.wakeBlocked()
 	}
 }
 
@@ -198,7 +207,7 @@ func (w *Worker) leave() {
 		_ = w.Hook(exit) // the handler has seen it
 	}
 	w.phase = ended
-	setCurrent(nil)
+	byGoroutine.Set(nil)
 	w.root.retire(w)
 	w.member.Ended()
 }

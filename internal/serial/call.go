@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
@@ -85,11 +86,11 @@ func (p *Pool) Call(ctx context.Context, level priority.Level, fn func() error) 
 	if err := future.Submit(&env, c, ""); err != nil {
 		return nil, err
 	}
-	if err := c.Wait(ctx, callName, sched.RefuseIfQueued); err != nil {
+	if err := c.Wait(ctx, callName, await.RefuseIfQueued); err != nil {
 		if c.Cancel() {
 			return nil, err
 		}
-		_ = c.Wait(context.Background(), callName, sched.RefuseIfQueued) // it has started
+		_ = c.Wait(context.Background(), callName, await.RefuseIfQueued) // it has started
 	}
 	if err := c.Err(); err == errs.ErrCanceled { //nolint:errorlint // a panic's value may wrap it
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -91,7 +92,7 @@ func (m *mailbox) post(q *sched.Queue, fn func() error) bool {
 func (m *mailbox) collect(p *sched.Pool) (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
 	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
-		wait := sched.Wait{Call: callName, Pool: p, Target: m, Signal: &m.answered, Remedy: sched.RefuseIfQueued}
+		wait := await.Wait{Call: callName, Pool: p, Target: m, Signal: &m.answered, Remedy: await.RefuseIfQueued}
 		_ = wait.Run(context.Background()) // the call is never queued, and so never refused
 	}
 	returned, abrupt = m.err, m.abrupt
@@ -105,7 +106,7 @@ func (m *mailbox) collect(p *sched.Pool) (returned, abrupt error) {
 // Done, Covers and Needs make the box the target of a caller who has gone to sleep.
 func (m *mailbox) Done() bool                 { return m.state.Load() != awaited }
 func (m *mailbox) Covers(f *sched.Frame) bool { return f.HoldsUp(&m.server) }
-func (*mailbox) Needs() sched.Need            { return sched.Need{Running: true} }
+func (*mailbox) Needs() await.Need            { return await.Need{Running: true} }
 
 // server is the worker's side. It copies the call and writes to the box only once, to answer, since
 // every write takes the cache line back from the caller who is polling it.

@@ -55,7 +55,11 @@ func (d Dump) Callback(goroutine int64) (c Callback) {
 		}
 		return i
 	}
-	frames = frames[:max(outermost(func(f frame) bool { return f.is("/sched.(*Frame).run") }), 0)]
+	// An event loop's wait may run callbacks.
+	if hook := outermost(func(f frame) bool { return f.is("/sched.(*Worker).Hook") }); hook > 0 && !slices.ContainsFunc(frames[hook:], frame.isRun) {
+		frames = frames[:hook-1]
+	}
+	frames = frames[:max(outermost(frame.isRun), 0)]
 	last := outermost(frame.isUsers)
 	if last < 0 { // the callback is one of this module's methods
 		last = outermost(func(f frame) bool { return !f.is(".Run") })
@@ -100,6 +104,8 @@ var moduleDir = func() string {
 }()
 
 func (f frame) is(suffix string) bool { return strings.HasSuffix(f.function, suffix) }
+
+func (f frame) isRun() bool { return f.is("/sched.(*Frame).run") }
 
 func (f frame) isUsers() bool {
 	file, inModule := strings.CutPrefix(f.position, moduleDir)

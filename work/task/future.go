@@ -11,6 +11,7 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -78,7 +79,7 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 // when nothing else ever could, and the task's pool has a maximum above 1. Any other wait that could
 // never end gives pool.ErrDeadlock.
 func (f *Future[T]) Wait(ctx context.Context) (T, error) {
-	return f.outcome("Future.Wait", f.job.Wait(ctx, "Future.Wait", sched.JoinOrRefuse))
+	return f.outcome("Future.Wait", f.job.Wait(ctx, "Future.Wait", await.JoinOrRefuse))
 }
 
 func (f *Future[T]) outcome(call string, waitErr error) (value T, err error) {

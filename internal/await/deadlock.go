@@ -1,9 +1,11 @@
-package sched
+package await
 
 import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/threadpool/threadpool/internal/sched"
 )
 
 // A deadlock is a set of blocked waits that only each other could end. A wait is stuck if it needs
@@ -15,14 +17,14 @@ import (
 // long it stays there. The search takes every wait that it can reach for stuck, and strikes out those that do
 // not meet the definition until none is left to strike. It errs only towards finding nothing.
 //
-// Only a new wait, or a lower maximum, can complete a deadlock. So a search starts from there, and any cycle
-// that it finds passes through that wait.
+// Only a new wait can complete a deadlock, or a lower maximum, which wakes the waits so that they are new again.
+// So a search starts from each new wait, and any cycle that it finds passes through that one.
 
 // vertex is a blocked wait or a full pool in the graph of one search.
 type vertex struct {
 	epoch uint64       // of the last search that reached it
 	wait  *blockedWait // nil for a pool
-	pool  *Pool        // nil for a wait
+	pool  *sched.Pool  // nil for a wait
 	edges []edge       // what a wait needs; or the waits of the workers that hold a pool's permits
 	stuck bool
 	via   *vertex // the one before it on a shortest path
@@ -36,10 +38,8 @@ type edge struct {
 
 type search struct {
 	vertices []*vertex
-	pools    map[*Pool]*vertex
+	pools    map[*sched.Pool]*vertex
 }
-
-func (p *Pool) fullOfBlocked() bool { return int(p.blockedHolders) >= p.queues.Permits.Max() }
 
 // cutDeadlocks gives a verdict to one wait in each deadlock that b is part of.
 func (b *blockedWait) cutDeadlocks() {
@@ -47,8 +47,8 @@ func (b *blockedWait) cutDeadlocks() {
 		registry.epoch++
 		var s search
 		start := s.reach(b)
-		for i := 0; i < len(s.vertices); i++ {
-			s.expand(s.vertices[i])
+		for done := 0; done < len(s.vertices); done++ { //nolint:intrange // the slice grows
+			s.expand(s.vertices[done])
 		}
 		cut := s.strikeOut(start) && s.cut(start)
 		for _, v := range s.vertices {
@@ -69,12 +69,12 @@ func (b *blockedWait) mayBeStuck() bool {
 func (b *blockedWait) mayBeInCycle() bool {
 	awaitsBlocked := false
 	for _, p := range b.targets {
-		awaitsBlocked = awaitsBlocked || p.root.blocked > 0
+		awaitsBlocked = awaitsBlocked || anyBlockedOn(p)
 	}
 	if !awaitsBlocked || !b.mayBeStuck() {
 		return false
 	}
-	if slices.ContainsFunc(b.holds, (*Pool).fullOfBlocked) {
+	if slices.ContainsFunc(b.holds, fullOfBlocked) {
 		return true
 	}
 	for other := range eachBlocked {
@@ -86,9 +86,9 @@ func (b *blockedWait) mayBeInCycle() bool {
 }
 
 // awaits reports whether the wait needs a callback that is running on w.
-func (b *blockedWait) awaits(w *Worker) bool {
+func (b *blockedWait) awaits(w *sched.Worker) bool {
 	for t, p := range b.targets {
-		if p.root == w.root && w.coveredBy(t) != nil {
+		if p.Root() == w.Pool() && covers(t, w) {
 			return true
 		}
 	}
@@ -96,7 +96,7 @@ func (b *blockedWait) awaits(w *Worker) bool {
 }
 
 // targets yields the wait's target and those that must come before it, each with its pool.
-func (b *blockedWait) targets(yield func(Target, *Pool) bool) {
+func (b *blockedWait) targets(yield func(Target, *sched.Pool) bool) {
 	for t, p := b.Target, b.Pool; t != nil && yield(t, p); {
 		later, ok := t.(Continuation)
 		if !ok {
@@ -115,11 +115,11 @@ func (s *search) reach(b *blockedWait) *vertex {
 	return v
 }
 
-func (s *search) reachPool(p *Pool) *vertex {
+func (s *search) reachPool(p *sched.Pool) *vertex {
 	v := s.pools[p]
 	if v == nil {
 		if s.pools == nil {
-			s.pools = map[*Pool]*vertex{}
+			s.pools = map[*sched.Pool]*vertex{}
 		}
 		v = &vertex{pool: p, stuck: true}
 		s.pools[p], s.vertices = v, append(s.vertices, v)
@@ -142,18 +142,18 @@ func (s *search) expand(v *vertex) {
 	}
 }
 
-func (s *search) expandTarget(v *vertex, t Target, on *Pool) {
-	if on.root.blocked == 0 {
+func (s *search) expandTarget(v *vertex, t Target, on *sched.Pool) {
+	if !anyBlockedOn(on) {
 		return
 	}
 	b, need := v.wait, t.Needs()
-	for p := on; p != nil && (need.Queued || need.Parents); p = p.parent {
-		if !p.fullOfBlocked() {
+	for p := on; p != nil && (need.Queued || need.Parents); p = p.Parent() {
+		if !fullOfBlocked(p) {
 			continue
 		}
 		own := slices.Contains(b.holds, p) && b.worker.MayHelp(on)
 		if !own || b.Helper == nil {
-			joinable := own && b.Remedy == JoinOrRefuse && on.queues.Permits.Max() > 1
+			joinable := own && b.Remedy == JoinOrRefuse && most(b.Pool) > 1
 			v.edges = append(v.edges, edge{to: s.reachPool(p), all: !need.Queued, joinable: joinable})
 		}
 	}
@@ -161,7 +161,7 @@ func (s *search) expandTarget(v *vertex, t Target, on *Pool) {
 		return
 	}
 	for other := range eachBlocked {
-		if other.worker.root == on.root && other.worker.coveredBy(t) != nil {
+		if other.worker.Pool() == on.Root() && covers(t, other.worker) {
 			v.edges = append(v.edges, edge{to: s.reach(other)})
 		}
 	}
@@ -182,7 +182,7 @@ func (s *search) strikeOut(start *vertex) bool {
 
 func (v *vertex) isStuck() bool {
 	if v.pool != nil {
-		return v.stuckHolders() >= v.pool.queues.Permits.Max()
+		return v.stuckHolders() >= most(v.pool)
 	}
 	return slices.ContainsFunc(v.edges, edge.isStuck)
 }
@@ -198,7 +198,7 @@ func (v *vertex) stuckHolders() (n int) {
 
 func (e edge) isStuck() bool {
 	if p := e.to.pool; e.all && e.to.stuck {
-		held, most := p.queues.Permits.Load()
+		held, most := p.Queues().Permits.Load()
 		return held <= most || e.to.stuckHolders() >= held
 	}
 	return e.to.stuck
@@ -206,7 +206,7 @@ func (e edge) isStuck() bool {
 
 // cut gives a verdict to the best wait on a cycle through start, and reports whether there is one.
 func (s *search) cut(start *vertex) bool {
-	for _, suits := range [...]func(*vertex) bool{(*vertex).mayJoin, (*vertex).mayRefuse, (*vertex).mayRefuseLast} {
+	for _, suits := range [...]func(*vertex) bool{(*vertex).mayJoin, (*vertex).mayRefuse, (*vertex).mayStop, (*vertex).mayRefuseLast} {
 		for _, v := range s.vertices {
 			if !v.stuck || v.wait == nil || !suits(v) {
 				continue
@@ -232,6 +232,11 @@ func (v *vertex) mayJoin() bool {
 func (v *vertex) mayRefuse() bool {
 	b := v.wait
 	return b.Remedy <= JoinOrRefuse || b.Remedy == RefuseIfQueued && b.Target.Needs().Queued
+}
+
+// mayStop reports whether the wait would end once what it has queued was skipped.
+func (v *vertex) mayStop() bool {
+	return v.mayRefuseLast() && !slices.ContainsFunc(v.edges, func(e edge) bool { return e.to.wait != nil && e.isStuck() })
 }
 
 func (v *vertex) mayRefuseLast() bool { return v.wait.Remedy == RefuseLast }
@@ -274,14 +279,14 @@ func describeCycle(cycle []*vertex) string {
 	for i, v := range cycle {
 		switch {
 		case v.pool == nil:
-			fmt.Fprintf(&text, "\n\t%s", describe(v.wait.worker.innermostPool(), &v.wait.Wait))
+			fmt.Fprintf(&text, "\n\t%s", describe(v.wait.worker, &v.wait.Wait))
 			if cycle[(i+1)%len(cycle)].pool == nil {
 				text.WriteString(", which waits for:")
 			}
 		case len(v.edges) == 1:
-			fmt.Fprintf(&text, ", which needs the only worker of %v:", v.pool)
+			fmt.Fprintf(&text, ", which needs the only worker of %s:", sched.Describe(v.pool))
 		default:
-			fmt.Fprintf(&text, ", which needs one of the %d workers of %v. All are stuck, among them:", len(v.edges), v.pool)
+			fmt.Fprintf(&text, ", which needs one of the %d workers of %s. All are stuck, among them:", len(v.edges), sched.Describe(v.pool))
 		}
 	}
 	return "there is a cycle:" + text.String() + "\n\tthe first of these"

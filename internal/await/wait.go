@@ -1,9 +1,12 @@
-package sched
+// Package await has the one way to block until callbacks have done something. Since every such wait passes
+// through here, it alone helps, finds deadlocks, and tells a snapshot what a worker is waiting for.
+package await
 
 import (
 	"context"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -12,7 +15,7 @@ type Target interface {
 	// Done reports whether the wait is over.
 	Done() bool
 	// Covers reports whether it cannot be over before the callback in f has ended.
-	Covers(f *Frame) bool
+	Covers(f *sched.Frame) bool
 	// Needs says which of its callbacks have yet to end.
 	Needs() Need
 }
@@ -28,14 +31,14 @@ type Need struct {
 // A Continuation is a Target whose callback may be held until another is done.
 type Continuation interface {
 	// Antecedent returns that other target and its pool, or nil.
-	Antecedent() (Target, *Pool)
+	Antecedent() (Target, *sched.Pool)
 }
 
 // A Helper is a Target that lets its waiter get on with it.
 type Helper interface {
 	// Help does some of what the target needs, and reports whether it found any. The caller is the
 	// worker w, or with a nil w no worker.
-	Help(w *Worker) bool
+	Help(w *sched.Worker) bool
 }
 
 // Remedy is what can be done about a wait that is part of a deadlock.
@@ -49,14 +52,14 @@ const (
 	RefuseLast                   // it is refused only if no other wait in the cycle can be
 )
 
-// Wait is the one way to block until callbacks have done something.
+// Wait describes one.
 //
 // No wake-up is lost because whoever makes the target Done, or gives a Helper more to do, notifies
 // Signal afterwards; and the waiter arms Signal and then looks again before it blocks. Signal may be
 // notified at other times too.
 type Wait struct {
-	Call      string // the public call that waits
-	Pool      *Pool  // where the target's callbacks run
+	Call      string      // the public call that waits
+	Pool      *sched.Pool // where the target's callbacks run
 	Target    Target
 	Signal    *xsync.Signal
 	Helper    Helper          // may be nil
@@ -83,7 +86,7 @@ func (wait *Wait) Run(ctx context.Context) error {
 			events := wakeUps{woken, ctx.Done(), wait.Interrupt, nil}
 			if w == nil {
 				events.await()
-			} else if err := w.block(ctx, wait, events); err != nil {
+			} else if err := wait.block(ctx, w, events); err != nil {
 				return err
 			}
 			if woken = nil; isClosed(wait.Interrupt) {
@@ -132,17 +135,18 @@ func isClosed(ch <-chan struct{}) bool {
 }
 
 // block is one sleep of a worker in a wait, unless that would never end.
-func (w *Worker) block(ctx context.Context, wait *Wait, events wakeUps) error {
-	events.permit, w.permitFreed = w.permitFreed, nil
+func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) error {
 	if err := wait.checkSelf(w); err != nil {
 		return err
 	}
-	_, hasDeadline := ctx.Deadline()
-	w.blocked = blockedWait{Wait: *wait, worker: w, events: events, hasDeadline: hasDeadline, holds: w.blocked.holds}
-	w.member.Deactivate()
-	w.blocked.enter()
-	events.await()
-	return w.blocked.leave()
+	b := &blockedWait{Wait: *wait, worker: w, events: events}
+	_, b.hasDeadline = ctx.Deadline()
+	b.shown = sched.Blocked{Wait: &b.Wait, Signal: wait.Signal}
+	b.events.permit = w.Block(&b.shown)
+	defer w.Unblock()
+	b.enter()
+	b.events.await()
+	return b.leave()
 }
 
 // Check returns the ErrDeadlock of a wait for the caller itself, for a call that has to know before it
@@ -155,69 +159,44 @@ func (wait *Wait) Check() error {
 }
 
 // checkSelf returns ErrDeadlock if the worker, which may be nil, would wait for itself.
-func (wait *Wait) checkSelf(w *Worker) error {
+func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if w == nil {
 		return nil
 	}
-	if f := w.coveredBy(wait.Target); f != nil {
-		return cycleError(describe(f.pool, wait) + ", which waits for that same callback")
+	if covers(wait.Target, w) {
+		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
-	only := w.onlyWorkerOf(wait.Pool)
+	only := needsOnly(wait.Pool, w)
 	if only == nil || wait.Helper != nil && w.MayHelp(wait.Pool) {
 		return nil
 	}
 	// Once nobody else is running, a callback that has started and not ended lacks attached children.
-	alone := !wait.Pool.exceeded()
+	alone := !wait.Pool.Queues().Exceeded()
 	if need := wait.Target.Needs(); need.Queued || need.Parents && alone {
-		return cycleError(describe(w.innermostPool(), wait) + ", which needs the caller's own worker: the only one of " + only.String())
+		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + sched.Describe(only))
 	}
 	return nil
 }
 
-// coveredBy returns a frame of the worker's that the target covers, or nil.
-func (w *Worker) coveredBy(t Target) *Frame {
-	f := w.top
-	for f != nil && !t.Covers(f) {
-		f = f.outer
-	}
-	return f
-}
-
-// runsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so
-// it holds p's permits.
-func (w *Worker) runsOn(p *Pool) bool {
-	for f := w.top; f != nil; f = f.outer {
-		if f.runsOn(p) {
+// covers reports whether the target covers any of the worker's frames.
+func covers(t Target, w *sched.Worker) bool {
+	for f := range w.Frames {
+		if t.Covers(f) {
 			return true
 		}
 	}
 	return false
 }
 
-func (w *Worker) innermostPool() *Pool {
-	if w.top == nil {
-		return w.root.pool
-	}
-	return w.top.pool
-}
-
-// onlyWorkerOf returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.
-func (w *Worker) onlyWorkerOf(p *Pool) *Pool {
-	if w.root != p.root {
+// needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.
+func needsOnly(p *sched.Pool, w *sched.Worker) *sched.Pool {
+	if w.Pool() != p.Root() {
 		return nil
 	}
-	for ; p != nil; p = p.parent {
-		if p.queues.Permits.Max() == 1 && w.runsOn(p) {
+	for ; p != nil; p = p.Parent() {
+		if most(p) == 1 && (w.RunsOn(p) || p.Serial()) { // a serial pool has no other, even outside a callback
 			return p
 		}
 	}
-	if w.root.cfg.Serial { // even outside a callback: there is no other worker
-		return w.root.pool
-	}
 	return nil
-}
-
-// exceeded reports whether p, or a pool above it, runs more callbacks than its maximum.
-func (p *Pool) exceeded() bool {
-	return p != nil && (p.queues.Permits.Exceeded() || p.parent.exceeded())
 }

@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"slices"
@@ -15,10 +16,17 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
 )
 
 // These run on the real scheduler, so their bounds are far from both the right figure and the wrong one. The
 // policy's own tests, on a model of the scheduler, are exact.
+
+func needsRealScheduling(t *testing.T) {
+	if xsync.Checked {
+		t.Skip("this build yields on purpose")
+	}
+}
 
 func computeFor(d time.Duration) {
 	for start := time.Now(); time.Since(start) < d; { //nolint:revive // spinning is the point
@@ -39,6 +47,7 @@ func busyGoroutines(t *testing.T) {
 }
 
 func TestComputingCallbacksDoNotGrowThePool(t *testing.T) {
+	needsRealScheduling(t)
 	root, procs := testkit.Pool(t), runtime.GOMAXPROCS(0)
 	var running gauge
 	for _, p := range []*pool.Pool{root, limit(t, root, 500)} {
@@ -50,6 +59,7 @@ func TestComputingCallbacksDoNotGrowThePool(t *testing.T) {
 }
 
 func TestABarrierIsMetBesideBusyGoroutines(t *testing.T) {
+	needsRealScheduling(t)
 	busyGoroutines(t)
 	for _, k := range allKinds {
 		meet(t, k.open(t, 100), 100, nop)
@@ -64,6 +74,7 @@ func TestCallbacksThatMayRunLongHoldNoneBack(t *testing.T) {
 	for range n {
 		testkit.OK(t, work.Submit(func(in *work.Instance) {
 			in.MayRunLong()
+			testkit.Is(t, task.For(context.Background(), environ.CallbackEnviron{Pool: p}, 1, func(int) error { return nil }), nil) // undoes nothing
 			for arrived.Add(1); arrived.Load() < n && t.Context().Err() == nil; {
 				runtime.Gosched()
 			}
@@ -88,9 +99,7 @@ func TestPinnedWorkersStartTogether(t *testing.T) {
 
 // With one processor, a goroutine that is runnable gets to run only if the caller yields or is pre-empted.
 func TestNoSubmissionYieldsTheProcessor(t *testing.T) {
-	if xsync.Checked {
-		t.Skip("this build yields on purpose")
-	}
+	needsRealScheduling(t)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	// Each stretch of submissions must get through once without losing it, whichever ring it fills.
 	kept := make([]bool, 50)

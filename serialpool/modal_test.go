@@ -3,6 +3,7 @@ package serialpool_test
 import (
 	"errors"
 	"runtime"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -107,5 +108,21 @@ func TestWaitCoversACallFromAHandler(t *testing.T) {
 		synctest.Wait()
 		testkit.OK(t, p.Wait(t.Context()))
 		log.Want(t, "called")
+	})
+}
+
+func sleepAnHour() { time.Sleep(time.Hour) }
+
+func TestSnapshotNamesACallbackThatTheLoopsHandlerRuns(t *testing.T) {
+	withLoop(t, func(t *testing.T, p *serialpool.Pool, l *loop) {
+		l.events <- func() {
+			testkit.Is(t, p.Submit(sleepAnHour), nil)
+			_, err := p.RunPending()
+			testkit.Is(t, err, nil)
+		}
+		synctest.Wait()
+		if running := p.Snapshot().Running; len(running) != 1 || !strings.HasSuffix(running[0].Func, "sleepAnHour") {
+			t.Errorf("running = %+v", running)
+		}
 	})
 }

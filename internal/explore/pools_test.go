@@ -351,3 +351,16 @@ func TestExploreHelpersOfAFullLimitedPoolMissNoPermit(t *testing.T) {
 		w.Together(joiner, joiner)
 	})
 }
+
+func TestExploreACycleThatANewFunctionOfAGroupCompletesIsCut(t *testing.T) {
+	eachPool(t, 1, 3000, func(w *world) {
+		other := environ.CallbackEnviron{Pool: must(pool.New(pool.WithMaxWorkers(1)))}
+		g, held := task.NewGroup(ctx, w.env), make(chan struct{})
+		waiter := task.Run(other, func(*work.Instance) (int, error) { <-held; return 0, g.Wait() })
+		w.ok(w.pool.Submit(func() { close(held); _, _ = waiter.Wait(ctx) })) // it may be refused
+		<-held
+		g.Go(func(context.Context) error { return nil })
+		must(waiter.Wait(ctx))
+		w.ok(other.Pool.Close())
+	})
+}

@@ -106,12 +106,13 @@ func Tracked(t testing.TB) (fn, wantCollected func()) {
 	}
 }
 
-// LiveMemory returns the bytes of heap and stacks that are in use after a collection.
+// LiveMemory returns the bytes of heap that are in use after a collection. Stacks are left out, since the
+// runtime keeps some for new goroutines.
 func LiveMemory() int64 {
 	var m runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc + m.StackInuse)
+	return int64(m.HeapAlloc)
 }
 
 // KeepsNoMemory fails the test if load leaves more than a megabyte in use.

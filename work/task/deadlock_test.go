@@ -95,6 +95,7 @@ func TestWorkersHelpTheLimitedPoolsThatShareThemWithinTheirBounds(t *testing.T) 
 				same(t, "running in a pool of one", running.Add(1), 1)
 				same(t, "running, by Stats", shared.Pool.Stats().Running, 1)
 				time.Sleep(time.Second)
+				same(t, "running, by Snapshot", len(shared.Pool.Snapshot().Running), 1)
 				running.Add(-1)
 				ran.Add(1)
 			})
@@ -216,8 +217,12 @@ func TestACycleOfNothingButGroupsStopsOneOfThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		envs := []settings{sized(t, 1), sized(t, 1)}
 		var ran atomic.Int32
-		refusals := allAtOnce(t, envs, func(i int, in *work.Instance) error {
-			return helpingWaits["Group"](in, envs[1-i], func() { ran.Add(1) })
+		refusals := allAtOnce(t, envs, func(i int, _ *work.Instance) error {
+			g := task.NewGroup(background, envs[1-i])
+			g.Go(func(context.Context) error { ran.Add(1); return nil })
+			err := g.Wait()
+			same(t, "a second wait fails too", g.Wait() != nil, err != nil)
+			return err
 		})
 		synctest.Wait()
 		same(t, "refusals, and functions run", [2]int{len(refusals), int(ran.Load())}, [2]int{1, 1})
@@ -264,4 +269,30 @@ func TestACycleThatALowerMaximumCompletesIsCut(t *testing.T) {
 			})), 1)
 		})
 	}
+}
+
+func TestTheLastResortSparesAGroupWhoseFunctionIsRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, b := sized(t, 1), sized(t, 1)
+		inside(t, a, func(in *work.Instance) {
+			g, ended := task.NewGroup(background, b), false
+			g.Go(func(context.Context) error {
+				testkit.Is(t, helpingWaits["For"](in, a, func() {}), pool.ErrDeadlock)
+				ended = true
+				return nil
+			})
+			time.Sleep(time.Second)
+			testkit.Is(t, g.Wait(), nil)
+			same(t, "the function has ended", ended, true)
+		})
+	})
+}
+
+func TestFutureWaitRunsAnAntecedentOnAPoolOfOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := sized(t, 2)
+		same(t, "refusals", len(allAtOnce(t, []settings{env, env}, func(int, *work.Instance) error {
+			return errOf(task.Then(task.Run(limited(t, env, 1), one), env, increment).Wait(background))
+		})), 0)
+	})
 }

@@ -182,6 +182,12 @@ func (q *Queue[T]) Glance() (Front[T], bool) {
 	return Front[T]{s, head, stamp + uint32(r.mask)}, stamp == uint32(head&^r.mask)|full
 }
 
+// Vacant is the commonest case in which Peek finds nothing, and small enough to be inlined. After false, call Peek.
+func (q *Queue[T]) Vacant() bool {
+	r, head := q.first.Load(), q.head.Load()
+	return r.slots[head&r.mask].stamp.Load() == uint32(head&^r.mask) && r.next.Load() == nil
+}
+
 // Take removes the entry that Peek found, unless another consumer has.
 func (q *Queue[T]) Take(f Front[T]) (v T, ok bool) {
 	if !q.head.CompareAndSwap(f.Ticket, f.Ticket+1) {

@@ -26,6 +26,8 @@ const (
 	pauseTurns = 16384 // about 5 µs
 	longRun    = 32    // callbacks; an awaited batch of fewer is not worth a pause
 	floodDepth = 8     // arrivals in one pause that make a flood
+	torrent    = 128   // arrivals in one pause that are worth another
+	deepEnough = 1000  // to keep the worker off the cache lines that the submitter is writing
 	floodPace  = 24    // callbacks that a worker takes in one pause if they are tiny
 
 	tiny = 400 * time.Nanosecond // for a callback, counting the races that it costs
@@ -40,6 +42,9 @@ type Worker struct {
 	lostAt                 time.Time
 	pausing                xsync.AdaptiveSpin
 }
+
+// InLongRun reports whether the worker may have been following a flood. If not, AwaitFlood is not worth calling.
+func (w *Worker) InLongRun() bool { return w.Ran-w.ranAtPermit >= longRun }
 
 // TookPermit starts a new run of callbacks.
 func (w *Worker) TookPermit() { w.ranAtPermit = w.Ran }
@@ -63,7 +68,7 @@ func LetDrain(length func() int64) {
 
 // AwaitFlood follows the end of a backlog, and reports whether more has come after a pause.
 func (w *Worker) AwaitFlood(backlog func() int64) bool {
-	if w.Ran-w.ranAtPermit < longRun || !w.pausing.Try() || !xsync.Parallel() {
+	if !w.pausing.Try() || !xsync.Parallel() {
 		return false
 	}
 	if backlog() >= floodDepth {
@@ -73,7 +78,12 @@ func (w *Worker) AwaitFlood(backlog func() int64) bool {
 	early := backlog()
 	xsync.Pause(pauseTurns / 4)
 	late := backlog()
-	w.pausing.Learn(late >= floodDepth && late > early) // a batch that has ended was only delayed
+	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
+	w.pausing.Learn(flood)
+	for before := int64(0); flood && late-before >= torrent && late < deepEnough; late = backlog() {
+		before = late
+		xsync.Pause(pauseTurns)
+	}
 	return late > 1
 }
 

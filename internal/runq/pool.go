@@ -122,7 +122,7 @@ func (p *Pool[J]) eachQueue(yield func(*Queue[J]) bool) {
 // First returns the queue of the highest priority in which a worker would find something, or nil.
 func (p *Pool[J]) First() *Queue[J] {
 	for rank := range Levels {
-		if q := p.Existing(rank); q != nil && q.ready() {
+		if q := p.Existing(rank); q != nil && (q.summary.Load() != 0 || !q.ring.Vacant()) && q.ready() {
 			return q
 		}
 	}

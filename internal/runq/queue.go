@@ -162,7 +162,10 @@ func (q *Queue[J]) listFirst(ticket uint64) bool {
 
 // ready reports whether whatever is next has been published.
 func (q *Queue[J]) ready() bool {
-	_, ok := q.ring.Peek()
+	_, ok := q.ring.Glance()
+	if !ok {
+		_, ok = q.ring.Peek()
+	}
 	return ok || q.listFirst(q.ring.Head())
 }
 

@@ -69,6 +69,9 @@ func (q *Queue[J]) takeFunction(c *Claim[J]) Result {
 func (q *Queue[J]) TakeFunction() (job J, r Result) {
 	front, ok := q.ring.Glance()
 	if !ok {
+		if q.ring.Vacant() {
+			return job, Empty
+		}
 		if front, ok = q.ring.Peek(); !ok {
 			return job, Empty
 		}

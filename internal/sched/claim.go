@@ -13,14 +13,16 @@ const ownTurns = 30
 // ready, or if the worker has to give the permit back.
 func (f *Frame) claimNext() bool {
 	w := f.worker
-	if f.last != nil && f.claimNearby() {
-		return true
+	if q := f.last; q != nil && (q.Borrows() || w.deques[q.Rank()] != nil) {
+		if f.claimNearby() {
+			return true
+		}
+		f.leaveQueue()
 	}
-	f.leaveQueue()
 	w.ownTurns = 0
 	for queues, tries := &w.root.pool.queues, 1; !w.pace.Crowded; tries++ {
 		q := queues.First()
-		if q == nil && w.pace.AwaitFlood(queues.Backlog) {
+		if q == nil && w.pace.InLongRun() && w.pace.AwaitFlood(queues.Backlog) {
 			continue
 		}
 		if q == nil || !w.admitted(q) {
@@ -127,6 +129,8 @@ func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
 	switch {
 	case r != runq.Empty:
 		return r == runq.Lost && !w.pace.LostRace(&w.root.pool.queues.Permits)
+	case !w.pace.InLongRun():
+		return false
 	case repeater != nil:
 		return w.pace.AwaitFlood(repeater.Backlog)
 	}

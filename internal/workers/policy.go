@@ -109,8 +109,13 @@ func (p *policy) activate(a *activity, rank int) {
 func (p *policy) deactivate(a *activity) {
 	if a.status.Load() != 0 {
 		a.status.Store(0)
-		i := slices.Index(p.active, a)
-		p.setActive(slices.Delete(p.active, i, i+1))
+		last := len(p.active) - 1
+		if p.active[last] != a {
+			i := slices.Index(p.active, a)
+			copy(p.active[i:], p.active[i+1:])
+		}
+		p.active[last] = nil
+		p.setActive(p.active[:last])
 	}
 }
 

@@ -32,7 +32,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"idle trusts one look", "runq/pool.go", " && p.pushed() == pushed", " && pushed >= 0", "runq"},
 	{"the gate leaves the rings open", "runq/pool.go", "\t\t\tq.ring.Close()\n\t\t}\n\t\tp.addHolds(1)", "_ = q\n}\np.addHolds(1)", "runq"},
 	{"no look after parking", "workers/group.go", "g.Notify()\n\treturn stays", "return stays", "workers"},
-	{"a searcher is not replaced", "workers/group.go", "w.group.wakeOne(w)", "_ = w", "workers"},
+	{"a searcher is not replaced", "workers/group.go", "g.wakeOne(rank, w)", "_ = rank", "workers"},
 	{"no look after a raised maximum", "workers/retire.go", "n), n)\n\tg.mu.Unlock()\n\tg.Notify()", "n), n)\ng.mu.Unlock()", "workers"},
 	{"a searcher stops counting before it has claimed", "sched/worker.go", "w.pace.TookPermit()", "w.pace.TookPermit()\nw.member.Relay()", "explore"},
 	{"a post slips in as its object leaves", "object/object.go", "if next == word || s.posted.CompareAndSwap(word, next) {", "if s.posted.Store(next); true {", "explore"},

@@ -2,8 +2,10 @@ package sched
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/gls"
+	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -54,25 +56,23 @@ type Blocked struct {
 // Block precedes the worker's blocking. It returns a channel, or nil, that is closed when a limited pool which the
 // worker could not help may have a permit again.
 func (w *Worker) Block(b *Blocked) (permitFreed <-chan struct{}) {
-	w.activity.blocked.Store(b)
+	w.seen.Shown.blocked.Store(b)
 	w.member.Deactivate()
 	permitFreed, w.permitFreed = w.permitFreed, nil
 	return permitFreed
 }
 
 // Unblock follows it.
-func (w *Worker) Unblock() { w.activity.blocked.Store(nil) }
+func (w *Worker) Unblock() { w.seen.Shown.blocked.Store(nil) }
 
 // wakeBlocked follows the lowering of p's maximum, and the return of a permit that exceeded it.
 func (p *Pool) wakeBlocked() {
 	if !p.queues.Permits.Full() {
 		return
 	}
-	p.root.mu.Lock()
-	defer p.root.mu.Unlock()
-	for n := p.root.roster.Front(); n != nil; n = n.Next() {
-		if b := n.Value.activity.blocked.Load(); b != nil {
+	p.root.roster.Each(func(m *roster.Member[shown], _ int64, _ time.Duration) {
+		if b := m.Shown.blocked.Load(); b != nil {
 			b.Signal.Notify()
 		}
-	}
+	})
 }

@@ -85,8 +85,8 @@ func (f *Frame) run(streak bool) {
 		// The last callback is counted only now, so that whichever runs last is left for conclude.
 		f.dropInstance()
 		f.counter.Add(1)
-		if w.activity.stamped.Load() {
-			w.startAge()
+		if w.seen.Stamped() {
+			w.root.roster.Started(&w.seen)
 		}
 		if w.pace.Ran++; w.pace.Ran&w.resetMask == 0 {
 			w.reset()
@@ -97,7 +97,7 @@ func (f *Frame) run(streak bool) {
 
 func (f *Frame) begin() Job {
 	w, c := f.worker, &f.claim
-	job, tally := c.Job, &w.tally
+	job, tally := c.Job, &w.seen.Tally
 	f.pool = w.root.pool
 	if c.Queue != nil && c.Queue.Borrows() {
 		f.pool = PoolOf(c.Queue)
@@ -113,9 +113,9 @@ func (f *Frame) begin() Job {
 	case f.hook:
 		f.counter = nil
 	case c.Flags&runq.Uncounted != 0:
-		f.counter = &tally.uncounted
+		f.counter = &tally.Uncounted
 	default:
-		f.counter = &tally.completed
+		f.counter = &tally.Completed
 	}
 	if c.Source == nil {
 		c.Job = nil // or a streak would keep its first function alive
@@ -135,13 +135,13 @@ func (f *Frame) begin() Job {
 
 func (f *Frame) addRunning(n int32) {
 	w, q := f.worker, f.claim.Queue
-	if running := w.tally.running.Add(n); running == 1 && n == 1 {
-		if w.activity.queue.Load() != q {
-			w.activity.queue.Store(q)
+	if running := w.seen.Running.Add(n); running == 1 && n == 1 {
+		if w.seen.Shown.queue.Load() != q {
+			w.seen.Shown.queue.Store(q)
 		}
-		w.startAge()
+		w.root.roster.Started(&w.seen)
 	} else if running == 0 && q.Borrows() {
-		w.activity.queue.Store(nil) // or it would keep the pool alive
+		w.seen.Shown.queue.Store(nil) // or it would keep the pool alive
 	}
 	f.pool.addRunning(n, nil)
 }
@@ -149,7 +149,7 @@ func (f *Frame) addRunning(n int32) {
 // addRunning counts a callback in the limited pools from p up to another, which is left out.
 func (p *Pool) addRunning(n int32, end *Pool) {
 	for ; p.parent != nil && p != end; p = p.parent {
-		p.tally.running.Add(n)
+		p.tally.Running.Add(n)
 	}
 }
 

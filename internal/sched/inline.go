@@ -67,12 +67,12 @@ func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
 	for held.parent != nil && !w.RunsOn(held) {
 		held = held.parent
 	}
-	inline := w.tally.running.Load() > 0
+	inline := w.seen.Running.Load() > 0
 	if held != p {
 		if w.permitFreed = p.queues.Borrow(&held.queues); w.permitFreed != nil {
 			return false
 		}
-		defer w.activity.helping.Store(w.activity.helping.Swap(p))
+		defer w.seen.Shown.helping.Store(w.seen.Shown.helping.Swap(p))
 		defer w.root.notify()
 		defer w.leaveLimited(p, held)
 		if inline {
@@ -92,7 +92,7 @@ func (w *Worker) RunUnqueued(q *Queue, job Job, owner Owner) {
 		defer w.release()
 	}
 	f := w.push()
-	f.claim, f.owner, f.inline = Claim{Job: job, Queue: q, Flags: runq.Uncounted}, owner, w.tally.running.Load() > 0
+	f.claim, f.owner, f.inline = Claim{Job: job, Queue: q, Flags: runq.Uncounted}, owner, w.seen.Running.Load() > 0
 	f.run(false)
 }
 

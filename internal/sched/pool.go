@@ -17,7 +17,7 @@ import (
 	"github.com/threadpool/threadpool/internal/clock"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/workers"
@@ -53,7 +53,7 @@ type Pool struct {
 	closed xsync.Bool
 	clock  xsync.Pointer[clock.Clock]
 
-	tally              tally // of a limited pool, or of a root pool's workers that have ended
+	tally              roster.Tally // of a limited pool; Running includes the pools below
 	panicked, rejected xsync.Uint64
 	armed              [armedKinds]xsync.Int32
 }
@@ -65,10 +65,7 @@ type root struct {
 	cfg     *config.Config
 	idler   Idler
 	labels  context.Context
-
-	mu      xsync.Mutex
-	roster  list.List[*Worker]
-	sampler sampler
+	roster  roster.Roster[shown]
 }
 
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
@@ -96,7 +93,7 @@ func newRoot(cfg *config.Config, idler Idler) *Pool {
 		r.labels = pprof.WithLabels(r.labels, pprof.Labels("threadpool", cfg.Name))
 	}
 	p := &Pool{root: r, room: newRoom(cfg.QueueLimit)}
-	r.pool = p
+	r.pool, r.roster.Transient = p, cfg.Shared
 	p.queues.Init((*queuesOwner)(p), nil, cfg.Max, cfg.Observer != nil)
 	r.workers.Init(r, cfg, &p.queues.Permits)
 	return p

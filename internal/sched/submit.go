@@ -50,8 +50,10 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	var ok bool
 	if r := p.root; p.parent != nil {
 		ticket, ok = q.PushLimited(job)
-	} else if ticket, ok = q.Push(job); r.workers.Wanted() || r.idler.Wake != nil {
-		r.notify()
+	} else if ticket, ok = q.Push(job); r.idler.Wake != nil {
+		r.idler.Wake()
+	} else if ok && r.workers.Wanted() {
+		r.workers.Wake(q.Rank())
 	}
 	if !ok {
 		p.room.free()

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/osthread"
 	"github.com/threadpool/threadpool/internal/pace"
+	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -25,7 +25,7 @@ type Worker struct {
 	ownTurns      int  // tasks in a row from its own deque
 	longCallbacks int  // of those that it is in, how many have called MayRunLong
 	woken         bool // for a reason, and has not looked yet
-	tally         tally
+	seen          roster.Member[shown]
 
 	slab     []Instance // of which slabUsed are spent
 	slabUsed int
@@ -39,8 +39,6 @@ type Worker struct {
 	failure   error          // of an init
 
 	permitFreed <-chan struct{} // for which its next wait should wake too: see borrow
-	activity    activity
-	roster      list.Node[*Worker] // under root.mu
 }
 
 // phase is a state of package workers' diagram.
@@ -79,7 +77,6 @@ func (r *root) Run(member *workers.Worker) {
 	} else if r.cfg.Name == "" {
 		w.resetMask = 63
 	}
-	r.enrol(w)
 	w.main()
 }
 
@@ -87,10 +84,7 @@ func (r *root) Run(member *workers.Worker) {
 func (w *Worker) Pool() *Pool { return w.root.pool }
 
 func (w *Worker) main() {
-	id := byGoroutine.Set(w)
-	w.root.mu.Lock()
-	w.activity.goroutine = id
-	w.root.mu.Unlock()
+	w.root.roster.Enter(&w.seen, byGoroutine.Set(w))
 	defer w.surviveGoexit()
 	pprof.SetGoroutineLabels(w.root.labels)
 	for w.phase != ended {
@@ -208,7 +202,7 @@ func (w *Worker) leave() {
 	}
 	w.phase = ended
 	byGoroutine.Set(nil)
-	w.root.retire(w)
+	w.root.roster.Leave(&w.seen)
 	w.member.Ended()
 }
 

@@ -104,17 +104,22 @@ func (g *Group) Searchers() int { return int(g.searchers.Load()) }
 // Notify follows whatever may have made a callback ready.
 func (g *Group) Notify() {
 	if g.Wanted() {
-		g.wakeOne(nil)
+		if rank, ready := g.host.Ready(); ready {
+			g.Wake(rank)
+		}
+	}
+}
+
+// Wake is Notify for a caller that has just queued a callback of a rank, and has found a searcher Wanted.
+func (g *Group) Wake(rank int) {
+	if !g.saturates(rank) {
+		g.wakeOne(rank, nil)
 	}
 }
 
 // wakeOne provides a searcher, if one is still wanted. The caller is by, which is about to run a callback, or
 // else nil.
-func (g *Group) wakeOne(by *Worker) {
-	rank, ready := g.host.Ready()
-	if !ready || by == nil && g.saturates(rank) {
-		return
-	}
+func (g *Group) wakeOne(rank int, by *Worker) {
 	g.mu.Lock()
 	var woken, started *Worker
 	switch {
@@ -165,8 +170,10 @@ func (w *Worker) Relay() {
 	if w.searching {
 		w.stopSearching()
 	}
-	if w.group.Wanted() {
-		w.group.wakeOne(w)
+	if g := w.group; g.Wanted() {
+		if rank, ready := g.host.Ready(); ready {
+			g.wakeOne(rank, w)
+		}
 	}
 }
 

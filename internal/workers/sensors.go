@@ -5,6 +5,8 @@ import (
 	"runtime/metrics"
 	"sync"
 	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // sensors are how a group observes the process. Tests have their own.
@@ -28,10 +30,7 @@ var processStart = time.Now()
 
 func (*process) now() time.Duration { return time.Since(processStart) }
 
-func (*process) fake() bool {
-	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck // only == tells that it has no monotonic reading
-}
+func (*process) fake() bool { return xsync.IsFake(time.Now()) }
 
 func (*process) load() load {
 	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}

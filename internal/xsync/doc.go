@@ -9,6 +9,8 @@
 // goroutines writes its own word and then reads the other's, so at least one sees the other.
 package xsync
 
+import "time"
+
 // CacheLine is the size to which fields with different writers are padded.
 const CacheLine = 64
 
@@ -18,3 +20,6 @@ func Assert(holds bool, invariant string) {
 		fail("broken invariant: " + invariant)
 	}
 }
+
+// IsFake reports whether now came from the clock of a synctest bubble, which has no monotonic reading.
+func IsFake(now time.Time) bool { return now == now.Round(0) } //nolint:staticcheck // only == compares that too

@@ -101,7 +101,7 @@ func conditionTable(columns []column) string {
 		for _, col := range columns {
 			cells = append(cells, conditionCell(col.results[i]))
 		}
-		if slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != absent }) {
+		if first.row.skip != ^base && slices.ContainsFunc(cells[1:], func(cell string) bool { return cell != absent }) {
 			lines = append(lines, tableLine(cells...))
 		}
 	}

@@ -26,8 +26,8 @@ import (
 // made no faster than the processors can do what those callbacks have been seen to need (paced).
 type policy struct {
 	procs, min int
-	active     []*activity // oldest first
-	crowded    xsync.Bool  // more are active than the target, because of their priorities
+	active     []*activity
+	crowded    xsync.Bool // more are active than the target, because of their priorities
 
 	suspects       int           // made inactive on suspicion, and still in that callback
 	runnableBefore int           // the fewest runnable goroutines since the first of them
@@ -54,6 +54,7 @@ type activity struct {
 	// before each callback, so while the watched bit stays set it is still in the same one.
 	status   xsync.Uint32
 	since    time.Duration // when the bit was set
+	index    int           // in the policy's active
 	runnable int           // how many goroutines were, as its callback began
 	arrived  time.Duration // when it was first seen on its present processor
 	blocked  bool
@@ -103,6 +104,7 @@ func (p *policy) hasRoom(rank int) bool {
 func (p *policy) activate(a *activity, rank int) {
 	xsync.Assert(!xsync.Checked || !slices.Contains(p.active, a), "a worker is active once")
 	a.status.Store(uint32(rank + 1))
+	a.index = len(p.active)
 	p.setActive(append(p.active, a))
 }
 
@@ -110,10 +112,8 @@ func (p *policy) deactivate(a *activity) {
 	if a.status.Load() != 0 {
 		a.status.Store(0)
 		last := len(p.active) - 1
-		if p.active[last] != a {
-			i := slices.Index(p.active, a)
-			copy(p.active[i:], p.active[i+1:])
-		}
+		p.active[a.index] = p.active[last]
+		p.active[last].index = a.index
 		p.active[last] = nil
 		p.setActive(p.active[:last])
 	}
@@ -244,16 +244,26 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 	}
 	p.others = max(min(p.others, ready-computing-1), ready-l.busy-1, 0)
 	p.queued = ready - p.others - p.procs
-	for ; computing > ready; computing-- {
-		a := p.stillest(now, func(a *activity) bool { return !a.blocked })
-		a.watch(now)
-		a.blocked = true
+	// Some must be blocked. Those that have not been seen to move on are the likeliest.
+	for _, onlyWatched := range [...]bool{true, false} {
+		for _, a := range p.active {
+			if computing > ready && !a.blocked && (a.isWatched() || !onlyWatched) {
+				a.watch(now)
+				a.blocked = true
+				computing--
+			}
+		}
 	}
 }
 
 // suspect makes a guess, if callbacks of a rank have been kept waiting for long enough.
 func (p *policy) suspect(rank int, now time.Duration) {
-	a := p.stillest(now, func(a *activity) bool { return a.rank() <= rank })
+	var a *activity // the one that has been seen in one callback for longest
+	for _, other := range p.active {
+		if other.rank() <= rank && other.isWatched() && (a == nil || other.since < a.since) {
+			a = other
+		}
+	}
 	wait := patience * time.Duration(p.wrong())
 	if now-p.aloneAt < patience {
 		wait += patience
@@ -263,7 +273,7 @@ func (p *policy) suspect(rank int, now time.Duration) {
 			wait = 0 // callbacks like it do block, and it has only been pre-empted on its way
 		}
 	}
-	if a != nil && a.isWatched() && !a.suspect && now-a.since >= wait {
+	if a != nil && !a.suspect && now-a.since >= wait {
 		a.blocked, a.suspect = true, true
 		p.suspects++
 	}
@@ -271,21 +281,6 @@ func (p *policy) suspect(rank int, now time.Duration) {
 
 // wrong returns how many of the suspects seem to be computing after all.
 func (p *policy) wrong() int { return min(p.suspects, p.runnable-p.runnableBefore) }
-
-// stillest returns the active worker that has been seen in one callback for longest, among those that fit.
-func (p *policy) stillest(now time.Duration, fits func(*activity) bool) (found *activity) {
-	earliest := now + 1
-	for _, a := range p.active {
-		since := now
-		if a.isWatched() {
-			since = min(a.since, now)
-		}
-		if since < earliest && fits(a) {
-			found, earliest = a, since
-		}
-	}
-	return found
-}
 
 // idle follows the last busy worker's parking. What the last load cost says nothing of the next.
 func (p *policy) idle() { p.cost, p.due = 0, 0 }

@@ -39,7 +39,7 @@ type Run struct {
 // A waiter is a goroutine that is about to take a step.
 type waiter struct {
 	id       int64
-	enabled  func() bool
+	blocked  *atomic.Bool
 	spinning bool
 	resume   chan struct{}
 }
@@ -90,13 +90,13 @@ func (r *Run) Settle() {
 // scheduler is Run as package xsync sees it.
 type scheduler Run
 
-func (s *scheduler) Step(enabled func() bool) {
+func (s *scheduler) Step(blocked *atomic.Bool) {
 	id := goid.Get()
-	if id == s.current.Load() && s.steps < maxSteps && (enabled == nil || enabled()) && !s.strategy.interrupt(s.steps) {
+	if id == s.current.Load() && s.steps < maxSteps && (blocked == nil || !blocked.Load()) && !s.strategy.interrupt(s.steps) {
 		s.steps++
 		return
 	}
-	s.wait(&waiter{id: id, enabled: enabled})
+	s.wait(&waiter{id: id, blocked: blocked})
 }
 
 func (s *scheduler) Spin() { s.wait(&waiter{id: goid.Get(), spinning: true}) }
@@ -155,7 +155,7 @@ func execute(t *testing.T, s strategy, scenario func(*Run)) (r *Run) {
 // resumeOne lets one goroutine take a step, and reports false if none can.
 func (r *Run) resumeOne() bool {
 	current := r.current.Swap(0)
-	candidates := slices.DeleteFunc(slices.Clone(r.waiting), func(w *waiter) bool { return w.enabled != nil && !w.enabled() })
+	candidates := slices.DeleteFunc(slices.Clone(r.waiting), func(w *waiter) bool { return w.blocked != nil && w.blocked.Load() })
 	if r.Check(r.steps < maxSteps, "livelock: no end after %d steps", maxSteps); len(candidates) == 0 || r.steps >= maxSteps {
 		return false
 	}

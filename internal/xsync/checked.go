@@ -13,9 +13,9 @@ const Checked = true
 
 // A Scheduler decides the order of the steps of all goroutines.
 type Scheduler interface {
-	// Step returns when the caller may take its next step. If enabled is not nil, that is only
-	// while it reports true.
-	Step(enabled func() bool)
+	// Step returns when the caller may take its next step. If blocked is not nil, that is only
+	// while it is false.
+	Step(blocked *atomic.Bool)
 	// Spin is Step for a caller that is waiting for another goroutine to move on.
 	Spin()
 	// Run is the body of each goroutine that Go starts.
@@ -65,7 +65,7 @@ type BusyMutex = Mutex
 // Lock takes the lock.
 func (m *Mutex) Lock() {
 	if s := scheduler.Load(); s != nil {
-		(*s).Step(func() bool { return !m.held.Load() })
+		(*s).Step(&m.held)
 	}
 	m.mu.Lock()
 	m.held.Store(true)

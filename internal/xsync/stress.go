@@ -5,6 +5,7 @@ package xsync
 import (
 	"math/rand/v2"
 	"runtime"
+	"sync/atomic"
 )
 
 func init() { Schedule(jitter{}) }
@@ -17,7 +18,7 @@ func (jitter) Spin()           { runtime.Gosched() }
 func (jitter) Fail(why string) { panic("threadpool: " + why) }
 func (jitter) Run(fn func())   { fn() }
 
-func (jitter) Step(func() bool) {
+func (jitter) Step(*atomic.Bool) {
 	if rand.N(32) == 0 {
 		for range 1 << rand.N(5) {
 			runtime.Gosched()

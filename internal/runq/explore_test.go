@@ -89,7 +89,9 @@ func (p *record) serve(attempts int, body func(*runq.Claim[string])) {
 			if p.ended = append(p.ended, c.Job); body != nil {
 				body(&c)
 			}
-			c.Queue.Pool().Return(&root.Pool)
+			if c.Queue.Borrows() { // a root's lock would hide the races of its lock-free path
+				c.Queue.Pool().Return(&root.Pool)
+			}
 		}
 	}
 	if root.Permits.Release() {

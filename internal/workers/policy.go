@@ -168,6 +168,11 @@ func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
 func (p *policy) follow(a *activity, now time.Duration) {
 	a.watch(now)
 	a.runnable = -1 // unknown
+	if p.suspects > 0 {
+		// It probably replaces a suspect, after a fresh look. With no figure, a spare that is slow to start
+		// would miss its blocking, and so for each one after it: all would wait to be suspected in turn.
+		a.runnable, a.arrived = p.runnable, now
+	}
 }
 
 // makeRoom reports whether there is room at a rank, once blocked workers have been made inactive.

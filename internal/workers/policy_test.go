@@ -156,3 +156,18 @@ func TestTheMinimumRunsEvenWhileComputing(t *testing.T) {
 		t.Errorf("%d callbacks are running, with a minimum of 10", m.callbacks)
 	}
 }
+
+// Beside busy goroutines on one processor, nothing else shows that it has blocked.
+func TestASlowSpareSeesThatASuspectsReplacementHasBlocked(t *testing.T) {
+	for runnable, want := range map[int]bool{2: true, 3: false} { // one more if it was only pre-empted
+		p := policy{procs: 1, suspects: 1, runnable: 2}
+		var replacement, spare activity
+		p.activate(&replacement, 0)
+		p.follow(&replacement, time.Second)
+		p.runnable = runnable
+		p.sawPrevious(&spare, trace{&replacement, time.Second}, time.Second+5*instant, false)
+		if replacement.blocked != want {
+			t.Errorf("with %d runnable, blocked = %t", runnable, replacement.blocked)
+		}
+	}
+}

@@ -94,6 +94,9 @@ func (wait *Wait) Run(ctx context.Context) error {
 			}
 		}
 		if wait.Target.Done() {
+			if woken != nil {
+				wait.Signal.Notify() // a channel left armed could be closed from another synctest bubble, which is fatal
+			}
 			return nil
 		}
 		if woken == nil && ctx.Err() != nil {

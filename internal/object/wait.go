@@ -112,6 +112,7 @@ type member Object
 func (m *member) Close(cancel bool) {
 	if cancel {
 		m.member.Canceled()
+		m.place.Update(func() { m.cancelling++ }) // or what disarming aborts could start before Discard
 	}
 	(*Object)(m).close()
 }

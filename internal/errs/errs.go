@@ -79,3 +79,11 @@ type callError struct {
 
 func (e *callError) Error() string { return e.call + ": " + e.err.Error() }
 func (e *callError) Unwrap() error { return e.err }
+
+// Crash ends the process with a panic's value and stack. It panics on a new goroutine and blocks this one, because
+// unwinding would run the deferred calls of any enclosing callback, which might recover, or wake a waiter who then
+// exits first.
+func Crash(value any, stack []byte) {
+	go panic(fmt.Sprintf("%v\n\n%s", value, stack))
+	select {}
+}

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"fmt"
 	"runtime/debug"
 	"runtime/pprof"
 	"time"
@@ -216,7 +215,7 @@ func (f *Frame) reportPanics() {
 	handler := f.worker.root.cfg.OnPanic
 	for _, pe := range f.panics {
 		if handler == nil {
-			crash(pe.Value, pe.Stack)
+			errs.Crash(pe.Value, pe.Stack)
 		}
 		handle(handler, pe)
 	}
@@ -225,17 +224,10 @@ func (f *Frame) reportPanics() {
 func handle(handler func(*errs.PanicError), pe *errs.PanicError) {
 	defer func() {
 		if value := recover(); value != nil {
-			crash(value, debug.Stack())
+			errs.Crash(value, debug.Stack())
 		}
 	}()
 	handler(pe)
-}
-
-// crash ends the process. It panics on a new goroutine and blocks this one, because unwinding would run
-// the deferred calls of any enclosing callback, which might recover, or wake a waiter who then exits first.
-func crash(value any, stack []byte) {
-	go panic(fmt.Sprintf("%v\n\n%s", value, stack))
-	select {}
 }
 
 // end counts the callback, lets go of it, and only then lets its owner know.

@@ -1,0 +1,53 @@
+package pool
+
+import (
+	"slices"
+
+	"github.com/threadpool/threadpool/internal/config"
+)
+
+// WithPinnedThreads gives each worker an OS thread for its whole life, as Win32's
+// SetThreadpoolCallbackPersistent asks. The minimum is then at least 1.
+//
+// The thread is never the main thread, and is destroyed with its worker rather than
+// handed back to the runtime. It survives runtime.Goexit, a handled panic and one
+// runtime.UnlockOSThread too many in a callback. A go statement in a callback leaves it.
+func WithPinnedThreads() Option {
+	return func(c *config.Config) error {
+		c.Pinned = true
+		return nil
+	}
+}
+
+// WithThreadInit runs init on each worker's thread before its first callback, and implies
+// [WithPinnedThreads]. Several inits run in order, until one fails.
+//
+// The error of a worker that New or SetMinWorkers starts is returned by that call. If one
+// that was started on demand fails, the work waits for a sound worker, and the pool pauses
+// before it tries again. No exit runs on a thread whose init failed.
+func WithThreadInit(init func() error) Option {
+	return func(c *config.Config) error {
+		c.Pinned, c.Inits = true, append(c.Inits, init)
+		return need(init != nil, "WithThreadInit(nil)")
+	}
+}
+
+// WithThreadExit runs exit on each worker's thread after its last callback, and implies
+// [WithPinnedThreads]. Several exits run in reverse order. Close waits for them.
+func WithThreadExit(exit func()) Option {
+	return func(c *config.Config) error {
+		c.Pinned, c.Exits = true, append(c.Exits, exit)
+		return need(exit != nil, "WithThreadExit(nil)")
+	}
+}
+
+// WithCPUs confines every worker's thread to this set of CPUs, before its inits run, and
+// implies [WithPinnedThreads]: SetThreadAffinityMask. A CPU that the process cannot use
+// is [ErrInvalid]. Outside Linux and Windows New fails with errors.ErrUnsupported.
+func WithCPUs(cpus ...int) Option {
+	cpus = slices.Clone(cpus)
+	return func(c *config.Config) error {
+		c.Pinned, c.CPUs = true, cpus
+		return need(len(cpus) > 0 && slices.Min(cpus) >= 0, "WithCPUs(%v): needs at least one CPU, and none below 0", cpus)
+	}
+}

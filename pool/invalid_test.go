@@ -34,7 +34,6 @@ func TestBadOptionsAreInvalidAndNamed(t *testing.T) {
 		"WithMinWorkers -1":      {pool.WithMinWorkers(-1)},
 		"WithMinWorkers 1048577": {pool.WithMinWorkers(mostWorkers + 1)},
 		"WithIdleTimeout -1s":    {pool.WithIdleTimeout(-time.Second)},
-		"WithQueueLimit 0":       {pool.WithQueueLimit(0)},
 		"WithQueueLimit -1":      {pool.WithQueueLimit(-1)},
 		"WithPanicHandler nil":   {pool.WithPanicHandler(nil)},
 		"WithThreadInit nil":     {pool.WithThreadInit(nil)},

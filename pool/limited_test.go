@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime/pprof"
 	"slices"
 	"sync"
 	"testing"
@@ -239,4 +240,35 @@ func TestLimitedPoolWhoseDescendantHasRunDryIsIdle(t *testing.T) {
 		release()
 		testkit.OK(t, <-result)
 	})
+}
+
+func TestALimitedPoolHasItsOwnOptionsOrElseItsParents(t *testing.T) {
+	var events testkit.Log
+	own := func(name string) []pool.Option {
+		return []pool.Option{
+			pool.WithName(name),
+			pool.WithPanicHandler(func(*pool.PanicError) { events.Add(name + " handles") }),
+			pool.WithObserver(func(o pool.Observation) { events.Add(name + " observes " + o.Pool) }),
+		}
+	}
+	parent := plain(t, 1, own("parent")...)
+	child := limit(t, parent, 1, own("child")...)
+	for _, p := range []*pool.Pool{limit(t, parent, 1), child, limit(t, child, 1, pool.WithName("grandchild"))} {
+		submit(t, p, 1, func() { panic(errBoom) })
+		drain(t, p)
+		label, _ := pprof.Label(p.Context(), "threadpool")
+		equal(t, "the label", label, p.Stats().Name)
+	}
+	events.Want(t, "parent observes parent", "parent handles", "child observes child", "child handles", "child observes grandchild", "child handles")
+}
+
+func TestALimitedPoolRefusesOptionsForWorkers(t *testing.T) {
+	p := plain(t, 1)
+	for _, opt := range []pool.Option{
+		nil, pool.WithMinWorkers(0), pool.WithMaxWorkers(1), pool.WithIdleTimeout(time.Second), pool.WithPinnedThreads(),
+		pool.WithThreadInit(succeed), pool.WithThreadExit(nop), pool.WithCPUs(0), pool.WithQueueLimit(-1),
+	} {
+		_, err := p.Limited(1, pool.WithName("fine"), opt)
+		wantInvalid(t, err, "Limited")
+	}
 }

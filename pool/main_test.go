@@ -33,6 +33,8 @@ var (
 
 func nop() {}
 
+func succeed() error { return nil }
+
 // A kind is one way to get a pool that runs at most n callbacks at once. The
 // options go to the pool that owns the workers.
 type kind struct {
@@ -61,9 +63,9 @@ func nested(t *testing.T, n int, opts ...pool.Option) *pool.Pool {
 	return limit(t, limited(t, n+8, opts...), n)
 }
 
-func limit(t *testing.T, parent *pool.Pool, n int) *pool.Pool {
+func limit(t *testing.T, parent *pool.Pool, n int, opts ...pool.Option) *pool.Pool {
 	t.Helper()
-	p, err := parent.Limited(n)
+	p, err := parent.Limited(n, opts...)
 	testkit.OK(t, err)
 	return p
 }

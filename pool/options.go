@@ -50,14 +50,16 @@ func WithIdleTimeout(d time.Duration) Option {
 	}
 }
 
-// WithQueueLimit refuses, with [ErrQueueFull], a one-shot callback that finds exactly n
-// of them queued, at any priority. It does not count those that are running, spawned
-// tasks, or the callbacks of a Work, Timer, Wait or IO, which as in Win32 are never
-// refused for want of room.
+// WithQueueLimit lets n one-shot callbacks wait beyond those that the maximum lets run. One more is refused with
+// [ErrQueueFull], or waits for room, exactly when the unfinished ones reach the maximum plus n. So a free worker
+// counts as room, and n may be 0. Room is free again before a callback's waiters wake.
+//
+// Calls and continuations count, though a continuation is never refused. Spawned tasks, the callbacks of limited pools
+// and those of objects such as a Work do not; as in Win32, they are never refused for want of room.
 func WithQueueLimit(n int) Option {
 	return func(c *config.Config) error {
-		c.QueueLimit = n
-		return need(n >= 1, "WithQueueLimit(%d): must be at least 1", n)
+		c.HasQueueLimit, c.QueueLimit = true, n
+		return need(n >= 0, "WithQueueLimit(%d): must not be negative", n)
 	}
 }
 
@@ -83,7 +85,7 @@ type Observation struct {
 	Panicked    bool
 }
 
-// WithObserver calls observe after each callback of the pool and of its limited pools: on that callback's
+// WithObserver calls observe after each callback of the pool, and of its limited pools that have no observer of their own: on that callback's
 // goroutine, after its OnReturn functions and before its waiters wake. It is not called for one that was run
 // inline, which is part of another. Calls can overlap, and a panic in one is treated as the callback's.
 // Without an observer no clock is read for it. Win32 has no counterpart.

@@ -47,14 +47,17 @@ func Default() *Pool { return (*Pool)(sched.Default()) }
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
 // costs under a kilobyte and needs no Close. Win32 has no counterpart.
 //
-// It has its own queue, priorities, Stats, Wait, CancelPending and Close, has no queue
-// limit, and can be limited in turn, 64 deep. It takes turns with p's other callbacks of the same
+// It takes [WithName], [WithQueueLimit], [WithPanicHandler] and [WithObserver]; any other option is
+// [ErrInvalid]. Without them it has p's name, handler and observer, and no queue limit.
+//
+// It has its own queue, priorities, Stats, Wait, CancelPending and Close, and
+// can be limited in turn, 64 deep. It takes turns with p's other callbacks of the same
 // priority, and is passed over while it is full. Its callbacks count towards p's
 // maximum; p's Wait covers them, and closing p drains and closes it. Closing it from p's only
 // worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the close
 // aborted, the close has begun all the same.
-func (p *Pool) Limited(n int) (*Pool, error) {
-	child, err := p.core().Limited(n)
+func (p *Pool) Limited(n int, opts ...Option) (*Pool, error) {
+	child, err := p.core().Limited(n, func(parent *config.Own) (*config.Own, error) { return config.ForLimited(parent, opts) })
 	return (*Pool)(child), errs.In("pool.Limited", err)
 }
 
@@ -88,8 +91,8 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 	return errs.In("pool.SubmitPriority", p.core().SubmitFunc(level, fn))
 }
 
-// SubmitContext is [Pool.SubmitPriority], but waits its turn for room if the queue is at
-// its limit. If ctx ends or the pool closes first, fn is not queued. The context has no
+// SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those
+// who wait are served by priority, and then in order. If ctx ends or the pool closes first, fn is not queued. The context has no
 // hold on fn once it is. It gives [ErrDeadlock] if no worker could ever make room.
 // Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
@@ -120,7 +123,7 @@ func (p *Pool) CancelPending() (int, error) {
 // was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains.
 //
 // It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work
-// finish. From one of those callbacks it starts the close and returns nil. It may be
+// finish. A continuation that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be
 // called again; Wait, CancelPending and Stats keep working, and all else gives [ErrClosed].
 func (p *Pool) Close() error {
 	return errs.In("pool.Close", await.Shutdown(context.Background(), p.core()))
@@ -132,7 +135,15 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
 }
 
-// Context returns a context that ends when a [Pool.Shutdown] gives up waiting, or when the
+// Terminate is a [Pool.Shutdown] that cancels, as CloseThreadpoolCleanupGroupMembers can for a group. It discards
+// all that is queued, in limited pools too, aborts all I/O and discards its completions, and ends [Pool.Context] at
+// once. Continuations that have not started, and tasks that are spawned later, get [ErrCanceled]. It interrupts no
+// running callback, and waits for those until ctx ends.
+func (p *Pool) Terminate(ctx context.Context) error {
+	return errs.In("pool.Terminate", await.Terminate(ctx, p.core()))
+}
+
+// Context returns a context that ends at [Pool.Terminate], when a [Pool.Shutdown] gives up waiting, or when the
 // pool has closed: the sign for slow callbacks to stop. A limited pool's also ends with
 // its parent's. It carries the workers' profiler label. Win32 has no counterpart.
 func (p *Pool) Context() context.Context { return p.core().Context() }

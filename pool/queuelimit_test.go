@@ -3,9 +3,11 @@ package pool_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/testkit"
@@ -46,6 +48,68 @@ func TestQueueLimitIsExactAmongRacingProducers(t *testing.T) {
 	}, pool.WithQueueLimit(25))
 }
 
+func TestFreeWorkersCountAsRoomAndFollowTheMaximum(t *testing.T) {
+	for name, open := range map[string]func(*testing.T) *pool.Pool{
+		"plain":   func(t *testing.T) *pool.Pool { return plain(t, 100, pool.WithQueueLimit(0)) },
+		"limited": func(t *testing.T) *pool.Pool { return limit(t, plain(t, 200), 100, pool.WithQueueLimit(0)) },
+	} {
+		bubble(t, name, func(t *testing.T) {
+			p := open(t)
+			for _, most := range []int{100, 110, 3} {
+				testkit.OK(t, p.SetMaxWorkers(most))
+				submit(t, p, most, func() { time.Sleep(time.Second) })
+				testkit.Is(t, p.Submit(nop), pool.ErrQueueFull)
+				testkit.Is(t, p.Call(t.Context(), succeed), pool.ErrQueueFull)
+				drain(t, p)
+			}
+			equal(t, "callbacks rejected", p.Stats().Rejected, 6)
+		})
+	}
+}
+
+func TestAQueueLimitIsNeitherInheritedNorChargedForLimitedPools(t *testing.T) {
+	each(t, ownerKinds, 1, func(t *testing.T, p *pool.Pool) {
+		child := limit(t, p, 1)
+		testkit.Hold(t, child)
+		submit(t, child, 10, nop)
+		submit(t, p, 1, nop)
+		testkit.Is(t, p.Submit(nop), pool.ErrQueueFull)
+	}, pool.WithQueueLimit(0))
+}
+
+func TestWaitersForRoomAreServedByPriorityAndThenInOrder(t *testing.T) {
+	each(t, ownerKinds, 1, func(t *testing.T, p *pool.Pool) {
+		var events testkit.Log
+		release := testkit.Hold(t, p)
+		var results []<-chan error
+		for i, level := range []priority.Level{priority.Low, priority.Normal, priority.Low, priority.High, priority.Normal} {
+			results = append(results, blocked(t, func() error {
+				return p.SubmitContext(t.Context(), level, func() {
+					events.Add(fmt.Sprint(level, i))
+					testkit.Is(t, p.SubmitPriority(priority.High, nop), pool.ErrQueueFull)
+				})
+			}))
+		}
+		release()
+		for _, result := range results {
+			testkit.OK(t, <-result)
+		}
+		drain(t, p)
+		events.Want(t, "high 3", "normal 1", "normal 4", "low 0", "low 2")
+	}, pool.WithQueueLimit(0))
+}
+
+func TestClosingAParentEndsAWaitForItsLimitedPoolsRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := plain(t, 1)
+		child := limit(t, p, 1, pool.WithQueueLimit(0))
+		testkit.Hold(t, child)
+		result := blocked(t, func() error { return child.SubmitContext(t.Context(), priority.Normal, nop) })
+		blocked(t, p.Close)
+		testkit.Is(t, <-result, pool.ErrClosed)
+	})
+}
+
 func TestStartingCallbackLeavesRoomInTheQueue(t *testing.T) {
 	each(t, ownerKinds, 1, func(t *testing.T, p *pool.Pool) {
 		for range 100 {
@@ -65,7 +129,7 @@ func TestSubmitContextWaitsUntil(t *testing.T) {
 		want   error
 		ran    []string
 	}{
-		"a callback starts":      {func(_ *testing.T, s scene) { s.release() }, nil, []string{"queued", "waiting"}},
+		"a callback ends":        {func(_ *testing.T, s scene) { s.release() }, nil, []string{"queued", "waiting"}},
 		"the queue is discarded": {func(t *testing.T, s scene) { cancelPending(t, s.pool, 1) }, nil, []string{"waiting"}},
 		"its context ends":       {func(_ *testing.T, s scene) { s.giveUp() }, context.Canceled, []string{"queued"}},
 		"the pool starts closing": {

@@ -19,7 +19,7 @@ type Snapshot struct {
 	Stats Stats
 	// QueuedInLimited counts the callbacks that are queued in its limited pools, at any depth.
 	QueuedInLimited int64
-	// Running has one callback for each worker that is in one, oldest first.
+	// Running has one callback for each worker that is in one and for each Call, oldest first.
 	Running []Callback
 	// Timers and Waits are armed, and Operations of I/O are unfinished.
 	Timers, Waits, Operations int
@@ -63,9 +63,9 @@ func (p *Pool) Snapshot() Snapshot {
 	}
 	dump := stacks.Take()
 	for _, r := range core.Running() { // again, so that no age is that of an earlier callback than the stack
-		if at := dump.Callback(r.Goroutine); at.Func != "" {
+		if at := dump.Callback(r.Goroutine, r.Guest); at.Func != "" {
 			s.Running = append(s.Running, Callback{
-				Pool: s.Stats.Name, Priority: r.Priority, Func: at.Func, Stack: at.Stack, Age: r.Age,
+				Pool: r.Pool, Priority: r.Priority, Func: at.Func, Stack: at.Stack, Age: r.Age,
 				WaitingFor: cmp.Or(r.WaitingFor, at.BlockedIn),
 			})
 		}

@@ -9,9 +9,9 @@ import "log/slog"
 // A limited pool counts its own callbacks, which its parent's Running includes and its
 // other figures do not. A spawned task is counted once it has run or been cancelled.
 type Stats struct {
-	// Name is from WithName. A limited pool has its parent's.
+	// Name is from WithName. A limited pool without one has its parent's.
 	Name string
-	// Workers are alive, or borrowed by a limited pool; Running of them are in a callback.
+	// Workers are alive, or borrowed by a limited pool; Running counts those that are in a callback, and each Call.
 	MinWorkers, MaxWorkers, Workers, Running int
 	// These callbacks have been accepted, and have not started.
 	QueuedHigh, QueuedNormal, QueuedLow int64

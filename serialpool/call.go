@@ -37,9 +37,5 @@ func Eval[T any](ctx context.Context, p *Pool, fn func() (T, error)) (value T, e
 }
 
 func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {
-	returned, refused := p.serial().Call(ctx, level, fn)
-	if refused != nil {
-		return errs.In(name, refused)
-	}
-	return returned
+	return p.serial().Call(ctx, name, level, fn)
 }

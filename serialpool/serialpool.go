@@ -108,6 +108,11 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 	return errs.In("serialpool.Shutdown", await.Shutdown(ctx, p.core()))
 }
 
+// Terminate is [pool.Pool.Terminate].
+func (p *Pool) Terminate(ctx context.Context) error {
+	return errs.In("serialpool.Terminate", await.Terminate(ctx, p.core()))
+}
+
 // Context is [pool.Pool.Context].
 func (p *Pool) Context() context.Context { return p.core().Context() }
 

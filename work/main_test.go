@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,7 +69,7 @@ func wantCounts(t *testing.T, p *pool.Pool, completed, canceled uint64) {
 	}
 }
 
-// object is what Work, Timer, Wait and IO have in common.
+// object is what the kinds have in common.
 type object interface {
 	WaitForCallbacks(ctx context.Context, cancelPending bool) error
 	Close() error
@@ -119,6 +120,17 @@ var kinds = map[string]kind{
 		open.Set()
 		w, err := work.NewWait(func(in *work.Instance, w *work.Wait, _ work.WaitResult) { cb(in, w) }, env)
 		return subject{w, func() error { return errOf(w.Set(open, work.Infinite)) }}, err
+	},
+	"Queue": func(cb func(*work.Instance, object), env settings) (_ subject, err error) {
+		var q *work.Queue[int]
+		q, err = work.NewQueue(func(in *work.Instance, _ int) { cb(in, q) }, env)
+		return subject{q, func() error { return q.Submit(0) }}, err
+	},
+	"KeyedQueue": func(cb func(*work.Instance, object), env settings) (_ subject, err error) {
+		var q *work.KeyedQueue[int64, int]
+		var keys atomic.Int64
+		q, err = work.NewKeyedQueue(func(in *work.Instance, _ int64, _ int) { cb(in, q) }, env)
+		return subject{q, func() error { return q.Submit(keys.Add(1), 0) }}, err
 	},
 	"IO": func(cb func(*work.Instance, object), env settings) (subject, error) {
 		o, err := work.NewIO(io.Discard, func(in *work.Instance, o *work.IO, _ work.Completion) { cb(in, o) }, env)

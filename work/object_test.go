@@ -18,11 +18,13 @@ import (
 
 func TestNilCallbackIsInvalid(t *testing.T) {
 	for call, err := range map[string]error{
-		"New":      errOf(work.New(nil, settings{})),
-		"NewTimer": errOf(work.NewTimer(nil, settings{})),
-		"NewWait":  errOf(work.NewWait(nil, settings{})),
-		"NewIO":    errOf(work.NewIO(io.Discard, nil, settings{})),
-		"Submit":   work.Submit(nil, settings{}),
+		"New":           errOf(work.New(nil, settings{})),
+		"NewTimer":      errOf(work.NewTimer(nil, settings{})),
+		"NewWait":       errOf(work.NewWait(nil, settings{})),
+		"NewIO":         errOf(work.NewIO(io.Discard, nil, settings{})),
+		"NewQueue":      errOf(work.NewQueue[int](nil, settings{})),
+		"NewKeyedQueue": errOf(work.NewKeyedQueue[int, int](nil, settings{})),
+		"Submit":        work.Submit(nil, settings{}),
 	} {
 		wantInvalid(t, err, call)
 	}

@@ -20,6 +20,7 @@ var registry struct {
 	mu    xsync.Mutex
 	waits list.List[*blockedWait]
 	pools map[*sched.Pool]blockedCount
+	holds list.List[hold]
 	epoch uint64 // how many searches for a deadlock there have been
 }
 
@@ -42,8 +43,10 @@ type blockedWait struct {
 // enter lists the wait. Any deadlock that it completes is cut before the lock is let go.
 func (b *blockedWait) enter() {
 	w := b.worker
-	if w.HasPermit() || w.Pool().Serial() {
-		b.holds = append(b.holds, w.Pool())
+	for w := range w.Hosts {
+		if w.HasPermit() || w.Pool().Serial() {
+			b.holds = append(b.holds, w.Pool())
+		}
 	}
 	for f := range w.Frames {
 		for p := f.Pool(); p != nil && f.RunsOn(p) && !slices.Contains(b.holds, p); p = p.Parent() {
@@ -80,7 +83,9 @@ func (b *blockedWait) count(n int) {
 			registry.pools[p] = c
 		}
 	}
-	add(b.worker.Pool(), n, 0)
+	for w := range b.worker.Hosts {
+		add(w.Pool(), n, 0)
+	}
 	for _, p := range b.holds {
 		add(p, 0, n)
 	}

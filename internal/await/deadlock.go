@@ -1,6 +1,7 @@
 package await
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +12,8 @@ import (
 // A deadlock is a set of blocked waits that only each other could end. A wait is stuck if it needs
 //
 //   - a callback that is running on a worker whose wait is stuck, or
-//   - a permit of a pool all of whose permits belong to workers whose waits are stuck.
+//   - a permit of a pool all of whose permits belong to workers whose waits are stuck, or
+//   - any part of a Divided target, all of whose parts are held up by such workers.
 //
 // A wait that has a deadline, or has been woken, is not stuck; nor is a worker that is anywhere else, however
 // long it stays there. The search takes every wait that it can reach for stuck, and strikes out those that do
@@ -20,11 +22,12 @@ import (
 // Only a new wait can complete a deadlock, or a lower maximum, which wakes the waits so that they are new again.
 // So a search starts from each new wait, and any cycle that it finds passes through that one.
 
-// vertex is a blocked wait or a full pool in the graph of one search.
+// vertex is a blocked wait, a full pool or a Divided target in the graph of one search.
 type vertex struct {
 	epoch uint64       // of the last search that reached it
 	wait  *blockedWait // nil for a pool
 	pool  *sched.Pool  // nil for a wait
+	whole int          // of a Divided target, and otherwise 0
 	edges []edge       // what a wait needs; or the waits of the workers that hold a pool's permits
 	stuck bool
 	via   *vertex // the one before it on a shortest path
@@ -32,6 +35,7 @@ type vertex struct {
 
 type edge struct {
 	to       *vertex
+	share    int  // of a pool's permits, or of a Divided target
 	all      bool // every permit that is held must be a stuck worker's, even beyond the maximum
 	joinable bool // the waiter holds that permit, and could run the callback itself
 }
@@ -88,7 +92,7 @@ func (b *blockedWait) mayBeInCycle() bool {
 // awaits reports whether the wait needs a callback that is running on w.
 func (b *blockedWait) awaits(w *sched.Worker) bool {
 	for t, p := range b.targets {
-		if p.Root() == w.Pool() && covers(t, w) {
+		if w.Of(p) != nil && covers(t, w) {
 			return true
 		}
 	}
@@ -97,13 +101,28 @@ func (b *blockedWait) awaits(w *sched.Worker) bool {
 
 // targets yields the wait's target and those that must come before it, each with its pool.
 func (b *blockedWait) targets(yield func(Target, *sched.Pool) bool) {
-	for t, p := b.Target, b.Pool; t != nil && yield(t, p); {
+	if closing, ok := b.Target.(closed); ok {
+		for t, p := range closing.holders {
+			if !yieldChain(t, p, yield) {
+				return
+			}
+		}
+	}
+	yieldChain(b.Target, b.Pool, yield)
+}
+
+func yieldChain(t Target, p *sched.Pool, yield func(Target, *sched.Pool) bool) (more bool) {
+	for t != nil {
+		if !yield(t, p) {
+			return false
+		}
 		later, ok := t.(Continuation)
 		if !ok {
-			return
+			break
 		}
 		t, p = later.Antecedent()
 	}
+	return true
 }
 
 func (s *search) reach(b *blockedWait) *vertex {
@@ -129,13 +148,13 @@ func (s *search) reachPool(p *sched.Pool) *vertex {
 
 // expand finds a vertex's edges.
 func (s *search) expand(v *vertex) {
-	if v.pool != nil {
+	if v.pool != nil && v.whole == 0 {
 		for b := range eachBlocked {
 			if slices.Contains(b.holds, v.pool) {
-				v.edges = append(v.edges, edge{to: s.reach(b)})
+				v.edges = append(v.edges, edge{to: s.reach(b), share: 1})
 			}
 		}
-	} else if v.stuck {
+	} else if v.wait != nil && v.stuck {
 		for t, p := range v.wait.targets {
 			s.expandTarget(v, t, p)
 		}
@@ -160,9 +179,17 @@ func (s *search) expandTarget(v *vertex, t Target, on *sched.Pool) {
 	if !need.Running {
 		return
 	}
+	if divided, ok := t.(Divided); ok {
+		parts := &vertex{pool: on, whole: divided.Whole(), stuck: true}
+		s.vertices, v.edges = append(s.vertices, parts), append(v.edges, edge{to: parts})
+		v = parts
+	}
 	for other := range eachBlocked {
-		if other.worker.Pool() == on.Root() && covers(t, other.worker) {
-			v.edges = append(v.edges, edge{to: s.reach(other)})
+		if other.worker.Of(on) == nil {
+			continue
+		}
+		if share, _ := shareOf(t, other.worker); share > 0 {
+			v.edges = append(v.edges, edge{to: s.reach(other), share: share})
 		}
 	}
 }
@@ -182,7 +209,7 @@ func (s *search) strikeOut(start *vertex) bool {
 
 func (v *vertex) isStuck() bool {
 	if v.pool != nil {
-		return v.stuckHolders() >= most(v.pool)
+		return v.stuckHolders() >= cmp.Or(v.whole, most(v.pool))
 	}
 	return slices.ContainsFunc(v.edges, edge.isStuck)
 }
@@ -190,7 +217,7 @@ func (v *vertex) isStuck() bool {
 func (v *vertex) stuckHolders() (n int) {
 	for _, e := range v.edges {
 		if e.to.stuck {
-			n++
+			n += e.share
 		}
 	}
 	return n
@@ -283,6 +310,8 @@ func describeCycle(cycle []*vertex) string {
 			if cycle[(i+1)%len(cycle)].pool == nil {
 				text.WriteString(", which waits for:")
 			}
+		case v.whole > 0:
+			fmt.Fprintf(&text, ", which needs one of %d callbacks to end. All are stuck, among them:", len(v.edges))
 		case len(v.edges) == 1:
 			fmt.Fprintf(&text, ", which needs the only worker of %s:", sched.Describe(v.pool))
 		default:

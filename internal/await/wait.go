@@ -34,6 +34,13 @@ type Continuation interface {
 	Antecedent() (Target, *sched.Pool)
 }
 
+// A Divided target is over as soon as any one of its parts has ended. So it Covers a callback that holds up some.
+type Divided interface {
+	// Share returns how many of the parts the callback in f holds up, and Whole how many there are.
+	Share(f *sched.Frame) int
+	Whole() int
+}
+
 // A Helper is a Target that lets its waiter get on with it.
 type Helper interface {
 	// Help does some of what the target needs, and reports whether it found any. The caller is the
@@ -166,7 +173,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if w == nil {
 		return nil
 	}
-	if covers(wait.Target, w) {
+	if share, whole := shareOf(wait.Target, w); share >= whole {
 		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
 	only := needsOnly(wait.Pool, w)
@@ -191,9 +198,24 @@ func covers(t Target, w *sched.Worker) bool {
 	return false
 }
 
+// shareOf returns how much of the target the worker holds up, and how much it takes to hold up the wait.
+func shareOf(t Target, w *sched.Worker) (share, whole int) {
+	if !covers(t, w) {
+		return 0, 1
+	}
+	divided, ok := t.(Divided)
+	if !ok {
+		return 1, 1
+	}
+	for f := range w.Frames {
+		share += divided.Share(f)
+	}
+	return share, divided.Whole()
+}
+
 // needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.
 func needsOnly(p *sched.Pool, w *sched.Worker) *sched.Pool {
-	if w.Pool() != p.Root() {
+	if w.Of(p) == nil {
 		return nil
 	}
 	for ; p != nil; p = p.Parent() {

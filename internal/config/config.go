@@ -23,13 +23,10 @@ type Option func(*Config) error
 
 // Config is what a pool is made from. Zero stands for "not given".
 type Config struct {
-	Name        string
+	Own
 	Min, Max    int
 	MinGiven    bool
 	IdleTimeout time.Duration
-	QueueLimit  int
-	Observer    func(Observation)
-	OnPanic     func(*errs.PanicError)
 
 	Pinned bool
 	CPUs   []int
@@ -42,6 +39,15 @@ type Config struct {
 	// No option sets these.
 	Shared bool         // the default pool
 	Go     func(func()) // runs a function on a new pinned thread
+}
+
+// Own is the part of a Config that a limited pool can have its own of.
+type Own struct {
+	Name          string
+	HasQueueLimit bool
+	QueueLimit    int
+	Observer      func(Observation)
+	OnPanic       func(*errs.PanicError)
 }
 
 // Observation has the fields of pool.Observation, which explains them.
@@ -57,10 +63,7 @@ type Observation struct {
 func Make[O ~func(*Config) error](base Config, opts []O) (*Config, error) {
 	c := &base
 	for i, opt := range opts {
-		if opt == nil {
-			return nil, errs.Invalid("option %d is nil", i)
-		}
-		if err := opt(c); err != nil {
+		if err := apply(c, i, opt); err != nil {
 			return nil, err
 		}
 	}
@@ -88,6 +91,31 @@ func Make[O ~func(*Config) error](base Config, opts []O) (*Config, error) {
 		c.Go = osthread.Go
 	}
 	return c, nil
+}
+
+func apply(c *Config, i int, opt func(*Config) error) error {
+	if opt == nil {
+		return errs.Invalid("option %d is nil", i)
+	}
+	return opt(c)
+}
+
+// ForLimited applies options to what a limited pool inherits from its parent.
+func ForLimited[O ~func(*Config) error](parent *Own, opts []O) (*Own, error) {
+	if len(opts) == 0 && !parent.HasQueueLimit {
+		return parent, nil
+	}
+	c := &Config{Own: Own{Name: parent.Name, Observer: parent.Observer, OnPanic: parent.OnPanic}}
+	for i, opt := range opts {
+		if err := apply(c, i, opt); err != nil {
+			return nil, err
+		}
+		if c.MinGiven || c.Max != 0 || c.IdleTimeout != 0 || c.Pinned || c.Wait != nil {
+			return nil, errs.Invalid("option %d concerns workers, and a limited pool has none of its own", i)
+		}
+	}
+	own := c.Own
+	return &own, nil
 }
 
 // CheckMin says what is wrong with n as a minimum number of workers.

@@ -55,6 +55,9 @@ func OfContext(ctx context.Context) error {
 	return ctx.Err()
 }
 
+// CanceledBy returns an error that matches ErrCanceled and that of ctx, which has ended.
+func CanceledBy(ctx context.Context) error { return fmt.Errorf("%w: %w", ErrCanceled, ctx.Err()) }
+
 // In names the public call that failed with err. It returns nil, and the errors
 // of a context, as they are.
 func In(call string, err error) error {

@@ -67,7 +67,7 @@ func (f *family) SetParent(parent sched.Owner) {
 }
 
 // PartFailed makes a child's failure that of a parent that has none.
-func (f *family) PartFailed(err error) {
+func (f *family) PartFailed(_ sched.Job, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.err == nil {

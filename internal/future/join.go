@@ -23,7 +23,7 @@ func (t *Task) join(ctx context.Context, call string) error {
 		if step.Done() {
 			if step != t {
 				steps = steps[:len(steps)-1]
-				steps[len(steps)-1].TryRelease() // in case step's worker has not got that far
+				releaseAll([]*Task{steps[len(steps)-1]}) // in case step's worker has not got that far
 			}
 			continue
 		}

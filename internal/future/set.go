@@ -20,10 +20,12 @@ type Set struct {
 	env   cleanup.Env
 	call  string
 	owner SetOwner
+	flags runq.Flags // of its parts
 
-	stopped xsync.Bool
-	watched xsync.Bool   // a worker has waited. A new part may be for it to run, or may make its wait a deadlock
-	changed xsync.Signal // none is pending, it has stopped, or there is a new part to help with
+	stopped  xsync.Bool
+	watched  xsync.Bool   // a worker has waited. A new part may be for it to run, or may make its wait a deadlock
+	changed  xsync.Signal // none is pending, it has stopped, or there is a new part to help with
+	stopping xsync.Signal // for those who wait for room
 
 	_       [xsync.CacheLine]byte
 	pending xsync.Int64
@@ -34,8 +36,9 @@ type Set struct {
 
 // SetOwner hears of the parts of a set that fail.
 type SetOwner interface {
-	// PartFailed gets the outcome of a part, or the reason why it did not run.
-	PartFailed(err error)
+	// PartFailed gets the outcome of a part, or the reason why it did not run. The job is nil if
+	// the failure is that of a wait.
+	PartFailed(job sched.Job, err error)
 }
 
 // part makes a task of a job that has no owner. Its set may be nil.
@@ -61,13 +64,13 @@ func (s *Set) newPart(job sched.Job) *part {
 func (p *part) Run(f *sched.Frame) { p.job.Run(f) }
 
 func (p *part) End(err error) {
+	job, s := p.job, p.set
 	p.job = nil
-	s := p.set
 	if s == nil {
 		return
 	}
 	if err != nil {
-		s.owner.PartFailed(err)
+		s.owner.PartFailed(job, err)
 	}
 	s.partEnded()
 }
@@ -93,6 +96,23 @@ func (s *Set) Init(env cleanup.Env, call string, owner SetOwner) {
 	s.env, s.call, s.owner = env, call, owner
 }
 
+// InitUncounted is Init for a set whose parts are all as spare ones are in Stats, so that Retract may take any.
+func (s *Set) InitUncounted(env cleanup.Env, call string, owner SetOwner) {
+	s.Init(env, call, owner)
+	s.flags = runq.Uncounted
+}
+
+// Changed returns the signal for a wait that lets the set Help. The owner may notify it too.
+func (s *Set) Changed() *xsync.Signal { return &s.changed }
+
+// JobOf returns the job of the part that f is running, or nil.
+func JobOf(f *sched.Frame) sched.Job {
+	if p := partOf(f.Owner()); p != nil {
+		return p.job
+	}
+	return nil
+}
+
 // OwnerOf returns the owner of the set whose part f is running.
 func OwnerOf(f *sched.Frame) SetOwner { return partOf(f.Owner()).set.owner }
 
@@ -103,24 +123,6 @@ func partOf(o sched.Owner) *part {
 		return p
 	}
 	return nil
-}
-
-// Add submits job as a part. A refusal is the part's failure.
-func (s *Set) Add(job sched.Job) {
-	if p := s.newPart(job); Submit(&s.env, p, s.call) == nil {
-		s.list(p)
-	}
-}
-
-// AddSpare submits a part that Retract may take back, and reports whether it was accepted. It needs no
-// room in the queue, and counts in Stats only once it has run.
-func (s *Set) AddSpare(job sched.Job) bool {
-	p := s.newPart(job)
-	if Hold(&s.env, p, s.call) != nil || p.release(s.call, runq.Uncounted) != nil {
-		return false
-	}
-	s.list(p)
-	return true
 }
 
 // list shows a queued part to the waiters.
@@ -173,6 +175,7 @@ func (s *Set) compact(pending int64) {
 // Stop makes the waiters cancel the parts that have not started.
 func (s *Set) Stop() {
 	s.stopped.Store(true)
+	s.stopping.Notify()
 	s.changed.Notify()
 }
 
@@ -180,10 +183,10 @@ func (s *Set) Stop() {
 func (s *Set) Stopped() bool { return s.stopped.Load() }
 
 // Retract takes back the spare parts that have not started, as if they had never been submitted. It is
-// for a running part, once the set has no others.
+// for when no other part is queued.
 func (s *Set) Retract() {
 	for p := s.oldest(); p != nil; p = s.oldest() {
-		if s.forget(p) && p.entry.Steal(new(sched.Claim), nil) {
+		if s.forget(p) && sched.Retract(&p.entry) {
 			p.resolve(nil)
 		}
 	}
@@ -207,7 +210,7 @@ func (s *Set) Wait(ctx context.Context, call string) (err error) {
 		}
 	}
 	if errors.Is(err, errs.ErrDeadlock) {
-		s.owner.PartFailed(errs.In(call, err)) // or another wait would take the skipped parts for done
+		s.owner.PartFailed(nil, errs.In(call, err)) // or another wait would take the skipped parts for done
 	} else {
 		err = nil
 	}

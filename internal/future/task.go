@@ -54,13 +54,16 @@ func (t *Task) more() *extra {
 
 func (t *Task) pool() *sched.Pool { return sched.PoolOf(t.entry.Queue()) }
 
-// Submit is Hold and then Release.
+// Submit is Hold and then Enqueue.
 func Submit(env *cleanup.Env, j Job, call string) error {
 	if err := Hold(env, j, call); err != nil {
 		return err
 	}
-	return j.task().Release(call)
+	return j.task().Enqueue(call)
 }
+
+// Bind is Hold for a task that is in no cleanup group.
+func Bind(q *sched.Queue, j Job) { j.task().entry.Bind(q, j) }
 
 // Hold binds j to an environment, and leaves it for Release to queue. If it returns an error, the task
 // has been resolved with it, in the name of call.
@@ -90,13 +93,25 @@ func Refuse(j Job, err error) {
 	t.complete(j, err)
 }
 
-// Release queues a held task. If it returns an error, the task has been resolved with it, in the name of
-// call. A task that is no longer held is left alone.
-func (t *Task) Release(call string) error { return t.release(call, runq.HoldsRoom) }
+// Enqueue is Release, subject to the queue limit.
+func (t *Task) Enqueue(call string) error {
+	if err := t.pool().TakeRoom(); err != nil {
+		return t.refuse(call, err)
+	}
+	return t.Release(call, runq.HoldsRoom)
+}
 
-func (t *Task) release(call string, flags runq.Flags) error {
-	err := sched.Enqueue(&t.entry, flags)
-	if err == nil || !t.entry.Refuse() {
+// Release queues a held task, as sched.Enqueue does. If it returns an error, the task has been resolved with it, in
+// the name of call. A task that is no longer held is left alone.
+func (t *Task) Release(call string, flags runq.Flags) error {
+	if err := sched.Enqueue(&t.entry, flags); err != nil {
+		return t.refuse(call, err)
+	}
+	return nil
+}
+
+func (t *Task) refuse(call string, err error) error {
+	if !t.entry.Refuse() {
 		return nil
 	}
 	t.resolve(errs.In(call, err))
@@ -107,24 +122,52 @@ func (t *Task) release(call string, flags runq.Flags) error {
 // the pool is closing reports false and leaves the task held.
 func (t *Task) TryRelease() bool { return sched.Enqueue(&t.entry, 0) == nil }
 
+// RunHeld runs a held task inline on w, which may be nil, and reports whether it could.
+func (t *Task) RunHeld(w *sched.Worker, flags runq.Flags) bool {
+	return w.RunHeld(&t.entry, (*owner)(t), flags)
+}
+
 // Spawn queues j on the deque of f's worker.
 func Spawn(f *sched.Frame, j Job) { spawn(f, j, 0) }
 
 func spawn(f *sched.Frame, j Job, flags runq.Flags) {
-	t := j.task()
+	t, queues := j.task(), f.Queue().Pool()
 	if life := f.Lifetime(); life != nil {
 		t.more().life = life
 	}
-	f.Spawn(&t.entry, j, flags)
+	if queues.Terminated() {
+		Bind(f.Queue(), j)
+	} else {
+		f.Spawn(&t.entry, j, flags)
+	}
+	if queues.Terminated() { // perhaps only now, when its discard has passed this deque
+		t.Cancel()
+	}
 }
 
 // Cancel keeps the task from starting, and reports whether it was in time.
-func (t *Task) Cancel() bool {
+func (t *Task) Cancel() bool { return t.CancelWith(errs.ErrCanceled) }
+
+// CancelWith is Cancel with another outcome.
+func (t *Task) CancelWith(err error) bool {
 	ok := t.withdraw()
 	if ok {
-		t.resolve(errs.ErrCanceled)
+		t.resolve(err)
 	}
 	return ok
+}
+
+// OnEnd calls fn once the task is done, which may be now.
+func (t *Task) OnEnd(fn func()) {
+	x := t.more()
+	x.mu.Lock()
+	late := t.Done()
+	if !late {
+		x.onEnd = append(x.onEnd, fn)
+	}
+	if x.mu.Unlock(); late {
+		fn()
+	}
 }
 
 func (t *Task) withdraw() bool { return !t.Done() && sched.Withdraw(&t.entry) }
@@ -204,6 +247,13 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 		return err
 	}
 	return t.join(ctx, call)
+}
+
+// Await is Wait for a task that has no antecedent, and that its waiter runs if it can.
+func (t *Task) Await(ctx context.Context, call string, remedy await.Remedy) error {
+	wait := (*member)(t).Wait(call, false)
+	wait.Remedy, wait.Helper = remedy, (*awaited)(t)
+	return wait.Run(ctx)
 }
 
 // Owner is part of sched.Owned.

@@ -1,10 +1,14 @@
 package future
 
 import (
+	"errors"
+
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -18,6 +22,8 @@ type chain struct {
 	node          list.Node[*Task] // among the antecedent's continuations, under its lock
 	continuations list.List[*Task]
 	cut           *xsync.Signal // shared along a chain: one of its held tasks has been cancelled
+	foreign       *Task         // the nearest before it in the chain that runs on other workers, or nil
+	onEnd         []func()
 }
 
 // Follow releases the held task t once antecedent is done.
@@ -32,11 +38,37 @@ func (t *Task) Follow(antecedent *Task) {
 		}
 		x.antecedent, x.cut, x.node.Value = antecedent, before.cut, t
 		before.continuations.PushBack(&x.node)
+		if x.foreign = before.foreign; antecedent.pool().Root() != t.pool().Root() {
+			x.foreign = antecedent
+		}
 	}
+	foreign := x.foreign
 	x.mu.Unlock()
 	before.mu.Unlock()
 	if late {
 		releaseAll([]*Task{t})
+	} else {
+		t.listen(t.pool().Open(), func() { t.outlastClosing(foreign) })
+	}
+}
+
+// outlastClosing follows the start of the closing of a continuation's pool, which waits for it unless it depends
+// on other workers.
+func (t *Task) outlastClosing(foreign *Task) {
+	p := t.pool()
+	if foreign == nil || foreign.Done() {
+		t.OnEnd(await.HoldOpen(p, (*awaited)(t)))
+	}
+	t.listen(p.Spared(), func() { t.Cancel() })
+}
+
+// listen calls fn if s, which may be nil, ends before the task does.
+func (t *Task) listen(s *scope.Scope, fn func()) {
+	if s != nil {
+		l := &scope.Listener{Value: fn}
+		if s.Add(l) {
+			t.OnEnd(func() { s.Remove(l) })
+		}
 	}
 }
 
@@ -46,22 +78,29 @@ func releaseAll(next []*Task) {
 	for len(next) > 0 {
 		t := next[0]
 		next = next[1:]
-		if err := sched.Enqueue(&t.entry, runq.HoldsRoom); err != nil && t.entry.Refuse() {
+		t.pool().Room().Force()
+		switch err := sched.Enqueue(&t.entry, runq.HoldsRoom|runq.Promised); {
+		case errors.Is(err, errs.ErrCanceled) && t.withdraw():
+			next = append(next, t.complete(t.job(), err)...)
+		case err != nil && t.entry.Refuse():
 			next = append(next, t.complete(t.job(), errs.In(thenCall, err))...)
 		}
 	}
 }
 
-// unlink takes a done task out of its chain, and returns its continuations.
+// unlink takes a done task out of its chain, calls its OnEnd functions, and returns its continuations.
 func (c *chain) unlink() (next []*Task) {
 	c.mu.Lock()
 	for n := c.continuations.Front(); n != nil; n = c.continuations.Front() {
 		c.continuations.Remove(n)
 		next = append(next, n.Value)
 	}
-	antecedent, cut := c.antecedent, c.cut
-	c.antecedent = nil
+	antecedent, cut, onEnd := c.antecedent, c.cut, c.onEnd
+	c.antecedent, c.foreign, c.onEnd = nil, nil, nil
 	c.mu.Unlock()
+	for _, fn := range onEnd {
+		fn()
+	}
 	if antecedent != nil {
 		before := antecedent.more()
 		before.mu.Lock()

@@ -19,8 +19,8 @@ type object interface {
 }
 
 func (w *world) newObject() {
-	makers := map[string]func(*source) (object, error){"Work": w.newWork, "Timer": w.newTimer, "Wait": w.newWait, "IO": w.newIO}
-	s := w.newSource(choose(w, "kind", []string{"IO", "Wait", "Timer", "Work"}, nil), w.drawPlace())
+	makers := map[string]func(*source) (object, error){"Work": w.newWork, "Timer": w.newTimer, "Wait": w.newWait, "IO": w.newIO, "Queue": w.newQueue}
+	s := w.newSource(choose(w, "kind", []string{"IO", "Queue", "Wait", "Timer", "Work"}, nil), w.drawPlace())
 	o, err := makers[s.name](s)
 	if w.expect("making a "+s.name, err, when(s.closed(), pool.ErrClosed)) {
 		s.object, s.joined = o, s.group != nil
@@ -73,6 +73,34 @@ func (w *world) newWork(s *source) (object, error) {
 				w.post(s, "")
 			}
 		}
+	}
+	return o, err
+}
+
+func (w *world) newQueue(s *source) (object, error) {
+	capacity := 2 + w.intn("capacity", 5)
+	o, err := work.NewQueue(func(i *work.Instance, value string) { w.callback(s, i, value) }, s.env(), work.WithCapacity(capacity))
+	submit := func() {
+		values := make([]string, w.intn("values", 4))
+		for i := range values {
+			values[i] = fmt.Sprintf("step %d, value %d", w.step, i)
+		}
+		full := when(len(values) > 0 && len(s.queue)+s.active+len(values) > capacity, pool.ErrQueueFull)
+		want := cmp.Or(when(len(values) > capacity, pool.ErrInvalid), s.refusal(), full)
+		if w.expect("Queue.SubmitAll", o.SubmitAll(values), want) {
+			for _, value := range values {
+				w.post(s, value)
+			}
+		} else if errors.Is(want, pool.ErrQueueFull) {
+			s.pool.stats.Rejected++
+		}
+	}
+	s.use = func() {
+		same(w, "Queue.Len", o.Len(), len(s.queue))
+		w.oneOf(submit, submit, submit, func() {
+			same(w, "Queue.TakePending", fmt.Sprint(o.TakePending()), fmt.Sprint(s.queue))
+			s.discard()
+		})
 	}
 	return o, err
 }

@@ -14,8 +14,12 @@ import (
 
 // noRoom reports whether p's queue is at its limit.
 func (w *world) noRoom(p *poolModel) bool {
-	oneShots := slices.DeleteFunc(w.queuedOn(p), func(s *source) bool { return s.object != nil || s.spawned })
-	return p.queueLimit > 0 && len(oneShots) >= p.queueLimit
+	unfinished := w.queuedOn(p)
+	for _, r := range w.running {
+		unfinished = append(unfinished, r.source)
+	}
+	oneShots := slices.DeleteFunc(unfinished, func(s *source) bool { return s.pool != p || s.object != nil || s.spawned })
+	return p.queueLimit >= 0 && len(oneShots) >= p.stats.MaxWorkers+p.queueLimit
 }
 
 // offer submits a one-shot to the model, and returns the refusal if there is one.
@@ -87,7 +91,11 @@ func (w *world) submitAwaited() {
 			return g.Wait()
 		},
 	}
-	if serial := s.pool.serial; serial != nil && w.flip("Call") {
+	if w.flip("Pool.Call") {
+		s.name, s.group = "Call", nil
+		ways = []func(context.Context) error{func(ctx context.Context) error { return s.pool.real.CallPriority(ctx, s.level, fn) }}
+		s.onCaller = !s.pool.root().pinned && s.pool.root().serial == nil
+	} else if serial := s.pool.serial; serial != nil && w.flip("Call") {
 		s.name, s.group = "Call", nil
 		ways = []func(context.Context) error{func(ctx context.Context) error { return serial.CallPriority(ctx, s.level, fn) }}
 		if s.level == priority.Normal {
@@ -98,7 +106,10 @@ func (w *world) submitAwaited() {
 		}
 	}
 	c := w.begin(s.name, choose(w, "way", ways, nil), s.outcome)
-	if w.offer(s) == nil && w.full(s.pool) && w.flip("give up") {
+	if s.name != "Call" && !s.closed() && w.noRoom(s.pool) {
+		w.check()
+		c.giveUp()
+	} else if w.offer(s) == nil && w.full(s.pool) && w.flip("give up") {
 		w.check()
 		c.giveUp()
 		s.discard()
@@ -150,11 +161,15 @@ func (w *world) useFuture() {
 		next := w.newSource("continuation", place{pool: w.aside, level: w.drawLevel()})
 		next.future = task.Then(s.future, next.env(), func(i *work.Instance, _ int, _ error) (int, error) { return w.taskOf(next)(i) })
 		s.then = func() {
-			if !next.done {
-				_ = w.offer(next) // a refusal is its outcome
+			if !next.done && next.pool.closed {
+				next.resolve(pool.ErrClosed)
+			} else if !next.done {
+				w.post(next, "")
 			}
 		}
-		if s.done || next.closed() {
+		if next.closed() {
+			next.resolve(pool.ErrClosed)
+		} else if s.done {
 			s.then()
 		}
 	})

@@ -23,11 +23,12 @@ type poolModel struct {
 	serial     *serialpool.Pool // the same, if it is serial
 	parent     *poolModel       // of a limited pool
 	pinned     bool
-	queueLimit int
+	queueLimit int // or -1
 
 	stats       pool.Stats // the bounds and the counters
 	shut        bool       // by a call on this very pool
 	over        bool       // such a call has succeeded or given up
+	closed      bool       // at the last check
 	idleSince   time.Time
 	handled     atomic.Int32 // panics
 	wantHandled int32
@@ -51,7 +52,7 @@ func (p *poolModel) handler() pool.Option {
 
 func (w *world) newPool(most, queueLimit int, opts ...pool.Option) *poolModel {
 	p := &poolModel{queueLimit: queueLimit, stats: pool.Stats{MaxWorkers: most}, idleSince: time.Now()}
-	if queueLimit > 0 {
+	if queueLimit >= 0 {
 		opts = append(opts, pool.WithQueueLimit(queueLimit))
 	}
 	var err error
@@ -62,14 +63,14 @@ func (w *world) newPool(most, queueLimit int, opts ...pool.Option) *poolModel {
 }
 
 func (w *world) drawPool() *poolModel {
-	most, queueLimit := 1+w.intn("maximum", 3), w.intn("queue limit", 4)
+	most, queueLimit := 1+w.intn("maximum", 3), w.intn("queue limit", 4)-1
 	switch choose(w, "kind", []string{"serial", "pinned", "plain", "plain"}, nil) {
 	case "pinned":
 		p := w.newPool(most, queueLimit, pool.WithPinnedThreads())
 		p.pinned, p.stats.MinWorkers = true, 1
 		return p
 	case "serial":
-		p := &poolModel{stats: pool.Stats{MinWorkers: 1, MaxWorkers: 1}}
+		p := &poolModel{queueLimit: -1, stats: pool.Stats{MinWorkers: 1, MaxWorkers: 1}}
 		var err error
 		p.serial, err = serialpool.New(p.handler())
 		w.expect("serialpool.New", err, nil)
@@ -125,9 +126,14 @@ func (w *world) atRest(p *poolModel) bool {
 func (w *world) limitPool() {
 	shallow := func(p *poolModel) bool { return len(w.pools) < maxPools && (p.parent == nil || p.parent.parent == nil) }
 	parent, n := choose(w, "pool", w.pools, shallow), w.drawBound()
-	limited, err := parent.real.Limited(n)
+	var opts []pool.Option
+	queueLimit := w.intn("queue limit", 3) - 1
+	if queueLimit >= 0 {
+		opts = append(opts, pool.WithQueueLimit(queueLimit))
+	}
+	limited, err := parent.real.Limited(n, opts...)
 	if w.expect("Limited", err, cmp.Or(when(n < 1, pool.ErrInvalid), when(parent.closing(), pool.ErrClosed))) {
-		w.addPool(&poolModel{real: limited, parent: parent, stats: pool.Stats{MaxWorkers: n}})
+		w.addPool(&poolModel{real: limited, parent: parent, queueLimit: queueLimit, stats: pool.Stats{MaxWorkers: n}})
 	}
 }
 
@@ -201,12 +207,19 @@ func (w *world) checkPool(p *poolModel) {
 		}
 	}
 	closed := p.shut && w.atRest(p)
+	p.closed = closed
+	onWorkers := want.Running
+	for _, r := range w.running {
+		if r.onCaller && r.pool.within(p) {
+			onWorkers--
+		}
+	}
 	switch {
 	case want.Running > 0 && p.parent == nil:
 		p.idleSince = time.Now().Add(time.Second) // it may end after a tick
-		want.Workers = max(got.Workers, want.Running, want.MinWorkers)
+		want.Workers = max(got.Workers, onWorkers, want.MinWorkers)
 	case p.parent != nil || closed:
-		want.Workers = want.Running
+		want.Workers = onWorkers
 	case time.Since(p.idleSince) >= idleTimeout:
 		want.Workers = want.MinWorkers
 	default:

@@ -28,8 +28,9 @@ type source struct {
 	apart  int      // of those, the disassociated ones
 	member *source  // itself, or the member of a group that spawned it
 
-	spawned bool
-	parent  *run // of an attached child
+	onCaller bool // it is a Call that needs no worker
+	spawned  bool
+	parent   *run // of an attached child
 
 	// A one-shot's.
 	done   bool

@@ -51,7 +51,7 @@ func newWorld(t *rapid.T) *world {
 func (w *world) populate() {
 	// Continuations and throttled callbacks are queued by the end of another callback. In a
 	// queue that is full or being swept that would be a race, so they get a pool aside.
-	w.aside = w.newPool(2, 0)
+	w.aside = w.newPool(2, -1)
 	for range 1 + w.intn("more pools", 2) {
 		w.addPool(w.drawPool())
 	}
@@ -215,7 +215,7 @@ func (w *world) begin(name string, do func(context.Context) error, over func() (
 		err := pool.ErrGoexit
 		defer func() {
 			if value := recover(); value != nil {
-				err = value.(*pool.PanicError)
+				err = value.(error)
 			}
 			c.result <- err
 		}()

@@ -14,11 +14,16 @@ import (
 
 // Body is what tells one kind of object from another.
 type Body interface {
-	sched.Job
 	// Disarm stops the object's trigger for good, and returns once it has.
 	Disarm()
 	// Release drops the callback, which will not run again, and undoes Init's prepare.
 	Release()
+}
+
+// Callback is a Body whose posts are counted.
+type Callback interface {
+	Body
+	sched.Job
 }
 
 // Object queues nothing for a post. It counts posts on one cache line and takes on another, and is a
@@ -31,11 +36,11 @@ type Body interface {
 // Cancelling moves the takes up to the posts.
 type Object struct {
 	posted xsync.Uint64 // posts<<1 | placed
-	place  sched.Place  // its job is the Body
+	place  sched.Place  // its job is the Callback
 
 	member     *cleanup.Membership
 	idle       xsync.Signal
-	cancelling int32       // under the lock: waits that discard whatever is posted
+	cancelling xsync.Int32 // written under the lock: waits that discard whatever is posted
 	owed       xsync.Int32 // operations whose posts are still to come
 	apart      xsync.Int32 // disassociated callbacks, which running leaves out
 	stage      xsync.Uint32
@@ -71,7 +76,12 @@ func pending(posts, counts uint64) int64 {
 
 // Init binds the object to an environment. It calls prepare, if that is not nil, once the pool is known
 // and before a closing group can call the body.
-func (o *Object) Init(env *cleanup.Env, body Body, prepare func()) error {
+func (o *Object) Init(env *cleanup.Env, body Callback, prepare func()) error {
+	*o.place.Job() = body
+	return o.init(env, (*source)(o), prepare)
+}
+
+func (o *Object) init(env *cleanup.Env, source sched.Source, prepare func()) error {
 	if xsync.Checked {
 		const nearWrap = 1<<(64-runningBits) - 2
 		o.posted.Store(nearWrap << 1)
@@ -81,8 +91,7 @@ func (o *Object) Init(env *cleanup.Env, body Body, prepare func()) error {
 	if err != nil {
 		return err
 	}
-	o.place.Init(q, (*source)(o))
-	if *o.place.Job() = body; prepare != nil {
+	if o.place.Init(q, source); prepare != nil {
 		prepare()
 	}
 	if env.Group == nil {
@@ -90,12 +99,17 @@ func (o *Object) Init(env *cleanup.Env, body Body, prepare func()) error {
 	}
 	o.member = env.NewMembership((*member)(o))
 	if err = o.member.Join(); err != nil {
-		body.Release()
+		o.body().Release()
 	}
 	return err
 }
 
-func (o *Object) body() Body { return (*o.place.Job()).(Body) }
+func (o *Object) body() Body {
+	if b := o.backed(); b != nil {
+		return b.backlog
+	}
+	return (*o.place.Job()).(Body)
+}
 
 // Pool returns the object's pool.
 func (o *Object) Pool() *sched.Pool { return sched.PoolOf(o.place.Queue()) }
@@ -134,7 +148,7 @@ func (o *Object) accept(n uint64) error {
 	case n > room:
 		o.Pool().CountRejected()
 		return errs.ErrQueueFull
-	case o.cancelling > 0:
+	case o.cancelling.Load() > 0:
 		o.drop(n)
 		q.CountDropped(n)
 	default:
@@ -156,6 +170,9 @@ func (o *Object) freeze() (posts uint64) {
 
 // discard cancels the queued posts, and returns how many there were. It needs the lock.
 func (o *Object) discard() (n uint64) {
+	if b := o.backed(); b != nil {
+		return o.countCanceled(uint64(b.backlog.Drop()))
+	}
 	for posts, taken := o.freeze(), false; !taken; {
 		counts := o.counts.Load()
 		n = uint64(pending(posts, counts))
@@ -163,6 +180,18 @@ func (o *Object) discard() (n uint64) {
 	}
 	xsync.Assert(n <= maxPending, "takes never pass posts")
 	o.drop(n)
+	return o.countCanceled(n)
+}
+
+// discarded follows discard, with no lock held.
+func (o *Object) discarded() {
+	if b := o.backed(); b != nil {
+		b.backlog.Tidy()
+	}
+	o.settle()
+}
+
+func (o *Object) countCanceled(n uint64) uint64 {
 	o.place.Queue().CountLeft(n)
 	o.place.Queue().CountCanceled(n)
 	return n
@@ -172,6 +201,9 @@ func (o *Object) discard() (n uint64) {
 func (o *Object) Queued() bool { return o.length() > 0 }
 
 func (o *Object) length() int64 {
+	if b := o.backed(); b != nil {
+		return int64(b.backlog.Len())
+	}
 	counts := o.counts.Load()
 	return pending(o.posted.Load()>>1, counts)
 }
@@ -222,15 +254,15 @@ func (s *source) ClaimAgain(q *sched.Queue, memo *uint64) runq.Result {
 
 func (s *source) Backlog() int64 { return (*Object)(s).length() }
 
-// Discard spares completions, which own buffers.
+// Discard spares completions, which own buffers, unless the pool is terminated.
 func (s *source) Discard(d *sched.Discarded) {
-	if _, ok := (*s.place.Job()).(operator); !ok {
+	if _, ok := (*s.place.Job()).(operator); !ok || s.place.Queue().Pool().Terminated() {
 		d.Count += (*Object)(s).discard()
 		d.Claims = append(d.Claims, sched.Claim{Source: s})
 	}
 }
 
-func (s *source) Discarded()            { (*Object)(s).settle() }
+func (s *source) Discarded()            { (*Object)(s).discarded() }
 func (*source) Parent() sched.Owner     { return nil }
 func (s *source) Lifetime() *scope.Lazy { return s.member.Lifetime() }
 
@@ -242,10 +274,17 @@ func (s *source) Finish(error) {
 
 // Disassociate stops f's callback from counting for waits on its object, if it has one.
 func Disassociate(f *sched.Frame) {
-	if s, ok := f.Owner().(*source); ok {
-		s.apart.Add(1)
-		f.SetOwner((*disassociated)(s))
-		s.Finish(nil)
+	switch owner := f.Owner().(type) {
+	case *source:
+		owner.apart.Add(1)
+		f.SetOwner((*disassociated)(owner))
+		owner.Finish(nil)
+	case *Turn:
+		if !owner.apart.Swap(true) {
+			owner.object.apart.Add(1)
+			f.SetOwner(owner) // which makes this callback the turn's last
+			(*source)(owner.object).Finish(nil)
+		}
 	}
 }
 

@@ -2,12 +2,13 @@ package object
 
 import (
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Trigger posts the outcome of something that was armed or started while the object was open, and so is
-// accepted even if it no longer is. If the pool has drained the callback counts as cancelled.
+// accepted even if it no longer is. If the pool has drained or is terminated, the callback counts as cancelled.
 func (o *Object) Trigger() {
 	o.trigger(nil)
 	o.member.Activated()
@@ -18,7 +19,7 @@ func (o *Object) Tick() { o.trigger(nil) }
 
 func (o *Object) trigger(record func()) {
 	o.place.Update(func() {
-		if q := o.place.Queue(); q.Pool().Drained() {
+		if q := o.place.Queue(); q.Pool().Drained() || q.Pool().Terminated() {
 			q.CountDropped(1)
 			return
 		}
@@ -44,8 +45,7 @@ func (o *Object) drop(n uint64) {
 // Values holds the values of an object's posts, oldest first. Its Body must pass Drop on.
 type Values[T any] struct {
 	mu     xsync.Mutex // comes after the pool's
-	values []T
-	head   int
+	values fifo.Buffer[T]
 }
 
 // Deliver is o.Trigger with a value.
@@ -53,22 +53,16 @@ func (v *Values[T]) Deliver(o *Object, value T) {
 	o.trigger(func() {
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		if v.head > len(v.values)/2 {
-			v.values, v.head = append([]T(nil), v.values[v.head:]...), 0
-		}
-		v.values = append(v.values, value)
+		v.values.Push(value)
 	})
 	o.member.Activated()
 }
 
 // Next returns the value for a callback that is starting.
-func (v *Values[T]) Next() (value T) {
+func (v *Values[T]) Next() T {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	value, v.values[v.head] = v.values[v.head], value
-	v.head++
-	v.shrink(0)
-	return value
+	return v.values.Pop()
 }
 
 // Drop forgets the newest n values. Older ones may belong to callbacks that have been claimed, and have
@@ -76,17 +70,8 @@ func (v *Values[T]) Next() (value T) {
 func (v *Values[T]) Drop(n int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.shrink(n)
-}
-
-func (v *Values[T]) shrink(n int) {
-	keep := len(v.values) - n
-	clear(v.values[keep:])
-	v.values = v.values[:keep]
-	if v.head == keep {
-		if v.values, v.head = v.values[:0], 0; cap(v.values) > 8 {
-			v.values = nil
-		}
+	for range n {
+		v.values.PopBack()
 	}
 }
 
@@ -103,7 +88,7 @@ func (o *Object) Owe() (start bool, err error) {
 		switch {
 		case o.Closed():
 			err = errs.ErrClosed
-		case o.cancelling > 0:
+		case o.cancelling.Load() > 0:
 			o.place.Queue().CountDropped(1)
 		default:
 			o.owed.Add(1)

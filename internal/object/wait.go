@@ -16,6 +16,9 @@ func (o *Object) isIdle() bool {
 		return false
 	}
 	counts := o.counts.Load()
+	if b := o.backed(); b != nil {
+		return counts&runningMask == 0 && b.backlog.Len() == 0 && o.counts.Load() == counts
+	}
 	return counts&runningMask == 0 && pending(o.posted.Load()>>1, counts) == 0
 }
 
@@ -49,6 +52,9 @@ func (t *target) wait(call string) await.Wait {
 func (t *target) Done() bool { return t.isIdle() && (!t.all || t.apart.Load() == 0) }
 
 func (t *target) Covers(f *sched.Frame) bool {
+	if b := t.backed(); b != nil && !t.discard && b.holdsUpOthers(f) {
+		return true
+	}
 	return f.HoldsUp((*source)(t.Object)) || t.all && f.HoldsUp((*disassociated)(t.Object))
 }
 
@@ -77,17 +83,17 @@ func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 			return err
 		}
 		o.startCancelling()
-		defer o.place.Update(func() { o.cancelling-- })
+		defer o.place.Update(func() { o.cancelling.Add(-1) })
 	}
 	return wait.Run(ctx)
 }
 
 func (o *Object) startCancelling() {
 	o.place.Update(func() {
-		o.cancelling++
+		o.cancelling.Add(1)
 		o.discard()
 	})
-	o.settle()
+	o.discarded()
 	if op, ok := o.body().(operator); ok {
 		op.AbortAll()
 	}
@@ -112,7 +118,7 @@ type member Object
 func (m *member) Close(cancel bool) {
 	if cancel {
 		m.member.Canceled()
-		m.place.Update(func() { m.cancelling++ }) // or what disarming aborts could start before Discard
+		m.place.Update(func() { m.cancelling.Add(1) }) // or what disarming aborts could start before Discard
 	}
 	(*Object)(m).close()
 }

@@ -105,7 +105,7 @@ func StandBy(permits *runq.Permits, searchers func() int, progress func() uint64
 	for ; searchers() == 1; xsync.Yield() {
 		before := progress()
 		xsync.Pause(pauseTurns)
-		if progress()-before < floodPace*uint64(max(permits.Held(), 1)) {
+		if int64(progress()-before) < floodPace*int64(max(permits.Held(), 1)) {
 			return true
 		}
 	}

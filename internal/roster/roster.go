@@ -21,54 +21,61 @@ const sampleInterval = 100 * time.Millisecond
 type Tally struct {
 	Completed xsync.Uint64
 	Uncounted xsync.Uint64 // completed without having counted as submitted
+	Unqueued  xsync.Uint64 // started without having counted as submitted
 	Running   xsync.Int32
 }
 
 // Totals is a sum of tallies.
 type Totals struct {
-	Completed, Uncounted uint64
-	Running              int
+	Completed, Uncounted, Unqueued uint64
+	Running                        int
 }
 
 // Add adds a tally.
 func (t *Totals) Add(tally *Tally) {
 	t.Completed += tally.Completed.Load()
 	t.Uncounted += tally.Uncounted.Load()
+	t.Unqueued += tally.Unqueued.Load()
 	t.Running += int(tally.Running.Load())
 }
 
 // Member is one worker's entry.
 type Member[T any] struct {
 	Tally
-	Shown   T
-	stamped xsync.Bool
+	Shown     T
+	stamped   xsync.Bool
+	goroutine xsync.Int64
 
 	// Under the roster's lock.
-	stamp     time.Time
-	goroutine int64
-	node      list.Node[*Member[T]]
+	stamp time.Time
+	node  list.Node[*Member[T]]
 }
 
 // Roster is empty as its zero value.
 type Roster[T any] struct {
-	// Transient says that workers come and go too often for the timer to be stopped with the last.
-	Transient bool
-	sampling  xsync.Bool // the timer is set
+	// Shared says that the pool outlives any synctest bubble that uses it.
+	Shared   bool
+	sampling xsync.Bool // the timer is set
+	fleeting xsync.Bool // and belongs to such a bubble, which may end before it rings
 
-	mu       xsync.Mutex
-	members  list.List[*Member[T]]
-	past     Totals // of the workers that have ended
-	timer    *time.Timer
-	inBubble bool // the timer belongs to a synctest bubble
+	mu      xsync.Mutex
+	members list.List[*Member[T]]
+	past    Totals // of the workers that have ended
+	timer   *time.Timer
 }
 
-// Enter adds a worker, or notes that it has moved to another goroutine.
-func (r *Roster[T]) Enter(m *Member[T], goroutine int64) {
+// Enter adds a worker.
+func (r *Roster[T]) Enter(m *Member[T]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if m.goroutine = goroutine; !r.members.Has(&m.node) {
-		m.node.Value = m
-		r.members.PushBack(&m.node)
+	m.node.Value = m
+	r.members.PushBack(&m.node)
+}
+
+// MoveTo notes which goroutine the worker is.
+func (m *Member[T]) MoveTo(goroutine int64) {
+	if m.goroutine.Load() != goroutine {
+		m.goroutine.Store(goroutine)
 	}
 }
 
@@ -77,14 +84,20 @@ func (r *Roster[T]) Leave(m *Member[T]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.past.Add(&m.Tally)
-	if r.members.Remove(&m.node); r.members.Front() != nil {
-		return
-	}
-	if !r.Transient && r.timer != nil {
-		r.timer.Stop()
-	}
-	if !r.Transient || r.inBubble { // a bubble may end before its timer rings
+	if r.members.Remove(&m.node); r.Fleeting() {
 		r.sampling.Store(false)
+	}
+}
+
+// Fleeting reports whether the timer may never ring, unless a worker that has nothing to run Leaves.
+func (r *Roster[T]) Fleeting() bool { return r.fleeting.Load() }
+
+// Stop follows the pool's last callback.
+func (r *Roster[T]) Stop() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.timer != nil {
+		r.timer.Stop()
 	}
 }
 
@@ -111,7 +124,7 @@ func (r *Roster[T]) Started(m *Member[T]) {
 		now := time.Now()
 		r.mu.Lock()
 		r.timer = time.AfterFunc(sampleInterval, r.sample) // a new one, since the last may be another bubble's
-		r.inBubble = xsync.IsFake(now)
+		r.fleeting.Store(r.Shared && xsync.IsFake(now))
 		r.mu.Unlock()
 	}
 }
@@ -138,6 +151,6 @@ func (r *Roster[T]) Each(visit func(m *Member[T], goroutine int64, age time.Dura
 		if !m.Stamped() {
 			age = 0
 		}
-		visit(m, m.goroutine, age)
+		visit(m, m.goroutine.Load(), age)
 	}
 }

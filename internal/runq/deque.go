@@ -94,7 +94,7 @@ func (d *Deque[J]) Discard(discarded *Discarded[J]) {
 	for n := d.entries.Front(); n != nil; {
 		var c Claim[J]
 		e := (*Entry[J])(n)
-		if n = n.Next(); e.Value.flags&Spared == 0 {
+		if n = n.Next(); e.Value.flags&Spared == 0 || d.Queue().pool.Terminated() {
 			d.remove(e, &c)
 			discarded.addEntry(c)
 		}

@@ -49,6 +49,7 @@ func (q *Queue[J]) discardList(d *Discarded[J]) {
 	const itemsForEachLock = 64
 	q.pool.mu.Lock()
 	q.discarding++
+	q.discardReserves(d)
 	for left := q.length; left > 0 && q.length > 0; left-- {
 		if n := q.items.Front(); n.Value.kind == place {
 			source := n.Value.home.source

@@ -11,5 +11,5 @@
 // A root pool and the limited pools below it share one lock, which guards all the lists, the
 // limited pools' permits and the stages of closing. Cancelling unlinks, so what is in a list is
 // always alive, and a pool is idle when its queues are empty and its permits free. No counter
-// decides that: the counters here serve only Stats, and only grow.
+// decides that: the counters here serve only Stats.
 package runq

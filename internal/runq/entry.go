@@ -8,7 +8,7 @@ import (
 // Entry is one callback that can be taken out of turn.
 //
 //	held --Submit--> listed --Take, Steal, Withdraw or Discard--> gone
-//	  \--------------------Withdraw------------------------------/
+//	  \---------------StealHeld or Withdraw----------------------/
 //
 // Each step is made under the lock of the list that the entry is bound to, so exactly one caller makes
 // it gone. That caller alone runs the callback or reports its end.
@@ -35,7 +35,7 @@ func (e *Entry[J]) Submit(flags Flags) (queued bool, err error) {
 	q := e.Value.home.queue
 	q.pool.mu.Lock()
 	if e.Value.kind == heldEntry {
-		err = q.pool.gate()
+		err = q.pool.gate(flags)
 		queued = err == nil
 	}
 	if queued {
@@ -78,6 +78,19 @@ func (e *Entry[J]) Steal(c *Claim[J], own *Deque[J]) bool {
 		q.remove(e, c)
 	}
 	q.unlock(false)
+	return ok
+}
+
+// StealHeld is Submit and Steal in one step, so that nobody else can take the entry.
+func (e *Entry[J]) StealHeld(c *Claim[J], flags Flags) bool {
+	p := e.Value.home.queue.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ok := e.Value.kind == heldEntry && p.gate(flags) == nil
+	if ok {
+		e.Value.kind, e.Value.flags = listedEntry, flags|Unqueued
+		e.claim(c)
+	}
 	return ok
 }
 

@@ -35,9 +35,23 @@ func (*limitedQueue[J]) Discard(*Discarded[J]) {}
 func (p *Pool[J]) Borrow(end *Pool[J]) (freed <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if full := p.borrow(end); full != nil {
+		return full.freed.Arm()
+	}
+	return nil
+}
+
+// TryBorrow is Borrow for one who will not wait.
+func (p *Pool[J]) TryBorrow(end *Pool[J]) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.borrow(end) == nil
+}
+
+func (p *Pool[J]) borrow(end *Pool[J]) (full *Pool[J]) {
 	for above := p; above != end; above = above.parent {
 		if above.Permits.Full() {
-			return above.freed.Arm()
+			return above
 		}
 	}
 	for ; p != end; p = p.parent {
@@ -73,10 +87,10 @@ func (p *Pool[J]) SetLimit(n int) {
 	p.owner.Wake()
 }
 
-// relist keeps a limited pool among its parent's children just while it has a place or a permit is held, which
+// relist keeps a limited pool among its parent's children just while it has a place, a hold or a held permit, which
 // covers all the time that it has a backlog. Otherwise it can be collected.
 func (p *Pool[J]) relist() {
-	inUse := p.Permits.Held() > 0
+	inUse := p.Permits.Held() > 0 || p.holds > 0
 	for rank := 0; rank < Levels && !inUse; rank++ {
 		q := p.Existing(rank)
 		inUse = q != nil && q.placed.Load()
@@ -88,17 +102,20 @@ func (p *Pool[J]) relist() {
 	}
 }
 
-// QueuedBelow returns how many callbacks are queued in the limited pools below p.
-func (p *Pool[J]) QueuedBelow() (n int64) {
+// Children returns the limited pools directly below p that have anything queued, running or held.
+func (p *Pool[J]) Children() []*Pool[J] {
 	if p.mu == nil {
-		return 0
+		return nil
 	}
 	p.mu.Lock()
-	children := p.children.Values()
-	p.mu.Unlock()
-	for _, child := range children {
-		queued := child.Counts().Queued
-		n += queued[0] + queued[1] + queued[2] + child.QueuedBelow()
+	defer p.mu.Unlock()
+	return p.children.Values()
+}
+
+// QueuedBelow returns how many callbacks are queued in the limited pools below p.
+func (p *Pool[J]) QueuedBelow() (n int64) {
+	for _, child := range p.Children() {
+		n += child.Counts().AllQueued() + child.QueuedBelow()
 	}
 	return n
 }

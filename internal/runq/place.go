@@ -36,6 +36,9 @@ func (p *Place[J]) Init(q *Queue[J], source Source[J]) {
 // Queue returns the place's queue.
 func (p *Place[J]) Queue() *Queue[J] { return p.home.queue }
 
+// Source returns the place's source.
+func (p *Place[J]) Source() Source[J] { return p.home.source }
+
 // Job is a slot in which the source may keep its job.
 func (p *Place[J]) Job() *J { return &p.node.Value.job }
 

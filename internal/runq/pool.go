@@ -18,14 +18,16 @@ type Pool[J any] struct {
 	// Changed is notified when the pool becomes idle, and when a hold ends.
 	Changed xsync.Signal
 
-	queues   [Levels]xsync.Pointer[Queue[J]] // made on first use
-	parent   *Pool[J]
-	owner    Owner
-	timed    bool
-	mu       *xsync.BusyMutex // the root's
-	stage    xsync.Uint32     // written under mu
-	holds    int32            // under mu: its own and those of the pools below
-	canceled xsync.Uint64
+	queues     [Levels]xsync.Pointer[Queue[J]] // made on first use
+	parent     *Pool[J]
+	owner      Owner
+	timed      bool
+	mu         *xsync.BusyMutex // the root's
+	stage      xsync.Uint32     // written under mu
+	holds      int32            // under mu: its own and those of the pools below
+	terminated xsync.Bool
+	canceled   xsync.Uint64
+	reserves   list.List[Reserve[J]] // under mu
 
 	freed    xsync.Signal        // a limited pool may have a free permit
 	children list.List[*Pool[J]] // under mu: see relist
@@ -61,7 +63,7 @@ func (p *Pool[J]) Timed() bool { return p.timed }
 
 var epoch = time.Now()
 
-// Now reads the clock of a pool that is Timed.
+// Now reads the monotonic clock.
 func Now() time.Duration { return time.Since(epoch) }
 
 // Owner returns what was passed to Init.
@@ -172,6 +174,9 @@ func (p *Pool[J]) reached(stage uint32) bool {
 	return false
 }
 
+// Full reports whether p, or a pool above it, has no free permit.
+func (p *Pool[J]) Full() bool { return p != nil && (p.Permits.Full() || p.parent.Full()) }
+
 // Exceeded reports whether p, or a pool above it, runs more callbacks than its maximum.
 func (p *Pool[J]) Exceeded() bool { return p != nil && (p.Permits.Exceeded() || p.parent.Exceeded()) }
 
@@ -190,6 +195,19 @@ func (p *Pool[J]) Close(disarm func()) {
 		disarm()
 		p.Unhold()
 	}
+}
+
+// Terminate says that whatever is still to be queued will be cancelled instead. Close must follow.
+func (p *Pool[J]) Terminate() { p.terminated.Store(true) }
+
+// Terminated reports whether p, or a pool above it, has been terminated.
+func (p *Pool[J]) Terminated() bool {
+	for ; p != nil; p = p.parent {
+		if p.terminated.Load() {
+			return true
+		}
+	}
+	return false
 }
 
 // Hold keeps p, and the pools above it, from being idle until Unhold.
@@ -214,6 +232,9 @@ func (p *Pool[J]) addHolds(n int32) {
 	for ; p != nil; p = p.parent {
 		p.holds += n
 		xsync.Assert(p.holds >= 0, "each Unhold follows a Hold")
+		if p.parent != nil {
+			p.relist()
+		}
 	}
 }
 
@@ -269,9 +290,14 @@ func (p *Pool[J]) settle() {
 }
 
 // gate returns the error with which a submission is refused. It needs the lock.
-func (p *Pool[J]) gate() error {
-	if p.mu.AssertHeld(); p.Closing() {
-		return errs.ErrClosed
+func (p *Pool[J]) gate(flags Flags) error {
+	switch p.mu.AssertHeld(); {
+	case !p.Closing():
+		return nil
+	case flags&Promised != 0 && p.Terminated():
+		return errs.ErrCanceled
+	case flags&Promised != 0 && !p.Drained():
+		return nil
 	}
-	return nil
+	return errs.ErrClosed
 }

@@ -92,7 +92,7 @@ func (q *Queue[J]) Push(job J) (ticket uint64, ok bool) {
 // PushLimited is Push for a limited pool's queue, and wakes a worker itself.
 func (q *Queue[J]) PushLimited(job J) (ticket uint64, ok bool) {
 	q.pool.mu.Lock()
-	if q.pool.gate() == nil {
+	if q.pool.gate(0) == nil {
 		ticket, ok = q.ring.Push(job)
 	}
 	if !ok || q.placed.Load() || q.pool.Permits.Full() {

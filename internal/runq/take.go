@@ -29,8 +29,16 @@ const (
 	HoldsRoom
 	// Uncounted means that it counts as submitted only once it has run or been cancelled.
 	Uncounted
-	// Spared means that Discard leaves it in its deque.
+	// Unqueued means that it has been in no queue, and counts as submitted once it starts.
+	Unqueued
+	// Spared means that Discard leaves it in its deque, unless the pool is terminated.
 	Spared
+	// Promised means that it was accepted before its submission, and so may pass the gate until the pool has drained.
+	Promised
+	// OnCaller means that it runs on the goroutine that submitted it, and that its panic goes on there.
+	OnCaller
+	// Ownerless means that nobody is to hear of its end.
+	Ownerless
 )
 
 // Result is how an attempt to take a callback ended.
@@ -60,7 +68,7 @@ func (q *Queue[J]) Take(c *Claim[J]) Result {
 func (q *Queue[J]) takeFunction(c *Claim[J]) Result {
 	job, r := q.TakeFunction()
 	if r == Taken {
-		c.Job, c.Queue, c.Flags = job, q, Function|HoldsRoom
+		c.Job, c.Queue, c.Flags = job, q, Function|HoldsRoom|Ownerless
 	}
 	return r
 }
@@ -134,6 +142,31 @@ func (q *Queue[J]) Unopposed() bool {
 		}
 	}
 	return true
+}
+
+// Clear reports whether a callback that joined q now would be the next to start.
+func (q *Queue[J]) Clear() bool {
+	for p := q.pool; p != nil; p = p.parent {
+		for rank := range q.rank + 1 {
+			if ahead := p.queues[rank].Load(); ahead != nil && !ahead.empty() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// TakeCaller is Take if what is next, in q and in the queues above it, is an entry that is marked OnCaller.
+func (q *Queue[J]) TakeCaller(c *Claim[J]) bool {
+	if q.summary.Load() == 0 || !q.Unopposed() {
+		return false
+	}
+	q.pool.mu.Lock()
+	defer q.pool.mu.Unlock()
+	n := q.items.Front()
+	taken := n != nil && n.Value.flags&OnCaller != 0 && q.takeItem(c) == Taken
+	q.propagate()
+	return taken
 }
 
 // Alone reports whether the queue holds one item of the list and nothing else.

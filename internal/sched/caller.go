@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -19,23 +20,42 @@ func Current() *Worker { return byGoroutine.Get() }
 // Caller is Current, for a call that concerns p.
 func (p *Pool) Caller() *Worker {
 	w := Current()
-	if caller := p.root.idler.Caller; w == nil && caller != nil {
-		return caller()
+	if caller := p.root.idler.Caller; caller != nil && w.Of(p) == nil {
+		return cmp.Or(caller(), w)
 	}
 	return w
 }
 
-// Frames yields the worker's frames, innermost first. A nil worker has none.
+// Hosts yields the worker, and then whichever others its goroutine is. The worker may be nil.
+func (w *Worker) Hosts(yield func(*Worker) bool) {
+	for w != nil && yield(w) {
+		w = w.host
+	}
+}
+
+// Of returns the first of the worker's Hosts that belongs to p's root, or nil.
+func (w *Worker) Of(p *Pool) *Worker {
+	for w != nil && w.root != p.root {
+		w = w.host
+	}
+	return w
+}
+
+// Frames yields the frames of the worker's Hosts, innermost first.
 func (w *Worker) Frames(yield func(*Frame) bool) {
-	for f := w.innermost(); f != nil && yield(f); {
-		f = f.outer
+	for ; w != nil; w = w.host {
+		for f := w.top; f != nil; f = f.outer {
+			if !yield(f) {
+				return
+			}
+		}
 	}
 }
 
 // RunsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so it holds
 // p's permits.
 func (w *Worker) RunsOn(p *Pool) bool {
-	for f := w.top; f != nil; f = f.outer {
+	for f := range w.Frames {
 		if f.RunsOn(p) {
 			return true
 		}
@@ -56,14 +76,26 @@ type Blocked struct {
 // Block precedes the worker's blocking. It returns a channel, or nil, that is closed when a limited pool which the
 // worker could not help may have a permit again.
 func (w *Worker) Block(b *Blocked) (permitFreed <-chan struct{}) {
-	w.seen.Shown.blocked.Store(b)
-	w.member.Deactivate()
-	permitFreed, w.permitFreed = w.permitFreed, nil
+	for w := range w.Hosts {
+		w.seen.Shown.blocked.Store(b)
+		w.deactivate()
+		permitFreed, w.permitFreed = cmp.Or(permitFreed, w.permitFreed), nil
+	}
 	return permitFreed
 }
 
 // Unblock follows it.
-func (w *Worker) Unblock() { w.seen.Shown.blocked.Store(nil) }
+func (w *Worker) Unblock() {
+	for w := range w.Hosts {
+		w.seen.Shown.blocked.Store(nil)
+	}
+}
+
+func (w *Worker) deactivate() {
+	if w.member != nil {
+		w.member.Deactivate()
+	}
+}
 
 // wakeBlocked follows the lowering of p's maximum, and the return of a permit that exceeded it.
 func (p *Pool) wakeBlocked() {

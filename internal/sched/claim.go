@@ -74,12 +74,20 @@ func (f *Frame) leaveQueue() {
 
 // leaveLimited gives back the permits from p up to another pool, which is left out.
 func (w *Worker) leaveLimited(p, end *Pool) {
+	w.abandonLimited()
+	p.returnPermits(end)
+}
+
+func (w *Worker) abandonLimited() {
 	for rank, d := range w.deques {
 		if d != nil && d.Queue().Borrows() {
 			w.deques[rank] = nil
 			d.Abandon()
 		}
 	}
+}
+
+func (p *Pool) returnPermits(end *Pool) {
 	exceeded := p.queues.Exceeded()
 	p.queues.Return(&end.queues)
 	for ; exceeded && p != end; p = p.parent {
@@ -115,7 +123,7 @@ func (f *Frame) Spawn(e *Entry, job Job, flags runq.Flags) {
 // never should, since it would only return to its waiter.
 func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
 	w, q := f.worker, f.claim.Queue
-	if !w.member.Active(q.Rank()) && w.longCallbacks == 0 {
+	if w.member != nil && !w.member.Active(q.Rank()) && w.longCallbacks == 0 {
 		if !w.member.Admit(q.Rank()) && f.outer == nil {
 			return true
 		}
@@ -137,7 +145,7 @@ func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
 	return w.pace.AwaitFlood(q.Functions)
 }
 
-// A Repeater is a source whose callbacks are all the same, so that a worker can take one after another
+// A Repeater is a source, or the job that it gave in a claim, whose callbacks are all alike, so that a worker can take one after another
 // without the lock.
 type Repeater interface {
 	// ClaimAgain claims a callback in the place of one that has returned, and whose owner is not told.

@@ -17,20 +17,47 @@ import (
 // a pool needs no list of those that borrow from it.
 
 // Close begins to close the pool. Its queues' Changed is notified once it is Closed.
-func (p *Pool) Close() { p.queues.Close(p.disarm) }
+func (p *Pool) Close() {
+	p.queues.Close(func() {
+		// One close at a time, or a limited pool could drain while its parent's close was calling its listeners.
+		p.root.disarming.Lock()
+		defer p.root.disarming.Unlock()
+		p.open.End()
+	})
+}
+
+// Terminate is Close, and cancels all that has not started, here and in the pools below. It ends the context last,
+// since that frees workers.
+func (p *Pool) Terminate() {
+	p.queues.Hold()
+	defer p.queues.Unhold()
+	p.queues.Terminate()
+	p.Close()
+	p.discardTree()
+	p.spared.End()
+	p.EndContext()
+}
+
+func (p *Pool) discardTree() {
+	for _, child := range p.queues.Children() {
+		(*Pool)(child.Owner().(*queuesOwner)).discardTree()
+	}
+	p.discard()
+}
+
+// Spared returns a scope that ends as p, or a pool above it, is terminated.
+func (p *Pool) Spared() *scope.Scope {
+	if p == nil || p.isDefault() {
+		return nil
+	}
+	return p.spared.Get(p.labels, p.parent.Spared())
+}
 
 // Closed reports whether the pool has finished closing.
 func (p *Pool) Closed() bool { return p.closed.Load() }
 
 // EndContext ends the pool's context early.
 func (p *Pool) EndContext() { p.life.End() }
-
-func (p *Pool) disarm() {
-	if p.room != nil {
-		close(p.room.Closed)
-	}
-	p.open.End()
-}
 
 func (o *queuesOwner) Drained() {
 	if p := (*Pool)(o); p.parent != nil {
@@ -42,7 +69,10 @@ func (o *queuesOwner) Drained() {
 }
 
 // Stopped is part of workers.Host.
-func (r *root) Stopped() { r.pool.finishClosing() }
+func (r *root) Stopped() {
+	r.roster.Stop()
+	r.pool.finishClosing()
+}
 
 func (p *Pool) finishClosing() {
 	p.life.End()
@@ -55,7 +85,7 @@ func (p *Pool) Closing() bool { return p.queues.Closing() }
 
 // Open returns a scope that ends as the pool begins to close. Listen first and then check Closing.
 func (p *Pool) Open() *scope.Scope {
-	if p.isDefault() {
+	if p == nil || p.isDefault() {
 		return nil
 	}
 	return &p.open
@@ -72,12 +102,13 @@ func (p *Pool) Context() context.Context {
 	case p.isDefault():
 		return context.Background()
 	}
-	return p.scope()
+	return p.Life()
 }
 
-func (p *Pool) scope() *scope.Scope {
+// Life returns the scope of Context, or nil if that never ends.
+func (p *Pool) Life() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}
-	return p.life.Get(p.root.labels, p.parent.scope())
+	return p.life.Get(p.labels, p.parent.Life())
 }

@@ -28,6 +28,7 @@ type Frame struct {
 	counter  *xsync.Uint64 // counts the callback once it has ended; may be nil
 	memo     uint64        // a Repeater's
 	returned bool
+	result   error // of a Direct
 	instance *Instance
 
 	// Most callbacks need none of the rest. Whatever sets any of it sets eventful.
@@ -59,8 +60,11 @@ func (f *Frame) run(streak bool) {
 	w, q, job := f.worker, f.claim.Queue, f.begin()
 	var repeater Repeater
 	if streak && f.owner != nil {
-		repeater, streak = f.claim.Source.(Repeater)
+		if repeater, streak = f.claim.Source.(Repeater); !streak && f.claim.Source != nil {
+			repeater, streak = job.(Repeater)
+		}
 	}
+	resetMask := f.pool.resetMask
 	defer f.conclude()
 	for r := runq.Taken; r == runq.Taken || w.mayRetry(r, q, repeater); {
 		if r == runq.Taken {
@@ -76,7 +80,7 @@ func (f *Frame) run(streak bool) {
 		if repeater != nil {
 			job, r = f.claim.Job, repeater.ClaimAgain(q, &f.memo)
 		} else if job, r = q.TakeFunction(); r == runq.Taken {
-			f.pool.room.free()
+			f.pool.room.Free(1)
 		}
 		if r != runq.Taken {
 			continue
@@ -87,7 +91,7 @@ func (f *Frame) run(streak bool) {
 		if w.seen.Stamped() {
 			w.root.roster.Started(&w.seen)
 		}
-		if w.pace.Ran++; w.pace.Ran&w.resetMask == 0 {
+		if w.pace.Ran++; w.pace.Ran&resetMask == 0 {
 			w.reset()
 		}
 	}
@@ -102,10 +106,10 @@ func (f *Frame) begin() Job {
 		f.pool = PoolOf(c.Queue)
 		tally = &f.pool.tally
 	}
-	if c.Flags&runq.HoldsRoom != 0 {
-		f.pool.room.free()
+	if f.inline && c.Flags&(runq.HoldsRoom|runq.OnCaller) != 0 {
+		job = f.beginInline(job)
 	}
-	if f.owner == nil && c.Flags&runq.Function == 0 {
+	if f.owner == nil && c.Flags&runq.Ownerless == 0 {
 		f.owner = ownerOf(c)
 	}
 	switch {
@@ -113,6 +117,9 @@ func (f *Frame) begin() Job {
 		f.counter = nil
 	case c.Flags&runq.Uncounted != 0:
 		f.counter = &tally.Uncounted
+	case c.Flags&runq.Unqueued != 0:
+		tally.Unqueued.Add(1)
+		fallthrough
 	default:
 		f.counter = &tally.Completed
 	}
@@ -128,6 +135,19 @@ func (f *Frame) begin() Job {
 	}
 	if f.addRunning(1); f.pool.queues.Timed() {
 		job = f.startObserving(job)
+	}
+	return job
+}
+
+// beginInline sees to the room and the observer of a callback that is run inside another.
+func (f *Frame) beginInline(job Job) Job {
+	switch p, flags := f.pool, f.claim.Flags; {
+	case p.room == nil && !p.queues.Timed():
+	case f.worker.RunsOn(p):
+		freeRoom(&f.claim)
+		f.claim.Flags &^= runq.HoldsRoom
+	case flags&runq.OnCaller != 0 && p.queues.Timed(): // to p it is a call like any other
+		return f.startObserving(job)
 	}
 	return job
 }
@@ -155,8 +175,8 @@ func (p *Pool) addRunning(n int32, end *Pool) {
 // reset undoes what the last callback may have done to the worker's goroutine. Within a streak, a worker
 // with no label and no thread to keep does so only now and then.
 func (w *Worker) reset() {
-	if w.top.outer == nil {
-		pprof.SetGoroutineLabels(w.root.labels)
+	if w.top.outer == nil && w.member != nil {
+		pprof.SetGoroutineLabels(w.top.pool.labels)
 	}
 	if w.root.cfg.Pinned {
 		w.pin.Renew()
@@ -197,7 +217,8 @@ func (f *Frame) recovered(value any) {
 		return
 	}
 	pe, relayed := value.(*errs.PanicError)
-	if !relayed || pe == nil {
+	onCaller := f.claim.Flags&runq.OnCaller != 0
+	if !relayed || pe == nil || onCaller {
 		pe = &errs.PanicError{Value: value, Stack: debug.Stack()}
 	}
 	if !f.panicked {
@@ -206,13 +227,13 @@ func (f *Frame) recovered(value any) {
 			f.pool.panicked.Add(1)
 		}
 	}
-	if !f.direct {
+	if !f.direct && !onCaller {
 		f.panics = append(f.panics, pe)
 	}
 }
 
 func (f *Frame) reportPanics() {
-	handler := f.worker.root.cfg.OnPanic
+	handler := f.pool.own.OnPanic
 	for _, pe := range f.panics {
 		if handler == nil {
 			errs.Crash(pe.Value, pe.Stack)
@@ -240,6 +261,10 @@ func (f *Frame) end() {
 		f.addRunning(-1)
 	}
 	owner, family, err := f.Owner(), f.family, f.err
+	rethrow := f.panicked && f.claim.Flags&runq.OnCaller != 0
+	if f.claim.Flags&runq.HoldsRoom != 0 {
+		f.pool.room.Free(1)
+	}
 	f.worker.top = f.outer
 	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
 	if f.claim.Source != nil || f.pool.parent != nil { // nothing of the worker's may keep those alive
@@ -255,5 +280,8 @@ func (f *Frame) end() {
 		family.ParentEnded(err)
 	} else if owner != nil {
 		owner.Finish(err)
+	}
+	if rethrow { // still on top of the panicking stack, so a crash shows where it began
+		panic(err.(*errs.PanicError).Value) //nolint:errorlint // never wrapped
 	}
 }

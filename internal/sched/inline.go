@@ -25,7 +25,8 @@ func (w *Worker) push() *Frame {
 
 // MayHelp reports whether the worker, which may be nil, is one that could run a callback of p.
 func (w *Worker) MayHelp(p *Pool) bool {
-	return w != nil && w.root == p.root && (w.phase == busy || w.phase == searching)
+	w = w.Of(p)
+	return w != nil && (w.phase == busy || w.phase == searching)
 }
 
 // RunInline runs a queued entry inside the current callback or hook, and reports whether it did. It does not
@@ -37,41 +38,66 @@ func (w *Worker) RunInline(e *Entry, owner Owner) bool {
 	case top.claim.Queue == q:
 		return w.steal(e, owner, true)
 	}
-	return w.borrowAndRun(e, owner)
+	p := PoolOf(e.Queue())
+	if !w.MayHelp(p) {
+		return false
+	}
+	_, queued := e.Stage()
+	w = w.Of(p)
+	return queued && w.borrowAndRun(p, func(inline bool) bool { return w.steal(e, owner, inline) })
+}
+
+// RunHeld is RunInline for an entry that has not been submitted. It does not run it on a closing pool either.
+func (w *Worker) RunHeld(e *Entry, owner Owner, flags runq.Flags) bool {
+	p := PoolOf(e.Queue())
+	if !w.MayHelp(p) {
+		return false
+	}
+	w = w.Of(p)
+	return w.borrowAndRun(p, func(inline bool) bool {
+		f := w.push()
+		return e.StealHeld(&f.claim, flags) && f.runFor(owner, inline)
+	})
 }
 
 func (w *Worker) steal(e *Entry, owner Owner, inline bool) bool {
 	f := w.push()
-	if !e.Steal(&f.claim, w.deque(e.Queue())) {
-		return false
-	}
+	return e.Steal(&f.claim, w.deque(e.Queue())) && f.runFor(owner, inline)
+}
+
+func (f *Frame) runFor(owner Owner, inline bool) (ran bool) {
 	f.owner, f.inline = owner, inline
 	f.run(false)
 	return true
 }
 
-// borrowAndRun first takes the permits that the worker lacks. If a pool is full, the worker's next wait also
-// ends when that has a permit again.
-func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
-	p := PoolOf(e.Queue())
-	if !w.MayHelp(p) {
-		return false
-	}
-	if _, queued := e.Stage(); !queued {
-		return false
-	}
+// borrowAndRun takes the permits for p that the worker lacks, and calls run. If a pool is full, the worker's next
+// wait also ends when that has a permit again.
+func (w *Worker) borrowAndRun(p *Pool, run func(inline bool) bool) bool {
 	if w.acquireInHook() {
 		defer w.release()
 	}
-	held := p
-	for held.parent != nil && !w.RunsOn(held) {
-		held = held.parent
-	}
-	inline := w.seen.Running.Load() > 0
+	held := w.nearestHeld(p)
 	if held != p {
 		if w.permitFreed = p.queues.Borrow(&held.queues); w.permitFreed != nil {
 			return false
 		}
+	}
+	return w.runBorrowed(p, held, run)
+}
+
+// nearestHeld returns p, or the first pool above it whose permit the worker has.
+func (w *Worker) nearestHeld(p *Pool) *Pool {
+	for p.parent != nil && !w.RunsOn(p) {
+		p = p.parent
+	}
+	return p
+}
+
+// runBorrowed calls run, and then gives back the permits from p up to held.
+func (w *Worker) runBorrowed(p, held *Pool, run func(inline bool) bool) bool {
+	inline := w.seen.Running.Load() > 0
+	if held != p {
 		defer w.seen.Shown.helping.Store(w.seen.Shown.helping.Swap(p))
 		defer w.root.notify()
 		defer w.leaveLimited(p, held)
@@ -80,19 +106,19 @@ func (w *Worker) borrowAndRun(e *Entry, owner Owner) bool {
 			defer p.addRunning(-1, held)
 		}
 	}
-	return w.steal(e, owner, inline)
+	return run(inline)
 }
 
 // acquireInHook takes the permit for a hook of an Idler's, if that has none yet.
 func (w *Worker) acquireInHook() bool { return w.phase == searching && w.member.Acquire() }
 
-// RunUnqueued runs a callback that belongs to a queue of the root pool, but has not been in it.
+// RunUnqueued runs a callback that belongs to a queue whose permits the worker has, but has not been in it.
 func (w *Worker) RunUnqueued(q *Queue, job Job, owner Owner) {
 	if w.acquireInHook() {
 		defer w.release()
 	}
 	f := w.push()
-	f.claim, f.owner, f.inline = Claim{Job: job, Queue: q, Flags: runq.Uncounted}, owner, w.seen.Running.Load() > 0
+	f.claim, f.owner, f.inline = Claim{Job: job, Queue: q, Flags: runq.Unqueued}, owner, w.seen.Running.Load() > 0
 	f.run(false)
 }
 

@@ -45,6 +45,12 @@ func (f *Frame) Worker() *Worker { return f.worker }
 // Pool returns the pool that the callback was submitted to.
 func (f *Frame) Pool() *Pool { return f.pool }
 
+// Queue returns the queue that the callback belongs to.
+func (f *Frame) Queue() *Queue { return f.claim.Queue }
+
+// Inline reports whether the callback is part of another, or of a hook.
+func (f *Frame) Inline() bool { return f.outer != nil }
+
 // Fail makes err the outcome of the callback, unless it has failed already.
 func (f *Frame) Fail(err error) {
 	if f.err == nil {
@@ -68,11 +74,8 @@ func (f *Frame) MayRunLong() bool {
 	if f.long, f.eventful = true, true; !repeated {
 		f.worker.longCallbacks++
 	}
-	free := true
-	for p := f.pool; p != nil && !repeated; p = p.parent {
-		free = free && !p.queues.Permits.Full()
-	}
-	f.worker.member.Deactivate()
+	free := repeated || !f.pool.queues.Full()
+	f.worker.deactivate()
 	return free
 }
 
@@ -91,8 +94,16 @@ func (f *Frame) Lifetime() *scope.Lazy {
 
 // Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
 func (f *Frame) Context() context.Context {
-	if l := f.Lifetime(); l != nil {
-		return l.Get(f.pool.root.labels, f.pool.scope())
+	if life := f.OwnLife(); life != nil {
+		return life
 	}
 	return f.pool.Context()
+}
+
+// OwnLife returns the scope of Context if the owner has a Lifetime, and otherwise nil.
+func (f *Frame) OwnLife() *scope.Scope {
+	if l := f.Lifetime(); l != nil {
+		return l.Get(f.pool.labels, f.pool.Life())
+	}
+	return nil
 }

@@ -29,7 +29,7 @@ func (f *Frame) startObserving(job Job) Job {
 
 // observe follows the callback and its OnReturn functions.
 func (f *Frame) observe() {
-	cfg := f.worker.root.cfg
+	cfg := f.pool.own
 	f.observed = false
 	cfg.Observer(config.Observation{
 		Pool:     cfg.Name,

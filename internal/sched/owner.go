@@ -15,15 +15,15 @@ type Owner interface {
 	Lifetime() *scope.Lazy
 }
 
-// Owned is the job of an Entry. A Source that gives itself in a claim is its own Owner.
+// Owned is the job of an Entry, or of a Source that is not its own Owner.
 type Owned interface {
 	Job
 	Owner() Owner
 }
 
 func ownerOf(c *Claim) Owner {
-	if c.Source != nil {
-		return c.Source.(Owner)
+	if owner, ok := c.Source.(Owner); ok {
+		return owner
 	}
 	return c.Job.(Owned).Owner()
 }

@@ -14,6 +14,8 @@ import (
 	"runtime/pprof"
 	"sync"
 
+	"github.com/threadpool/threadpool/internal/room"
+
 	"github.com/threadpool/threadpool/internal/clock"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -43,14 +45,19 @@ type (
 // Pool is a root pool, which has workers, or a limited pool, which borrows its root's. Public types
 // are defined from it, so it has no exported or embedded field.
 type Pool struct {
-	queues runq.Pool[Job]
-	root   *root // nil in a zero Pool
-	parent *Pool // nil in a root pool
-	room   *Room // nil without a queue limit
+	queues    runq.Pool[Job]
+	root      *root      // nil in a zero Pool
+	parent    *Pool      // nil in a root pool
+	room      *room.Room // nil without a queue limit
+	own       *config.Own
+	labels    context.Context // for the profiler
+	resetMask uint64          // of the callbacks in a streak that Worker.reset precedes
 
 	open   scope.Scope // ends as closing begins
 	life   scope.Lazy  // ends as closing ends, or a Shutdown gives up
+	spared scope.Lazy  // ends as it is terminated
 	closed xsync.Bool
+	guests xsync.Int32 // of a limited pool's held permits
 	clock  xsync.Pointer[clock.Clock]
 
 	tally              roster.Tally // of a limited pool; Running includes the pools below
@@ -60,12 +67,13 @@ type Pool struct {
 
 // root is what a root pool shares with the limited pools below it.
 type root struct {
-	workers workers.Group
-	pool    *Pool
-	cfg     *config.Config
-	idler   Idler
-	labels  context.Context
-	roster  roster.Roster[shown]
+	workers   workers.Group
+	pool      *Pool
+	cfg       *config.Config
+	idler     Idler
+	roster    roster.Roster[shown]
+	guests    guests
+	disarming xsync.Mutex
 }
 
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
@@ -88,19 +96,33 @@ func New(cfg *config.Config, idler Idler) (*Pool, error) {
 }
 
 func newRoot(cfg *config.Config, idler Idler) *Pool {
-	r := &root{cfg: cfg, idler: idler, labels: context.Background()}
-	if cfg.Name != "" {
-		r.labels = pprof.WithLabels(r.labels, pprof.Labels("threadpool", cfg.Name))
+	r := &root{cfg: cfg, idler: idler}
+	r.pool, r.roster.Shared = &Pool{root: r, labels: context.Background()}, cfg.Shared
+	r.pool.init(&cfg.Own, cfg.Max, cfg.Name != "")
+	r.workers.Init(r, cfg, &r.pool.queues.Permits)
+	return r.pool
+}
+
+func (p *Pool) init(own *config.Own, most int, relabel bool) {
+	var parent *runq.Pool[Job]
+	if p.parent != nil {
+		parent = &p.parent.queues
 	}
-	p := &Pool{root: r, room: newRoom(cfg.QueueLimit)}
-	r.pool, r.roster.Transient = p, cfg.Shared
-	p.queues.Init((*queuesOwner)(p), nil, cfg.Max, cfg.Observer != nil)
-	r.workers.Init(r, cfg, &p.queues.Permits)
-	return p
+	p.queues.Init((*queuesOwner)(p), parent, most, own.Observer != nil)
+	if p.own = own; relabel {
+		p.labels = pprof.WithLabels(p.labels, pprof.Labels("threadpool", own.Name))
+	}
+	if own.Name == "" && !p.Pinned() {
+		p.resetMask = 63
+	}
+	if p.open.Init(p.labels, p.parent.Open()); own.HasQueueLimit {
+		p.room = new(room.Room)
+		p.fitRoom()
+	}
 }
 
 // Limited returns a pool that borrows at most n of p's workers at a time.
-func (p *Pool) Limited(n int) (*Pool, error) {
+func (p *Pool) Limited(n int, configure func(parent *config.Own) (*config.Own, error)) (*Pool, error) {
 	depth := 0
 	for above := p; above != nil; above = above.parent {
 		depth++
@@ -115,9 +137,12 @@ func (p *Pool) Limited(n int) (*Pool, error) {
 	case p.Closing():
 		return nil, errs.ErrClosed
 	}
-	child := &Pool{root: p.root, parent: p}
-	child.queues.Init((*queuesOwner)(child), &p.queues, n, p.root.cfg.Observer != nil)
-	child.open.Init(p.root.labels, p.Open())
+	own, err := configure(p.own)
+	if err != nil {
+		return nil, err
+	}
+	child := &Pool{root: p.root, parent: p, labels: p.labels}
+	child.init(own, n, own.Name != p.own.Name)
 	return child, nil
 }
 
@@ -196,9 +221,14 @@ func (p *Pool) Root() *Pool { return p.root.pool }
 // Serial reports whether p is a serial pool.
 func (p *Pool) Serial() bool { return p.parent == nil && p.root.cfg.Serial }
 
+// Pinned reports whether p's callbacks run on pinned threads.
+func (p *Pool) Pinned() bool { return p.root.cfg.Pinned }
+
 // Describe names a pool in a report.
 func Describe(p *Pool) string {
-	switch name := p.root.cfg.Name; {
+	switch name := p.own.Name; {
+	case p.parent != nil && name != p.parent.own.Name:
+		return fmt.Sprintf("pool %q, a Limited(%d) of %s", name, p.queues.Permits.Max(), Describe(p.parent))
 	case p.parent != nil:
 		return fmt.Sprintf("a Limited(%d) of %s", p.queues.Permits.Max(), Describe(p.parent))
 	case p.isDefault():
@@ -240,6 +270,7 @@ func (p *Pool) SetMax(n int) error {
 	} else {
 		p.queues.SetLimit(n)
 	}
+	p.fitRoom()
 	p.wakeBlocked()
 	return nil
 }
@@ -252,6 +283,7 @@ func (p *Pool) SetMin(n int) error {
 	if err := p.resizable(n, config.CheckMin); err != nil {
 		return err
 	}
+	defer p.fitRoom()
 	return p.root.workers.SetMin(n)
 }
 

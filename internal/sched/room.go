@@ -2,41 +2,28 @@ package sched
 
 import (
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/sema"
 )
 
-// Room is a queue limit: a one-shot callback holds a unit while it is queued.
-type Room struct {
-	Units  sema.Semaphore
-	Closed chan struct{} // as the pool begins to close
-}
+// On a pool with a queue limit, a one-shot callback holds a unit of room from its submission to its end. One that
+// is run inline by a callback of the same pool becomes part of that, and gives its unit back as it starts. So no
+// worker holds two, and room can run out for good only if every worker is stuck.
 
-func newRoom(limit int) *Room {
-	if limit == 0 {
-		return nil
-	}
-	r := &Room{Closed: make(chan struct{})}
-	r.Units.Init(limit, limit, sema.OldestFirst)
-	return r
-}
+// Room returns the pool's room, which is nil without a queue limit.
+func (p *Pool) Room() *room.Room { return p.room }
 
-func (r *Room) free() {
-	if r != nil {
-		r.Units.Release(1)
+// fitRoom follows any change to the maximum.
+func (p *Pool) fitRoom() {
+	if p.room != nil {
+		p.room.Resize(func() int64 { return int64(p.queues.Permits.Max()) + min(int64(p.own.QueueLimit), 1<<60) })
 	}
 }
 
-// freeRoom follows a callback's leaving its queue.
-func freeRoom(c *Claim) {
-	if c.Flags&runq.HoldsRoom != 0 {
-		PoolOf(c.Queue).room.free()
-	}
-}
-
-func (p *Pool) takeRoom() error {
+// TakeRoom takes a unit, or says why not.
+func (p *Pool) TakeRoom() error {
 	switch {
-	case p.room.Units.TryAcquire():
+	case p.room.TryTake(1):
 		return nil
 	case p.Closing():
 		return errs.ErrClosed
@@ -46,5 +33,9 @@ func (p *Pool) takeRoom() error {
 	}
 }
 
-// Room returns the pool's queue limit, or nil.
-func (p *Pool) Room() *Room { return p.room }
+// freeRoom follows the cancelling of a callback.
+func freeRoom(c *Claim) {
+	if c.Flags&runq.HoldsRoom != 0 {
+		PoolOf(c.Queue).room.Free(1)
+	}
+}

@@ -14,12 +14,15 @@ type shown struct {
 	queue   xsync.Pointer[runq.Queue[Job]] // that it came from, while the worker's tally counts it as running
 	helping xsync.Pointer[Pool]            // the limited pool whose permits it has last borrowed, while it has them
 	blocked xsync.Pointer[Blocked]
+	nesting xsync.Int32 // of a guest: 1 if its goroutine is no other, and so on
 }
 
 // Running is a callback that a worker is running.
 type Running struct {
+	Pool       string
 	Priority   priority.Level
 	Goroutine  int64
+	Guest      int // 0 for a worker, 1 for the outermost guest on the goroutine, and so on
 	Age        time.Duration
 	WaitingFor string
 }
@@ -34,7 +37,7 @@ func (p *Pool) Running() (running []Running) {
 		if m.Running.Load() == 0 || q == nil || !PoolOf(q).Within(p) && !m.Shown.helping.Load().Within(p) {
 			return
 		}
-		c := Running{Priority: levelOf(q), Goroutine: goroutine, Age: age}
+		c := Running{Pool: PoolOf(q).own.Name, Priority: levelOf(q), Goroutine: goroutine, Guest: int(m.Shown.nesting.Load()), Age: age}
 		if b := m.Shown.blocked.Load(); b != nil {
 			c.WaitingFor = b.Wait.String()
 		}

@@ -20,19 +20,20 @@ func (p *Pool) Stats() (s Stats) {
 	if r == nil {
 		return s
 	}
-	s = Stats{Name: r.cfg.Name, Panicked: p.panicked.Load(), Rejected: p.rejected.Load()}
+	s = Stats{Name: p.own.Name, Panicked: p.panicked.Load(), Rejected: p.rejected.Load()}
 	var ran roster.Totals
 	if p.parent == nil {
 		s.MinWorkers, s.MaxWorkers, s.Workers = r.workers.Counts()
 		ran = r.roster.Totals()
 	} else {
 		s.Workers, s.MaxWorkers = p.queues.Permits.Load()
+		s.Workers = max(s.Workers-int(p.guests.Load()), 0)
 		ran.Add(&p.tally)
 	}
 	counts := p.queues.Counts()
 	s.QueuedHigh, s.QueuedNormal, s.QueuedLow = counts.Queued[0], counts.Queued[1], counts.Queued[2]
 	s.Completed, s.Canceled = ran.Completed+ran.Uncounted, counts.Canceled
-	s.Submitted = max(ran.Uncounted+counts.Accepted, s.Completed+s.Canceled) // a post is counted just after it is made
+	s.Submitted = max(ran.Uncounted+ran.Unqueued+counts.Accepted, s.Completed+s.Canceled) // a post is counted just after it is made
 	s.Running = min(ran.Running, p.queues.Permits.Held())
 	return s
 }

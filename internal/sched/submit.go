@@ -35,11 +35,14 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	}
 	if q == nil {
 		if q, err = p.Queue(level); err != nil {
+			if hasRoom {
+				p.room.Free(1)
+			}
 			return err
 		}
 	}
 	if p.room != nil && !hasRoom {
-		if err := p.takeRoom(); err != nil {
+		if err := p.TakeRoom(); err != nil {
 			return err
 		}
 	}
@@ -56,7 +59,7 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 		r.workers.Wake(q.Rank())
 	}
 	if !ok {
-		p.room.free()
+		p.room.Free(1)
 		return errs.ErrClosed
 	}
 	if ticket%pace.DrainEvery == pace.DrainEvery-1 {
@@ -65,20 +68,12 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	return nil
 }
 
-// Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags it is
-// subject to the queue limit. An entry that is no longer held is left alone.
+// Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags the caller has
+// taken a unit of room, which is no longer its to free. An entry that is no longer held is left alone.
 func Enqueue(e *Entry, flags runq.Flags) error {
-	p := PoolOf(e.Queue())
-	if p.room == nil {
-		flags &^= runq.HoldsRoom
-	} else if flags&runq.HoldsRoom != 0 {
-		if err := p.takeRoom(); err != nil {
-			return err
-		}
-	}
 	queued, err := e.Submit(flags)
-	if !queued && flags&runq.HoldsRoom != 0 {
-		p.room.free()
+	if !queued {
+		freeRoom(&Claim{Queue: e.Queue(), Flags: flags})
 	}
 	return err
 }
@@ -92,19 +87,32 @@ func Withdraw(e *Entry) bool {
 	return ok
 }
 
+// Retract is Withdraw for an Uncounted entry that is queued, and counts nothing.
+func Retract(e *Entry) bool {
+	var c Claim
+	ok := e.Steal(&c, nil)
+	freeRoom(&c)
+	return ok
+}
+
 // CancelPending discards what is queued, and returns how many callbacks that was.
 func (p *Pool) CancelPending() (n uint64, err error) {
 	if err := p.Private("cancelled"); err != nil {
 		return 0, err
 	}
+	return p.discard(), nil
+}
+
+func (p *Pool) discard() (n uint64) {
 	p.queues.Discard(func(d *Discarded) {
-		if n = d.Count; p.room != nil {
-			p.room.Units.Release(int(d.Functions))
-		}
+		n = d.Count
+		p.room.Free(int(d.Functions))
 		for i := range d.Claims {
 			freeRoom(&d.Claims[i])
+		}
+		for i := range d.Claims {
 			ownerOf(&d.Claims[i]).Discarded()
 		}
 	})
-	return n, nil
+	return n
 }

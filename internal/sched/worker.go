@@ -17,7 +17,8 @@ import (
 // it can carry on after a callback's runtime.Goexit. Its methods are for its own goroutine.
 type Worker struct {
 	root          *root
-	member        *workers.Worker
+	member        *workers.Worker // nil for a guest
+	host          *Worker         // what else a guest's goroutine is, or nil
 	phase         phase
 	base          Frame
 	top           *Frame // the innermost running callback's, or nil
@@ -32,13 +33,12 @@ type Worker struct {
 	deques   [runq.Levels]*runq.Deque[Job]
 	locals   map[*LocalKey]Local
 
-	resetMask uint64 // of the callbacks in a streak that reset precedes
-	pin       osthread.Pin
-	inits     []func() error // still to run, first to last
-	exits     []func()       // still to run, last to first
-	failure   error          // of an init
+	pin     osthread.Pin
+	inits   []func() error // still to run, first to last
+	exits   []func()       // still to run, last to first
+	failure error          // of an init
 
-	permitFreed <-chan struct{} // for which its next wait should wake too: see borrow
+	permitFreed <-chan struct{} // for which its next wait should wake too: see borrowAndRun
 }
 
 // phase is a state of package workers' diagram.
@@ -74,9 +74,8 @@ func (r *root) Run(member *workers.Worker) {
 	w.base.worker, w.woken = w, true
 	if r.cfg.Pinned {
 		w.phase, w.inits = opening, r.cfg.Inits
-	} else if r.cfg.Name == "" {
-		w.resetMask = 63
 	}
+	r.roster.Enter(&w.seen)
 	w.main()
 }
 
@@ -84,9 +83,9 @@ func (r *root) Run(member *workers.Worker) {
 func (w *Worker) Pool() *Pool { return w.root.pool }
 
 func (w *Worker) main() {
-	w.root.roster.Enter(&w.seen, byGoroutine.Set(w))
+	w.seen.MoveTo(byGoroutine.Set(w))
 	defer w.surviveGoexit()
-	pprof.SetGoroutineLabels(w.root.labels)
+	pprof.SetGoroutineLabels(w.root.pool.labels)
 	for w.phase != ended {
 		switch w.phase {
 		case opening:
@@ -170,6 +169,10 @@ func (w *Worker) work() {
 	w.pace.TookPermit()
 	for {
 		if f.claimNext() {
+			if f.claim.Flags&runq.OnCaller != 0 {
+				w.handOver()
+				return
+			}
 			w.member.Relay()
 			f.run(idler.Between == nil)
 			if idler.Between != nil {
@@ -186,7 +189,12 @@ func (w *Worker) work() {
 func (w *Worker) release() {
 	p := w.root.pool
 	exceeded := p.queues.Permits.Exceeded()
-	if w.member.Release() {
+	p.released(w.member.Release(), exceeded)
+}
+
+// released follows the freeing of a root pool's permit.
+func (p *Pool) released(last, exceeded bool) {
+	if last {
 		p.queues.Settle()
 	} else if exceeded {
 		p.wakeBlocked()
@@ -195,15 +203,19 @@ func (w *Worker) release() {
 
 // leave closes the worker's locals, runs its exit hooks, and ends it.
 func (w *Worker) leave() {
+	w.runExits()
+	w.phase = ended
+	byGoroutine.Set(nil)
+	w.root.roster.Leave(&w.seen)
+	w.member.Ended()
+}
+
+func (w *Worker) runExits() {
 	for n := len(w.exits); n > 0; n = len(w.exits) {
 		exit := w.exits[n-1]
 		w.exits = w.exits[:n-1]
 		_ = w.Hook(exit) // the handler has seen it
 	}
-	w.phase = ended
-	byGoroutine.Set(nil)
-	w.root.roster.Leave(&w.seen)
-	w.member.Ended()
 }
 
 // LocalKey names a kind of value of which each worker has its own.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/call"
+
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -21,7 +23,7 @@ import (
 // and a vacant box shows that the caller is not the worker. A caller uses the box only while the queues
 // are empty, so it overtakes nothing.
 type mailbox struct {
-	call
+	call.Relayed
 	abrupt error
 	queue  *sched.Queue
 	state  xsync.Uint32
@@ -78,26 +80,26 @@ func (m *mailbox) post(q *sched.Queue, fn func() error) bool {
 		return false
 	}
 	if q.Pool().Empty() {
-		m.call, m.queue = call{fn: fn}, q
+		m.Relayed, m.queue = call.Relayed{Fn: fn}, q
 		if m.state.CompareAndSwap(vacant, filled) {
 			return true
 		}
-		m.call = call{}
+		m.Relayed = call.Relayed{}
 	}
 	m.inUse.Store(false)
 	return false
 }
 
 // collect waits for the answer to a post.
-func (m *mailbox) collect(p *sched.Pool) (returned, abrupt error) {
+func (m *mailbox) collect(name string, p *sched.Pool) (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
 	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
-		wait := await.Wait{Call: callName, Pool: p, Target: m, Signal: &m.answered, Remedy: await.RefuseIfQueued}
+		wait := await.Wait{Call: name, Pool: p, Target: m, Signal: &m.answered, Remedy: await.RefuseIfQueued}
 		_ = wait.Run(context.Background()) // the call is never queued, and so never refused
 	}
-	returned, abrupt = m.err, m.abrupt
+	returned, abrupt = m.Returned, m.abrupt
 	if returned != nil || abrupt != nil {
-		m.err, m.abrupt = nil, nil
+		m.Returned, m.abrupt = nil, nil
 	}
 	m.inUse.Store(false)
 	return returned, abrupt
@@ -112,7 +114,7 @@ func (*mailbox) Needs() await.Need            { return await.Need{Running: true}
 // every write takes the cache line back from the caller who is polling it.
 type server struct {
 	sched.Unrelated
-	call
+	call.Relayed
 	box         *mailbox
 	spinning    xsync.AdaptiveSpin
 	gaveUp      time.Time // when it last went to park
@@ -120,12 +122,12 @@ type server struct {
 }
 
 func (s *server) Finish(abrupt error) {
-	m, returned, next := s.box, s.err, vacant
-	s.call = call{}
+	m, returned, next := s.box, s.Returned, vacant
+	s.Relayed = call.Relayed{}
 	if abrupt != nil {
 		next = shut // after a Goexit the worker does not return to attend
 	}
-	m.call, m.abrupt = call{err: returned}, abrupt
+	m.Relayed, m.abrupt = call.Relayed{Returned: returned}, abrupt
 	if m.state.Swap(next) == awaited {
 		s.callerSlept = true
 		m.answered.Notify()
@@ -164,7 +166,7 @@ func (s *server) serve(w *sched.Worker) (needed bool) {
 		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
 			return needed && queues.First() != nil
 		}
-		s.call = m.call
+		s.Relayed = m.Relayed
 		w.RunUnqueued(m.queue, s, s)
 	}
 }

@@ -3,7 +3,11 @@
 package serial
 
 import (
+	"context"
 	"slices"
+
+	"github.com/threadpool/threadpool/internal/call"
+	"github.com/threadpool/threadpool/priority"
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -60,6 +64,18 @@ func (p *Pool) caller() *sched.Worker {
 	return nil
 }
 
+// Call runs fn on the pool's thread, as the public call name.
+func (p *Pool) Call(ctx context.Context, name string, level priority.Level, fn func() error) error {
+	q, err := call.Check(ctx, p.Core(), level, fn)
+	if err != nil {
+		return errs.In(name, err)
+	}
+	if p.core.Room() == nil && p.box.post(q, fn) {
+		return call.Result(p.box.collect(name, p.core))
+	}
+	return call.Run(ctx, name, q, fn)
+}
+
 // ThreadID returns the OS's number for the pool's thread.
 func (p *Pool) ThreadID() uint64 { return p.threadID }
 
@@ -79,5 +95,5 @@ func (p *Pool) RunPending() (ran int, err error) {
 		p.loop.rearmBeforeCallback(w)
 		defer p.loop.rearm(w, 0)
 	}
-	return w.RunQueued(queues.Backlog()), nil
+	return w.RunQueued(max(queues.Backlog(), queues.Counts().AllQueued())), nil
 }

@@ -42,8 +42,9 @@ type Callback struct {
 
 type frame struct{ function, position string }
 
-// Callback returns where a goroutine is.
-func (d Dump) Callback(goroutine int64) (c Callback) {
+// Callback returns where a goroutine is. With guest above 0 it is for the callback that the goroutine runs as a pool's
+// guest, where 1 is the outermost of those.
+func (d Dump) Callback(goroutine int64, guest int) (c Callback) {
 	frames := parse(d[goroutine])
 	// After a Goexit a pinned worker's loop runs again, above the frames of the callback that called it.
 	if main := slices.IndexFunc(frames, func(f frame) bool { return f.is("/sched.(*Worker).main") }); main >= 0 {
@@ -54,6 +55,9 @@ func (d Dump) Callback(goroutine int64) (c Callback) {
 			i--
 		}
 		return i
+	}
+	for range guest {
+		frames = frames[:max(outermost(func(f frame) bool { return f.is("/sched.(*Pool).runAsGuest") }), 0)]
 	}
 	// An event loop's wait may run callbacks.
 	if hook := outermost(func(f frame) bool { return f.is("/sched.(*Worker).Hook") }); hook > 0 && !slices.ContainsFunc(frames[hook:], frame.isRun) {

@@ -15,8 +15,8 @@
 //   - a submitter publishes its callback, and then looks for a searcher (Notify);
 //   - a searcher that has claimed a callback stops counting, and then looks for more (Relay);
 //   - a searcher that gives up stops counting, and then looks at the queues (Park);
-//   - a worker that frees a permit becomes a searcher first, and a raised maximum is followed by a
-//     look at the queues.
+//   - a worker that frees a permit becomes a searcher first; anyone else who frees one, or raises the
+//     maximum, then looks at the queues.
 //
 // A free permit is not enough to start a callback: the policy must also admit the worker (admit.go).
 //
@@ -179,10 +179,15 @@ func (w *Worker) Relay() {
 
 // Release makes a busy worker a searcher, and reports whether it held the last permit.
 func (w *Worker) Release() (last bool) {
+	w.Surrender()
+	return w.group.permits.Release()
+}
+
+// Surrender makes a busy worker a searcher, and leaves its permit to somebody who will Notify after freeing it.
+func (w *Worker) Surrender() {
 	if !w.searching {
 		w.startSearching()
 	}
-	return w.group.permits.Release()
 }
 
 // Park ends a search that found nothing. If it reports true the worker must Sleep, and if not, leave.

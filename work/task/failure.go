@@ -4,23 +4,30 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// failure keeps the first error of a group or a loop.
+// failure keeps the error of a group or a loop: the first, except that one which only echoes the end of the
+// functions' context gives way to one that does not.
 type failure struct {
-	mu  sync.Mutex
-	err error
+	mu   sync.Mutex
+	err  error
+	echo bool
 }
 
-// record keeps err if it is the first. If ctx had already ended, it keeps that too.
-func (f *failure) record(ctx context.Context, err error) {
+// record offers it err. The functions' context is own, and is derived from parent. If parent has ended, that is kept
+// beside err.
+func (f *failure) record(parent, own context.Context, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.err != nil {
+	_, panicked := errors.AsType[*errs.PanicError](err)
+	echo := own.Err() != nil && errors.Is(err, own.Err()) && !panicked
+	if f.err != nil && (echo || !f.echo) {
 		return
 	}
-	f.err = err
-	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {
+	f.err, f.echo = err, echo
+	if ended := parent.Err(); ended != nil && !errors.Is(err, ended) {
 		f.err = errors.Join(ended, err)
 	}
 }

@@ -3,7 +3,9 @@ package task
 import (
 	"context"
 	"errors"
-	"time"
+
+	"github.com/threadpool/threadpool/internal/pace"
+	"github.com/threadpool/threadpool/internal/runq"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -18,7 +20,8 @@ import (
 // hang for want of one.
 //
 // The first error, handled panic or Goexit, or the context's end, skips what has not started, and
-// is returned once the rest has finished. If the pool discards the loop with some of it undone,
+// is returned once the rest has finished; but an error that only echoes the context's end gives way to
+// one that does not. At a queue limit it waits for room, or helps, as [Group.Go] does. If the pool discards the loop with some of it undone,
 // For gives pool.ErrCanceled.
 //
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies
@@ -38,7 +41,7 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 	l := &loop{ctx: ctx, body: body}
 	l.indices.init(n)
 	l.set.Init(*e, name, l)
-	l.set.Add(l)
+	l.set.Add(ctx, l)
 	if err := l.set.Wait(ctx, name); err != nil {
 		return errs.In(name, err)
 	}
@@ -61,10 +64,7 @@ type loop struct {
 }
 
 const (
-	// runTime is how long a run should last: long beside the cost of taking it, and short beside
-	// what a higher priority or an idle core will wait.
-	runTime = 20 * time.Microsecond
-	maxRun  = 8192
+	maxRun = 8192
 	// runsInATurn is how many runs a runner takes before others may have its worker. Its own spare may be
 	// ahead of them, so their turn can be two away.
 	runsInATurn = 32
@@ -72,25 +72,22 @@ const (
 
 func (l *loop) Run(f *sched.Frame) {
 	l.spare.Store(false)
-	r, size, start, last := new(run), 1, time.Now(), time.Duration(0)
-	for runs := 1; l.indices.take(r, size); runs++ {
+	var length pace.RunLength
+	r, bodies, ok := new(run), 0, false
+	for runs := 1; l.indices.take(r, length.Next(runq.Now(), bodies, maxRun)); runs++ {
 		if runs == 1 && l.indices.left() {
 			l.queueSpare()
 		}
-		bodies, ok := l.run(r)
-		if !ok {
+		if bodies, ok = l.run(r); !ok {
+			break
+		}
+		if f.Pool().Queues().Terminated() {
+			l.lost.record(l.ctx, l.ctx, errs.ErrCanceled)
 			break
 		}
 		if f.Checkpoint(runs >= runsInATurn, 1) && l.indices.left() && l.queueSpare() {
 			return
 		}
-		now := time.Since(start)
-		if took := now - last; took < runTime {
-			size = min(4*size, maxRun)
-		} else if took > 4*runTime {
-			size = max(int(int64(bodies)*int64(runTime)/int64(took)), 1)
-		}
-		last = now
 	}
 	l.set.Retract()
 }
@@ -117,15 +114,15 @@ func (l *loop) run(r *run) (bodies int, ok bool) {
 }
 
 func (l *loop) fail(err error) {
-	l.failure.record(l.ctx, err)
+	l.failure.record(l.ctx, l.ctx, err)
 	l.set.Stop()
 }
 
-func (l *loop) PartFailed(err error) {
+func (l *loop) PartFailed(_ sched.Job, err error) {
 	if _, panicked := errors.AsType[*errs.PanicError](err); panicked || errors.Is(err, errs.ErrGoexit) {
 		l.fail(err)
 	} else {
 		l.spare.Store(false)
-		l.lost.record(l.ctx, err)
+		l.lost.record(l.ctx, l.ctx, err)
 	}
 }

@@ -9,6 +9,9 @@ package task
 
 import (
 	"context"
+	"errors"
+
+	"github.com/threadpool/threadpool/internal/runq"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
@@ -56,9 +59,57 @@ func Run[T any](env environ.CallbackEnviron, fn func(*work.Instance) (T, error))
 	return f
 }
 
+// RunContext is [Run], but waits for room at a queue limit, as pool.SubmitContext does. If ctx ends before the task
+// starts, the task is cancelled, and its future's error matches both ctx's and pool.ErrCanceled.
+func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func(*work.Instance) (T, error)) *Future[T] {
+	const name = "task.RunContext"
+	e := bind.Env(env)
+	q, err := e.Queue()
+	switch {
+	case ctx == nil || fn == nil:
+		return refused[T](name, errs.Invalid("nil context or callback"))
+	case err != nil:
+		return refused[T](name, err)
+	}
+	if err := await.TakeRoom(ctx, name, q); err != nil {
+		if errors.Is(err, ctx.Err()) {
+			err = errs.CanceledBy(ctx)
+		}
+		return refused[T](name, err)
+	}
+	f := &Future[T]{job[T]{fn: fn}}
+	if ctx.Done() != nil {
+		f.job.fn = unlessEnded(ctx, name, fn)
+	}
+	if future.Hold(e, &f.job, name) != nil {
+		e.Pool().Room().Free(1)
+		return f
+	}
+	if ctx.Done() != nil {
+		stop := context.AfterFunc(ctx, func() { f.job.CancelWith(errs.In(name, errs.CanceledBy(ctx))) })
+		f.job.OnEnd(func() { stop() })
+	}
+	_ = f.job.Release(name, runq.HoldsRoom) // a refusal resolves the future
+	return f
+}
+
+// unlessEnded is for a worker that gets to a task between its context's end and the cancelling that follows.
+func unlessEnded[T any](ctx context.Context, call string, fn func(*work.Instance) (T, error)) func(*work.Instance) (T, error) {
+	return func(i *work.Instance) (value T, err error) {
+		if ctx.Err() == nil {
+			return fn(i)
+		}
+		(*sched.Instance)(i).Frame(call).CountAsCanceled()
+		return value, errs.In(call, errs.CanceledBy(ctx))
+	}
+}
+
 // Then queues fn on env once f is resolved, however that was, and passes it f's outcome:
 // ContinueWith. With a serial pool's environment it brings a result to that thread. It holds no
 // goroutine meanwhile, and cancelling it leaves f alone.
+//
+// No queue limit refuses it, nor does a close that begins later. That close waits for it if f runs on the same
+// workers; otherwise it gets pool.ErrClosed if the pool has drained by the time f is resolved.
 func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Instance, T, error) (U, error)) *Future[U] {
 	if f == nil || fn == nil {
 		return refused[U]("task.Then", errs.Invalid("nil future or callback"))

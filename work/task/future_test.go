@@ -105,7 +105,12 @@ func TestARefusalIsTheOutcome(t *testing.T) {
 		f := task.Run(*env, never(t))
 		same(t, "Cancel", f.Cancel(), false)
 		wantError(t, f, want)
+		if errors.Is(want, pool.ErrQueueFull) {
+			continue // the rest wait for room, or need none
+		}
 		wantError(t, task.Then(done, *env, increment), want)
+		wantError(t, task.RunContext(t.Context(), *env, never(t)), want)
+		wantResults(t, task.Map(t.Context(), *env, naturals(3, new(int)), 2, identity), 0, want)
 		testkit.Is(t, task.For(t.Context(), *env, 3, func(int) error { return errBoom }), want)
 		g := task.NewGroup(t.Context(), *env)
 		g.Go(func(context.Context) error { return errBoom })

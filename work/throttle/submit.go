@@ -35,7 +35,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 		if !w.settle(ended) && ended == nil {
 			s.Release()
 		}
-		return errs.In(name, w.Release(name))
+		return errs.In(name, w.Enqueue(name))
 	}
 	w.wait(ctx)
 	return nil

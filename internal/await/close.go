@@ -1,0 +1,78 @@
+package await
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/sched"
+)
+
+// Shutdown closes p, and waits for that until ctx ends.
+func Shutdown(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, false) }
+
+// Terminate is Shutdown, and cancels what has not started.
+func Terminate(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, true) }
+
+func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
+	if ctx == nil {
+		return errs.ErrNilContext
+	}
+	if err := p.Private("closed"); err != nil || p.Closed() && !terminate {
+		return err
+	}
+	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: &p.Queues().Changed}
+	w := p.Caller().Of(p)
+	inside := w != nil && (w.Pool() == p || w.RunsOn(p))
+	if terminate {
+		wait.Call = "Pool.Terminate"
+		p.Terminate()
+	} else if err := wait.Check(); err != nil && !inside {
+		return err
+	}
+	if p.Close(); inside {
+		return nil
+	}
+	err := wait.Run(ctx)
+	if err != nil && ctx.Err() != nil {
+		p.EndContext()
+	}
+	return err
+}
+
+type closed struct{ idle }
+
+func (p closed) Done() bool                 { return p.Closed() }
+func (p closed) Covers(f *sched.Frame) bool { return f.Pool().Within(p.Pool) }
+
+// hold is something other than its own callbacks that a closing pool waits for.
+type hold struct {
+	pool   *sched.Pool
+	target Target
+}
+
+// HoldOpen keeps a closing pool from draining until release is called, which must follow the target's being done.
+// It is for a listener of the pool's Open.
+func HoldOpen(p *sched.Pool, target Target) (release func()) {
+	n := &list.Node[hold]{Value: hold{p, target}}
+	p.Queues().Hold()
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	registry.holds.PushBack(n)
+	return func() {
+		registry.mu.Lock()
+		registry.holds.Remove(n)
+		registry.mu.Unlock()
+		p.Queues().Unhold()
+	}
+}
+
+// holders yields the targets that hold p, or a pool below it, open.
+func (p closed) holders(yield func(Target, *sched.Pool) bool) {
+	registry.mu.AssertHeld()
+	for n := registry.holds.Front(); n != nil; n = n.Next() {
+		if h := n.Value; h.pool.Within(p.Pool) && !h.target.Done() && !yield(h.target, h.pool) {
+			return
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package await
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/room"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// RoomWait describes a wait for a unit of room.
+type RoomWait struct {
+	Call  string
+	Queue *sched.Queue // whose pool's callbacks free the room, and whose rank is the waiter's
+	Room  *room.Room
+	Open  *scope.Scope // its end gives ErrClosed
+
+	// Share, if not nil, says how many of the room's Size units cannot be freed before f's callback has ended.
+	Share func(f *sched.Frame) int
+	Size  int
+
+	// Helper may be nil. The wait ends without a unit once Over reports true, and Interrupt makes it ask.
+	Helper    Helper
+	Over      func() bool
+	Interrupt <-chan struct{}
+	Remedy    Remedy
+}
+
+// Run reports whether it has taken a unit. One that arrives just as the wait fails is kept.
+func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
+	w := &roomWaiter{open: r.Open, over: r.Over, share: r.Share, size: r.Size}
+	w.closing.Value = w.Signal.Notify
+	r.Room.Enqueue(&w.Waiter, r.Queue.Rank())
+	defer func() { // a helper's Goexit comes this way too
+		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.Waiter) {
+			r.Room.Free(1)
+		}
+	}()
+	r.Open.Add(&w.closing)
+	wait := Wait{
+		Call: r.Call, Pool: sched.PoolOf(r.Queue), Target: w, Signal: &w.Signal,
+		Helper: r.Helper, Interrupt: r.Interrupt, Remedy: r.Remedy,
+	}
+	switch err := wait.Run(ctx); {
+	case w.Granted():
+		return true, nil
+	case err == nil && r.Open.Ended():
+		return false, errs.ErrClosed
+	default:
+		return false, err
+	}
+}
+
+type roomWaiter struct {
+	room.Waiter
+	open    *scope.Scope
+	closing scope.Listener
+	over    func() bool
+	share   func(*sched.Frame) int
+	size    int
+}
+
+func (w *roomWaiter) Done() bool { return w.Granted() || w.open.Ended() || w.over != nil && w.over() }
+
+// Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
+func (w *roomWaiter) Needs() Need                { return Need{Parents: true, Running: w.share != nil} }
+func (w *roomWaiter) Covers(f *sched.Frame) bool { return w.share != nil && w.share(f) > 0 }
+func (w *roomWaiter) Share(f *sched.Frame) int   { return w.share(f) }
+func (w *roomWaiter) Whole() int                 { return w.size }
+
+// PoolRoom returns the wait for room under the queue limit of q's pool.
+func PoolRoom(call string, q *sched.Queue) RoomWait {
+	p := sched.PoolOf(q)
+	return RoomWait{Call: call, Queue: q, Room: p.Room(), Open: p.Open()}
+}
+
+// TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
+func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
+	if err := errs.OfContext(ctx); err != nil || sched.PoolOf(q).Room().Spin() {
+		return err
+	}
+	wait := PoolRoom(call, q)
+	_, err := wait.Run(ctx)
+	return err
+}
+
+// Submit queues a job that has no owner, and waits for room if need be.
+func Submit(ctx context.Context, p *sched.Pool, level priority.Level, job sched.Job) error {
+	q, err := p.Queue(level)
+	if err == nil {
+		err = TakeRoom(ctx, "Pool.SubmitContext", q)
+	}
+	if err != nil {
+		return err
+	}
+	return p.SubmitWithRoom(level, job)
+}

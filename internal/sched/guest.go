@@ -1,0 +1,166 @@
+package sched
+
+import (
+	"github.com/threadpool/threadpool/internal/gls"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// A guest is a goroutine of the program's that runs one callback itself. For that long it is a worker in all but
+// two things: package workers knows nothing of it, and its thread and profiler labels are left alone. If the
+// goroutine was a worker of another pool already, that one is its host.
+//
+// It gets its permits in one of two ways. If nothing is ahead of it, it takes them, and then looks at the gate;
+// a closer shuts the gate and then looks at the permits. Or else it queues an entry that is marked OnCaller, and
+// whoever claims that passes on the permits that came with the claim.
+
+// Direct is the job of a function whose caller runs it.
+type Direct func() error
+
+// Run calls the function.
+func (fn Direct) Run(f *Frame) { f.result = fn() }
+
+// A Grantee is the job of an entry that is marked OnCaller.
+type Grantee interface {
+	// Grant passes it the claim, for RunGranted.
+	Grant(Claim)
+}
+
+// guests are kept between calls, and stay in the roster.
+type guests [16]xsync.Pointer[Worker]
+
+// TryGuest runs fn at once, and reports whether it could. The caller is host or no worker, and has taken room.
+func (p *Pool) TryGuest(host *Worker, q *Queue, fn Direct) (ran bool, err error) {
+	root := &p.root.pool.queues
+	if !q.Clear() || !root.Permits.TryAcquire() {
+		return false, nil
+	}
+	if p.parent != nil && !p.queues.TryBorrow(root) {
+		p.root.releaseFor(p.root.pool)
+		return false, nil
+	}
+	if p.Closing() {
+		p.root.releaseFor(p)
+		return false, nil
+	}
+	return true, p.runAsGuest(host, &Claim{Job: fn, Queue: q, Flags: runq.OnCaller | runq.HoldsRoom | runq.Unqueued | runq.Ownerless})
+}
+
+// RunGranted runs a claim that has been granted to the caller, which is host or no worker.
+func RunGranted(host *Worker, c *Claim) {
+	p := PoolOf(c.Queue)
+	if !host.MayHelp(p) {
+		_ = p.runAsGuest(host, c) // only a Direct has a result
+		return
+	}
+	w := host.Of(p)
+	held := w.nearestHeld(p)
+	p.root.releaseFor(held) // it has those twice
+	w.runBorrowed(p, held, func(inline bool) bool {
+		f := w.push()
+		f.claim = *c
+		return f.runFor(nil, inline)
+	})
+}
+
+func (p *Pool) runAsGuest(host *Worker, c *Claim) error {
+	w := p.root.enterGuest(host)
+	p.countGuest(1)
+	defer w.leaveGuest(p, c.Queue)
+	w.base.claim = *c
+	return w.base.runDirect()
+}
+
+// RunDirect runs fn inside the current callback, which has the permits for q.
+func (w *Worker) RunDirect(q *Queue, fn Direct) error {
+	f := w.push()
+	f.claim, f.inline = Claim{Job: fn, Queue: q, Flags: runq.OnCaller | runq.Unqueued | runq.Ownerless}, w.seen.Running.Load() > 0
+	return f.runDirect()
+}
+
+func (f *Frame) runDirect() (err error) {
+	f.run(false)
+	err, f.result = f.result, nil
+	return err
+}
+
+func (p *Pool) countGuest(n int32) {
+	for ; p.parent != nil; p = p.parent {
+		p.guests.Add(n)
+	}
+}
+
+func (r *root) enterGuest(host *Worker) *Worker {
+	w := r.guests[gls.ID()%int64(len(r.guests))].Swap(nil)
+	if w == nil {
+		w = &Worker{root: r, phase: busy}
+		w.base.worker = w
+		r.roster.Enter(&w.seen)
+	}
+	if w.host = host; w.seen.Shown.nesting.Load() != w.nesting() {
+		w.seen.Shown.nesting.Store(w.nesting())
+	}
+	w.seen.MoveTo(byGoroutine.Set(w))
+	return w
+}
+
+// nesting returns how many guests the worker's goroutine is.
+func (w *Worker) nesting() (n int32) {
+	for ; w != nil && w.member == nil; w = w.host {
+		n++
+	}
+	return n
+}
+
+func (w *Worker) leaveGuest(p *Pool, q *Queue) {
+	defer w.passOn(p, q)
+	if w.locals != nil {
+		w.runExits()
+	}
+}
+
+// passOn gives the guest's permits to the next caller, if that is next in the queue, which spares waking a worker
+// to do it. Otherwise it frees them.
+func (w *Worker) passOn(p *Pool, q *Queue) {
+	r := w.root
+	for rank, d := range &w.deques {
+		if d != nil {
+			w.deques[rank] = nil
+			d.Abandon()
+		}
+	}
+	id := byGoroutine.Set(w.host)
+	w.host, w.locals, w.exits, w.permitFreed = nil, nil, nil, nil
+	if r.roster.Fleeting() || !r.guests[id%int64(len(r.guests))].CompareAndSwap(nil, w) {
+		r.roster.Leave(&w.seen)
+	}
+	p.countGuest(-1)
+	if c := (Claim{}); q.TakeCaller(&c) {
+		c.Job.(Grantee).Grant(c)
+	} else {
+		r.releaseFor(p)
+	}
+}
+
+// releaseFor frees the permits of p and of the pools above it, for one who will not search afterwards.
+func (r *root) releaseFor(p *Pool) {
+	root := r.pool
+	if p != root {
+		p.returnPermits(root)
+	}
+	exceeded := root.queues.Permits.Exceeded()
+	root.released(root.queues.Permits.Release(), exceeded)
+	r.workers.Notify()
+}
+
+// handOver gives a claim that is marked OnCaller, and the worker's permits, to its caller.
+func (w *Worker) handOver() {
+	f := &w.base
+	c := f.claim
+	f.claim, f.last = Claim{}, nil
+	w.abandonLimited()
+	w.member.Surrender()
+	c.Job.(Grantee).Grant(c)
+	w.phase = searching
+	_, w.woken = w.root.Ready()
+}

@@ -1,0 +1,182 @@
+package values
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/pace"
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// run is one worker's turn at a queue. The worker takes several values under the lock, and then claims them one by
+// one without it. Each goes to whoever moves next past it: the worker by one, or anyone who holds the lock by
+// taking the rest back.
+type run[T any] struct {
+	turn  object.Turn
+	queue *Queue[T]
+
+	// Written by the worker, under the lock.
+	values  []T
+	first   uint64 // the number of values[0]
+	takenAt time.Duration
+
+	node list.Node[*run[T]]
+	next xsync.Uint64
+
+	// The worker's.
+	current    T
+	unfinished bool // current is
+	retried    bool
+	length     pace.RunLength
+	_          [xsync.CacheLine]byte
+}
+
+const (
+	maxRun = 256
+	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
+	overdue = 8 * pace.RunTime
+)
+
+// keys is what a keyed queue adds to the runs of its queue.
+type keys[T any] interface {
+	// finish follows the end of r's current value. If keep is set it may make another current, and reports that.
+	finish(r *run[T], keep bool) (kept bool)
+	// behind returns how many values are waiting for r's current one.
+	behind(r *run[T]) int
+}
+
+// newRun needs the lock, and a value in the spans.
+func (q *Queue[T]) newRun() *run[T] {
+	r := q.spare
+	if q.spare = nil; r == nil {
+		r = &run[T]{queue: q}
+		r.node.Value = r
+	}
+	q.turns++
+	r.turn.Begin(&q.Backed, r)
+	r.length = pace.RunLength{}
+	r.take(1)
+	return r
+}
+
+// take needs the lock, and a value in the spans. It makes the first current.
+func (r *run[T]) take(n int) {
+	q := r.queue
+	r.values, r.first = q.spans.take(n)
+	q.Queue().CountLeft(uint64(len(r.values)))
+	if r.claim(0); len(r.values) > 1 {
+		r.next.Store(1)
+		q.runs.PushBack(&r.node)
+	}
+}
+
+func (r *run[T]) claim(i uint64) {
+	var zero T
+	r.current, r.values[i], r.unfinished = r.values[i], zero, true
+}
+
+func (r *run[T]) rest() int { return len(r.values) - int(min(r.next.Load(), uint64(len(r.values)))) }
+
+// takeBack needs the lock.
+func (q *Queue[T]) takeBack(r *run[T]) {
+	if !q.runs.Remove(&r.node) {
+		return
+	}
+	if end := uint64(len(r.values)); r.next.Load() < end {
+		if from := r.next.Swap(end); from < end {
+			q.spans.putBack(r.values[from:], r.first+from)
+			q.Queue().CountReturned(end - from)
+		}
+	}
+}
+
+func (q *Queue[T]) takeBackAll() {
+	for q.runs.Front() != nil {
+		q.takeBack(q.runs.Front().Value)
+	}
+}
+
+func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
+func (r *run[T]) Owner() sched.Owner { return &r.turn }
+func (r *run[T]) Backlog() int64     { return r.queue.Queue().Unclaimed() }
+
+// ClaimAgain is part of sched.Repeater. Whoever looks at a value later than this checks MayStart again.
+func (r *run[T]) ClaimAgain(line *sched.Queue, _ *uint64) runq.Result {
+	q := r.queue
+	placed := q.placed.Load()
+	if alone := placed && line.Alone() || !placed && line.Len() == 0; !alone || !line.Unrestricted() && !line.MayStart() {
+		return runq.Blocked
+	}
+	if r.finish(true) {
+		line.CountLeft(1)
+		return runq.Taken
+	}
+	if end := uint64(len(r.values)); end > 1 {
+		if i := r.next.Add(1) - 1; i < end {
+			r.claim(i)
+			return runq.Taken
+		}
+	}
+	return r.refill(line)
+}
+
+// finish follows the end of the current value, if that has not been seen to.
+func (r *run[T]) finish(keep bool) (kept bool) {
+	if !r.unfinished {
+		return false
+	}
+	q := r.queue
+	kept = q.keys != nil && q.keys.finish(r, keep)
+	r.unfinished, r.retried = kept, false
+	q.room.Free(1)
+	return kept
+}
+
+func (r *run[T]) refill(line *sched.Queue) runq.Result {
+	q, now := r.queue, runq.Now()
+	done := len(r.values)
+	n := r.length.Next(now, done, maxRun)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.runs.Remove(&r.node)
+	r.values, r.takenAt = nil, now
+	for q.runs.Front() != nil && now-q.runs.Front().Value.takenAt > overdue {
+		q.takeBack(q.runs.Front().Value)
+	}
+	switch {
+	case q.spans.length == 0 && q.turns > 1 && done > 0:
+		return runq.Lost // there may be too few values for so many workers
+	case q.spans.length == 0:
+		return runq.Empty
+	case !line.Unrestricted() && !line.MayStart():
+		return runq.Blocked
+	}
+	r.take(min(n, (q.spans.length-1)/q.turns+1))
+	return runq.Taken
+}
+
+// EndTurn is part of object.Holder.
+func (r *run[T]) EndTurn() {
+	var zero T
+	q := r.queue
+	r.finish(false)
+	q.mu.Lock()
+	q.takeBack(r)
+	r.current, r.values = zero, nil
+	q.spare, q.turns = r, q.turns-1
+	idle := q.turns == 0 && q.spans.length == 0
+	if q.mu.Unlock(); idle {
+		q.Update()
+	}
+}
+
+// Share is part of object.Holder.
+func (r *run[T]) Share() int {
+	if keys := r.queue.keys; keys != nil {
+		return 1 + keys.behind(r)
+	}
+	return 1
+}

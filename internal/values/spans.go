@@ -1,0 +1,82 @@
+package values
+
+import "unsafe"
+
+// spans keeps values in order, in pieces of arrays. Taking a run of them copies nothing, and neither does putting
+// the rest of one back.
+type spans[T any] struct {
+	front  *span[T]
+	back   *span[T] // new values go into its spare capacity; it stays in the list when it is empty
+	length int
+	pushed uint64
+	size   int // of the last array
+}
+
+type span[T any] struct {
+	values []T
+	first  uint64 // how many values were pushed before these
+	next   *span[T]
+}
+
+// arrayBytes is the most that an idle queue keeps, unless one value is larger.
+const arrayBytes = 8 << 10
+
+func (s *spans[T]) push(values []T) {
+	for s.length += len(values); len(values) > 0; {
+		if s.back == nil || len(s.back.values) == cap(s.back.values) {
+			s.grow(len(values))
+		}
+		n, have := 1, len(s.back.values)
+		if room := s.back.values[have:cap(s.back.values)]; len(values) == 1 {
+			room[0] = values[0]
+		} else {
+			n = copy(room, values)
+		}
+		s.back.values, values = s.back.values[:have+n], values[n:]
+		s.pushed += uint64(n)
+	}
+}
+
+func (s *spans[T]) grow(wanted int) {
+	var value T
+	s.size = min(max(2*s.size, wanted, 4), max(arrayBytes/max(int(unsafe.Sizeof(value)), 1), 4))
+	last := &span[T]{values: make([]T, 0, s.size), first: s.pushed}
+	if s.back == nil {
+		s.front = last
+	} else {
+		s.back.next = last
+	}
+	s.back = last
+}
+
+// take removes the oldest value, of which there must be one, and up to n-1 that follow it in memory.
+func (s *spans[T]) take(n int) (values []T, first uint64) {
+	for len(s.front.values) == 0 {
+		s.front = s.front.next
+	}
+	f := s.front
+	n = min(n, len(f.values))
+	values, first = f.values[:n:n], f.first
+	f.values, f.first, s.length = f.values[n:], f.first+uint64(n), s.length-n
+	return values, first
+}
+
+// putBack undoes the taking of some values.
+func (s *spans[T]) putBack(values []T, first uint64) {
+	link := &s.front
+	for (*link).first < first {
+		link = &(*link).next
+	}
+	*link, s.length = &span[T]{values, first, *link}, s.length+len(values)
+}
+
+// all yields the values, oldest first.
+func (s *spans[T]) all(yield func(T) bool) {
+	for f := s.front; f != nil; f = f.next {
+		for _, v := range f.values {
+			if !yield(v) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,38 @@
+package pool
+
+import (
+	"context"
+
+	"github.com/threadpool/threadpool/internal/call"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Call runs fn at normal priority under the pool's maximum, and returns fn's error. Win32 has no counterpart.
+//
+// When its turn comes, fn runs on the caller's own goroutine, whose thread and profiler labels are left alone, and
+// its panic or runtime.Goexit passes through. On a pinned pool, or a limited pool of one, a worker runs it instead,
+// and a panic is repeated in the caller as a [*PanicError]. The pool's panic handler sees neither.
+//
+// It is a callback like any other for priorities, limits, closing, [ErrDeadlock] and [Stats]. From a callback of
+// this pool, or of one of its limited pools, it runs at once. From one of a pool that shares its workers, it needs
+// only a place under the limits that the caller is not under already.
+//
+// If ctx ends first, fn never starts and Call returns ctx's error; once fn has started, Call waits for it regardless.
+// It gives [ErrQueueFull] at the queue limit, and [ErrCanceled] if fn is discarded from the queue.
+func (p *Pool) Call(ctx context.Context, fn func() error) error {
+	return p.call(ctx, "pool.Call", priority.Normal, fn)
+}
+
+// CallPriority is [Pool.Call] at the given level.
+func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
+	return p.call(ctx, "pool.CallPriority", level, fn)
+}
+
+func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {
+	q, err := call.Check(ctx, p.core(), level, fn)
+	if err != nil {
+		return errs.In(name, err)
+	}
+	return call.Run(ctx, name, q, fn)
+}

@@ -1,0 +1,182 @@
+package task_test
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/threadpool/threadpool/internal/testkit"
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
+)
+
+// naturals yields n numbers, and counts how many have been taken.
+func naturals(n int, taken *int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for *taken = 0; *taken < n; {
+			if *taken++; !yield(*taken - 1) {
+				return
+			}
+		}
+	}
+}
+
+func identity(_ context.Context, i int) (int, error) { return i, nil }
+
+// wantResults checks that seq yields 0 to n-1, and then the error if that is not nil.
+func wantResults(t *testing.T, seq iter.Seq2[int, error], n int, want error) {
+	t.Helper()
+	var last error
+	count := 0
+	for v, err := range seq {
+		if last != nil || err == nil && v != count {
+			t.Errorf("after %d results and the error %v: got %d, %v", count, last, v, err)
+		}
+		if last = err; err == nil {
+			count++
+		}
+	}
+	same(t, "results", count, n)
+	testkit.Is(t, last, want)
+}
+
+func TestMapKeepsTheOrderAndFillsItsWindowExactly(t *testing.T) {
+	for _, window := range []int{1, 3, 64, math.MaxInt} {
+		eachShape(t, 4, func(t *testing.T, env settings) {
+			const n = 500
+			taken, next := 0, 0
+			for v, err := range task.Map(t.Context(), env, naturals(n, &taken), window, func(_ context.Context, i int) (int, error) {
+				time.Sleep(time.Duration(i * 7 % 5))
+				return i, nil
+			}) {
+				testkit.OK(t, err)
+				same(t, "the result", v, next)
+				same(t, "taken and not yielded", taken-next, min(window, n-next))
+				next++
+			}
+			same(t, "results", next, n)
+			testkit.OK(t, env.Pool.Wait(t.Context()))
+			s := env.Pool.Stats()
+			same(t, "submitted", s.Submitted, s.Completed+s.Canceled)
+		})
+	}
+}
+
+func TestNeighboursInAMapCanMeetInsideOrOutsideThePool(t *testing.T) {
+	eachShape(t, 4, func(t *testing.T, env settings) {
+		run := func() {
+			var barrier sync.WaitGroup
+			barrier.Add(4)
+			wantResults(t, task.Map(t.Context(), env, naturals(3000, new(int)), 16, func(_ context.Context, i int) (int, error) {
+				if i >= 2000 && i < 2004 {
+					barrier.Done()
+					barrier.Wait()
+				}
+				return i, nil
+			}), 3000, nil)
+		}
+		run()
+		inside(t, env, func(*work.Instance) { run() })
+	})
+}
+
+func TestNestedMapsFinishOnAnyPool(t *testing.T) {
+	test := func(t *testing.T, env settings) {
+		wantResults(t, task.Map(t.Context(), env, naturals(20, new(int)), 8, func(ctx context.Context, i int) (int, error) {
+			wantResults(t, task.Map(ctx, env, naturals(50, new(int)), 4, identity), 50, nil)
+			return i, nil
+		}), 20, nil)
+	}
+	for _, workers := range []int{1, 3} {
+		eachShape(t, workers, test)
+		eachTight(t, workers, test)
+	}
+}
+
+func TestAFailureComesInItsPlaceAndDisturbsNoEarlierInput(t *testing.T) {
+	for name, f := range failures {
+		t.Run(name, func(t *testing.T) {
+			eachShape(t, 4, func(t *testing.T, env settings) {
+				wantResults(t, task.Map(t.Context(), env, naturals(math.MaxInt, new(int)), 8, func(ctx context.Context, i int) (int, error) {
+					if i == 10 {
+						return 0, f.fail()
+					}
+					time.Sleep(time.Second)
+					return i, ctx.Err()
+				}), 10, f.want)
+			})
+		})
+	}
+}
+
+func TestHoweverAMapEndsNoFunctionOutlivesIt(t *testing.T) {
+	for name, end := range map[string]func(cancel func()) bool{
+		"break":   func(func()) bool { return false },
+		"context": func(cancel func()) bool { cancel(); return true },
+		"panic":   func(func()) bool { panic(errBoom) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachShape(t, 3, func(t *testing.T, env settings) {
+				var started, ended atomic.Int32
+				defer func() {
+					same(t, "it panicked", recover() != nil, name == "panic")
+					same(t, "ended", ended.Load(), 4)
+					time.Sleep(time.Hour)
+					same(t, "started", started.Load(), 4)
+				}()
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				task.Map(ctx, env, naturals(100, new(int)), 10, func(ctx context.Context, i int) (int, error) {
+					defer ended.Add(1)
+					if started.Add(1); i > 0 {
+						<-ctx.Done()
+						time.Sleep(time.Second)
+					}
+					return i, nil
+				})(func(_ int, err error) bool {
+					time.Sleep(time.Second)
+					testkit.Is(t, err, ctx.Err())
+					return end(cancel)
+				})
+			})
+		})
+	}
+}
+
+func TestADiscardOrARefusalIsThatInputsError(t *testing.T) {
+	for name, test := range map[string]struct {
+		happen  func(*pool.Pool) error
+		results int
+		want    error
+	}{
+		"CancelPending": {func(p *pool.Pool) error { return errOf(p.CancelPending()) }, 3, pool.ErrCanceled},
+		"Terminate":     {func(p *pool.Pool) error { return p.Terminate(t.Context()) }, 3, pool.ErrCanceled},
+		"Close":         {(*pool.Pool).Close, 6, pool.ErrClosed},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachShape(t, 1, func(t *testing.T, env settings) {
+				wantResults(t, task.Map(t.Context(), env, naturals(100, new(int)), 4, func(_ context.Context, i int) (int, error) {
+					if time.Sleep(time.Second); i == 2 {
+						return i, test.happen(env.Pool)
+					}
+					return i, nil
+				}), test.results, test.want)
+			})
+		})
+	}
+}
+
+func TestMapRefusesBadArguments(t *testing.T) {
+	var noContext context.Context
+	env, inputs := sized(t, 1), slices.Values([]int{0})
+	wantResults(t, task.Map(t.Context(), env, inputs, 0, identity), 0, pool.ErrInvalid)
+	wantResults(t, task.Map(noContext, env, inputs, 1, identity), 0, pool.ErrInvalid)
+	wantResults(t, task.Map(t.Context(), env, nil, 1, identity), 0, pool.ErrInvalid)
+	wantResults(t, task.Map[int, int](t.Context(), env, inputs, 1, nil), 0, pool.ErrInvalid)
+}

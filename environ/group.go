@@ -18,10 +18,14 @@ type CleanupGroup cleanup.Group
 func (g *CleanupGroup) core() *cleanup.Group { return (*cleanup.Group)(g) }
 
 // CloseMembers closes the present members, which disarms their timers and waits and aborts
-// their I/O, and waits for their callbacks, disassociated ones included:
+// their reads, and waits for their callbacks, disassociated ones included:
 // CloseThreadpoolCleanupGroupMembers. The group stays open for new members.
 //
-// With cancelPending it discards their queued callbacks, ends the Instance contexts of the
+// Accepted writes go on until ctx's deadline, or for 10 seconds if it has none. Then the rest are aborted, what cannot
+// be aborted is abandoned with no callback, and the error is ctx's or matches pool.ErrCanceled.
+//
+// With cancelPending it aborts writes at once, and waits until no buffer is in use. It discards
+// their queued callbacks, ends the Instance contexts of the
 // running ones, and calls OnCancel for the members in the order of their creation.
 //
 // If ctx ends first it returns ctx's error. The members are closed all the same, and the
@@ -32,7 +36,7 @@ func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) err
 }
 
 // Wait blocks until no member has a callback queued or running, or until ctx ends. It
-// closes nothing, and does not wait for armed timers and waits. From a member's callback it
+// closes nothing. It waits for writes, but not for armed timers and waits, reads, or an Op's function. From a member's callback it
 // gives pool.ErrDeadlock. Win32 has no counterpart.
 func (g *CleanupGroup) Wait(ctx context.Context) error {
 	const name = "CleanupGroup.Wait"
@@ -45,4 +49,11 @@ func (g *CleanupGroup) Wait(ctx context.Context) error {
 func (g *CleanupGroup) Close() error {
 	const name = "CleanupGroup.Close"
 	return errs.In(name, g.core().CloseMembers(context.Background(), name, false, true))
+}
+
+// Shutdown is [CleanupGroup.Close], but stops waiting when ctx ends, and drains writes until its deadline. New members
+// are refused from the start, so CloseMembers can then cancel the rest. Win32 has no counterpart.
+func (g *CleanupGroup) Shutdown(ctx context.Context) error {
+	const name = "CleanupGroup.Shutdown"
+	return errs.In(name, g.core().CloseMembers(ctx, name, false, true))
 }

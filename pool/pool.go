@@ -119,8 +119,9 @@ func (p *Pool) CancelPending() (int, error) {
 	return int(min(n, math.MaxInt)), errs.In("pool.CancelPending", err)
 }
 
-// Close refuses new work, disarms the pool's timers and waits, aborts its I/O, runs what
-// was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains.
+// Close refuses new work, disarms the pool's timers and waits, aborts its reads, runs what
+// was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains. Accepted
+// writes go on for 10 seconds in all. Then the rest are aborted, and its error matches [ErrCanceled].
 //
 // It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work
 // finish. A continuation that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be
@@ -130,7 +131,8 @@ func (p *Pool) Close() error {
 }
 
 // Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
-// returns ctx's error. The drain goes on.
+// returns ctx's error. The drain goes on. If ctx has a deadline, writes go on until that, in place
+// of 10 seconds; a later close's deadline may shorten that time, and never lengthens it.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
 }

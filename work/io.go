@@ -1,7 +1,10 @@
 package work
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/threadpool/threadpool/internal/await"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -18,6 +21,8 @@ type Completion struct {
 	N   int    // how many bytes were transferred, whatever Err is
 	Err error  // the handle's error, or pool.ErrCanceled if the operation was aborted
 	Tag any    // what was passed, in the place of Win32's OVERLAPPED pointer
+
+	Offset int64 // of a ReadAt or WriteAt
 }
 
 // IO queues its callback each time a read or write on a handle completes: Win32's TP_IO. It
@@ -27,15 +32,20 @@ type Completion struct {
 // Reads are performed in order, as are writes, positioned or not; up to 8 ReadAts are in flight
 // at once. Each operation that is accepted completes exactly once.
 //
-// It aborts operations through the handle's deadlines, which it therefore owns. Where those do
-// not work, as on regular files and blocking pipes, an operation that has started runs to its
-// end. Closing the pool does not wait for that one, and its callback then counts as cancelled.
+// It aborts operations through the handle's SetReadDeadline and SetWriteDeadline, and so owns its deadlines;
+// SetDeadline alone is not used. On Unix a read from a blocking *os.File, such as standard input, can be aborted
+// too, unless another reader takes the input first. Anything else that has started runs to its end: an operation on
+// a regular file, on a Windows file after its Fd was called, or on a handle without working deadlines. Closing the
+// pool does not wait for such a read, and its callback then counts as cancelled. A TLS connection is of no use once
+// a write on it has been aborted.
+//
+// At most 2,048 operations in a process hold a thread, on files that cannot be polled. Others of that kind wait.
 type IO struct {
-	object      object.Object
-	completions object.Values[Completion]
-	cb          func(*Instance, *IO, Completion)
-	handle      ioop.Handle
-	closing     scope.Listener // of the pool
+	object  object.Operator[Completion]
+	cb      func(*Instance, *IO, Completion)
+	handle  ioop.Handle
+	closing scope.Listener // of the pool
+	overdue scope.Listener // of its drain
 }
 
 // NewIO binds a handle to the environment: CreateThreadpoolIo. The handle is an io.Reader,
@@ -47,7 +57,7 @@ func NewIO(handle any, cb func(*Instance, *IO, Completion), env environ.Callback
 	}
 	o := &IO{cb: cb}
 	body := (*ioBody)(o)
-	o.closing.Value = func() { o.handle.Abort(o.object.HoldOpen) }
+	o.closing.Value = body.poolClosing
 	if err := o.handle.Init(handle, body); err != nil {
 		return nil, errs.In("work.NewIO", err)
 	}
@@ -86,9 +96,30 @@ func (o *IO) Abort() error {
 	if o.object.Closed() {
 		return errs.In("IO.Abort", errs.ErrClosed)
 	}
-	o.handle.Abort(nil)
+	o.handle.Abort()
 	return nil
 }
+
+// Cancel is [IO.Abort] for the operations with this tag, and reports whether there are any: CancelIoEx. Nil is a
+// tag like any other, and one that cannot be compared matches nothing. Cutting short a Write that has started also
+// aborts the writes behind it, which would leave a gap in the stream; nothing else is disturbed.
+func (o *IO) Cancel(tag any) bool { return o.handle.Cancel(tag) }
+
+// Flush waits until the writes that have been accepted so far have ended, or until ctx ends, and returns the first
+// error of a write since the last Flush. An aborted write is one. It needs no worker, does not wait for callbacks,
+// and works after Close. Unlike FlushFileBuffers it does not sync a file.
+func (o *IO) Flush(ctx context.Context) error {
+	w := new(flushWait)
+	o.handle.BeginFlush(&w.FlushWait)
+	wait := await.Wait{Call: "IO.Flush", Pool: o.object.Pool(), Target: w, Signal: &w.Signal}
+	err := wait.Run(ctx)
+	return errs.In("IO.Flush", cmp.Or(o.handle.EndFlush(&w.FlushWait, err == nil), err))
+}
+
+type flushWait struct{ ioop.FlushWait }
+
+func (*flushWait) Covers(*sched.Frame) bool { return false }
+func (*flushWait) Needs() await.Need        { return await.Need{} }
 
 // WaitForCallbacks is [Work.WaitForCallbacks] for an IO, and waits for its unfinished operations
 // too: WaitForThreadpoolIoCallbacks. With cancelPending it aborts them and discards their
@@ -97,8 +128,9 @@ func (o *IO) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
 	return o.object.Wait(ctx, "IO.WaitForCallbacks", cancelPending)
 }
 
-// Close refuses new operations and aborts the unfinished ones, whose callbacks still run. It is
-// otherwise [Work.Close]: CloseThreadpoolIo. It does not close the handle.
+// Close refuses new operations and aborts the reads. Accepted writes go on for 10 seconds, and are then aborted too.
+// All their callbacks still run. It is otherwise [Work.Close]: CloseThreadpoolIo. It neither waits nor closes the
+// handle: call [IO.Flush] before closing that.
 func (o *IO) Close() error {
 	o.object.Close()
 	return nil
@@ -107,18 +139,46 @@ func (o *IO) Close() error {
 // ioBody is IO as the core and the handle see it.
 type ioBody IO
 
-func (o *ioBody) Run(f *sched.Frame)   { o.cb(instance(f), (*IO)(o), o.completions.Next()) }
-func (o *ioBody) Disarm()              { o.AbortAll() }
-func (o *ioBody) AbortAll()            { o.handle.Abort(nil) }
-func (o *ioBody) Drop(n int)           { o.completions.Drop(n) }
-func (o *ioBody) Begin() (bool, error) { return o.object.Owe() }
+func (o *ioBody) Run(f *sched.Frame)     { o.cb(instance(f), (*IO)(o), o.object.Results.Next()) }
+func (o *ioBody) Disarm()                { o.drain(nil) }
+func (o *ioBody) AbortAll()              { o.handle.Abort() }
+func (o *ioBody) Owes(closing bool) bool { return o.handle.Owes(closing) }
+func (o *ioBody) Drop(n int)             { o.object.Results.Drop(n) }
+func (o *ioBody) Begin() (bool, error)   { return o.object.Owe() }
+func (o *ioBody) Settle()                { o.object.Settle() }
+func (o *ioBody) WritesCut()             { o.object.WritesCut() }
+
+func (o *ioBody) drain(hold func() func()) {
+	deadline, byGroup := o.object.Drain()
+	o.handle.Close(ioop.Closing{Deadline: deadline, Final: byGroup, Hold: hold})
+}
+
+func (o *ioBody) poolClosing() {
+	inTime := o.object.Pool().InTime()
+	o.overdue.Value = o.handle.Expire
+	o.drain(func() func() {
+		release := o.object.HoldOpen()
+		inTime.Add(&o.overdue)
+		return func() {
+			inTime.Remove(&o.overdue)
+			release()
+		}
+	})
+	if inTime.Ended() {
+		o.handle.Expire()
+	}
+}
 
 func (o *ioBody) Release() {
 	o.cb = nil
 	o.object.Pool().Open().Remove(&o.closing)
 }
 
-func (o *ioBody) Complete(op ioop.Op, n int, err error) {
-	o.completions.Deliver(&o.object, Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag})
+func (o *ioBody) Complete(op ioop.Op, n int, err error, late bool) {
+	if late {
+		o.object.Drop()
+	} else {
+		o.object.Deliver(Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag, Offset: op.Off})
+	}
 	o.object.Repay()
 }

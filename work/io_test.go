@@ -162,22 +162,21 @@ func TestAbortSparesWhatIsStartedAfterIt(t *testing.T) {
 	})
 }
 
-func TestEveryCloseAbortsAndStillDeliversTheCompletions(t *testing.T) {
+func TestEveryCloseAbortsReadsAndStillDeliversTheCompletions(t *testing.T) {
 	for name, closeIt := range closers {
 		inBubble(t, name, func(t *testing.T) {
 			env := grouped(onPool(t, 1))
 			p, _ := memoryPort(t, env)
 			p.read(t, 8, nil)
 			p.read(t, 8, nil)
-			testkit.OK(t, p.Write([]byte("unread"), nil))
 			synctest.Wait()
 			testkit.OK(t, closeIt(p, env))
-			for range 3 {
+			for range 2 {
 				p.want(t, nil, "", pool.ErrCanceled)
 			}
 			testkit.Is(t, p.Read(nil, nil), pool.ErrClosed)
 			testkit.Is(t, p.Abort(), pool.ErrClosed)
-			wantCounts(t, env.Pool, 3, 0)
+			wantCounts(t, env.Pool, 2, 0)
 		})
 	}
 }

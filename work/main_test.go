@@ -132,6 +132,10 @@ var kinds = map[string]kind{
 		q, err = work.NewKeyedQueue(func(in *work.Instance, _ int64, _ int) { cb(in, q) }, env)
 		return subject{q, func() error { return q.Submit(keys.Add(1), 0) }}, err
 	},
+	"Op": func(cb func(*work.Instance, object), env settings) (subject, error) {
+		o, err := work.NewOp(func(in *work.Instance, o *work.Op[int], _ int, _ error) { cb(in, o) }, nil, env)
+		return subject{o, func() error { return o.Start(context.Background(), giving(0)) }}, err
+	},
 	"IO": func(cb func(*work.Instance, object), env settings) (subject, error) {
 		o, err := work.NewIO(io.Discard, func(in *work.Instance, o *work.IO, _ work.Completion) { cb(in, o) }, env)
 		return subject{o, func() error { return o.Write([]byte("x"), nil) }}, err

@@ -81,13 +81,10 @@ func TestNoCallbackOutlivesACloseThatRacesWithTriggers(t *testing.T) {
 					testkit.OK(t, closeIt(s, env))
 					testkit.OK(t, s.WaitForCallbacks(t.Context(), false))
 					atClose := runs.Load()
-					total, canceled := accepted(), uint64(0)
-					if kindName == "IO" && name == "pool" {
-						// The handle has no deadlines, so the close does not await a started write.
-						canceled = total - atClose
-					}
+					total := accepted()
 					testkit.OK(t, env.Pool.Close())
-					wantCounts(t, env.Pool, atClose, canceled)
+					wantCounts(t, env.Pool, atClose, 0)
+					equal(t, "callbacks by the close", atClose, total)
 				}
 			})
 		}

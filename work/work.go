@@ -1,10 +1,10 @@
-// Package work has the things that produce callbacks: [Work], [Timer], [Wait] and [IO],
+// Package work has the things that produce callbacks: [Work], [Queue], [KeyedQueue], [Timer], [Wait], [IO] and [Op],
 // together called objects, and the one-shot [Submit].
 //
 // An object is bound to an environment when it is made. It holds one place in its pool's
 // queue and goes to the back each time one of its callbacks starts, so objects of one
 // priority take turns. Its callbacks can run in parallel. Objects are safe for concurrent
-// use, and all four wait, cancel and close as Work does.
+// use, and all wait, cancel and close as Work does.
 package work
 
 import (

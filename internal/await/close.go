@@ -2,6 +2,7 @@ package await
 
 import (
 	"context"
+	"errors"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
@@ -24,16 +25,25 @@ func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
 	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: &p.Queues().Changed}
 	w := p.Caller().Of(p)
 	inside := w != nil && (w.Pool() == p || w.RunsOn(p))
+	cut := p.Cut()
 	if terminate {
 		wait.Call = "Pool.Terminate"
 		p.Terminate()
 	} else if err := wait.Check(); err != nil && !inside {
 		return err
+	} else if deadline, ok := ctx.Deadline(); ok {
+		p.SetDrainDeadline(deadline)
 	}
 	if p.Close(); inside {
 		return nil
 	}
 	err := wait.Run(ctx)
+	if err == nil && !terminate && p.Cut() != cut {
+		return errs.WritesCut(ctx)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		p.EndDrain()
+	}
 	if err != nil && ctx.Err() != nil {
 		p.EndContext()
 	}

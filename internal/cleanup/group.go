@@ -3,11 +3,11 @@ package cleanup
 
 import (
 	"context"
+	"errors"
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
-	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -18,9 +18,19 @@ type Member interface {
 	// Discard cancels for good what it has queued. It returns what remains to do once every member has
 	// been discarded, or nil.
 	Discard() (finish func())
-	// Wait returns the wait for all its callbacks, after a Discard if that is set.
-	Wait(call string, discard bool) await.Wait
+	// Wait returns the wait for all its callbacks.
+	Wait(call string, why Purpose) await.Wait
 }
+
+// Purpose is why a group waits for a member.
+type Purpose uint8
+
+// The purposes.
+const (
+	Waiting    Purpose = iota
+	Draining           // after Close
+	Cancelling         // after Discard
+)
 
 // Group is a cleanup group. A public type is defined from it, so it has no exported or embedded field.
 //
@@ -36,78 +46,6 @@ type Group struct {
 	activity xsync.Uint64
 }
 
-// Membership is one member's place in a group. A nil one stands for what is in no group.
-type Membership struct {
-	node     list.Node[*Membership]
-	group    *Group
-	member   Member
-	onCancel func()
-	life     scope.Lazy
-	canceled xsync.Bool // a cancelling close covered it
-	released xsync.Bool // it was closed by its own Close
-}
-
-// NewMembership returns one that has yet to Join e's group.
-func (e *Env) NewMembership(member Member) *Membership {
-	m := &Membership{group: e.Group, member: member, onCancel: e.OnCancel}
-	m.node.Value = m
-	return m
-}
-
-// Join adds the member, which a close can call at once.
-func (m *Membership) Join() error {
-	g := m.group
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.closed {
-		return errs.ErrClosed
-	}
-	g.members.PushBack(&m.node)
-	g.activity.Add(1)
-	return nil
-}
-
-// Lifetime returns what a cancelling close ends.
-func (m *Membership) Lifetime() *scope.Lazy {
-	if m == nil {
-		return nil
-	}
-	return &m.life
-}
-
-// Activated says that the member has a new callback, which a Wait under way must cover.
-func (m *Membership) Activated() {
-	if m != nil {
-		m.group.activity.Add(1)
-	}
-}
-
-// Canceled says that a cancelling close has covered the member, so that OnCancel is due. It must come
-// before Ended.
-func (m *Membership) Canceled() { m.canceled.Store(true) }
-
-// Released says that the member's own Close has been called, so that OnCancel is not.
-func (m *Membership) Released() {
-	if m != nil {
-		m.released.Store(true)
-	}
-}
-
-// Ended lets a member that will run nothing more leave, unless a close has yet to call its OnCancel.
-func (m *Membership) Ended() {
-	if m != nil && !m.due() {
-		m.leave()
-	}
-}
-
-func (m *Membership) due() bool { return m.onCancel != nil && m.canceled.Load() && !m.released.Load() }
-
-func (m *Membership) leave() bool {
-	m.group.mu.Lock()
-	defer m.group.mu.Unlock()
-	return m.group.members.Remove(&m.node)
-}
-
 // snapshot returns the members, and with final set refuses new ones.
 func (g *Group) snapshot(final bool) []*Membership {
 	g.mu.Lock()
@@ -117,12 +55,12 @@ func (g *Group) snapshot(final bool) []*Membership {
 }
 
 // check returns the error of a wait for the members that could not end.
-func check(ctx context.Context, call string, members []*Membership, discard bool) error {
+func check(ctx context.Context, call string, members []*Membership, why Purpose) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
 	for _, m := range members {
-		wait := m.member.Wait(call, discard)
+		wait := m.member.Wait(call, why)
 		if err := wait.Check(); err != nil {
 			return err
 		}
@@ -133,29 +71,57 @@ func check(ctx context.Context, call string, members []*Membership, discard bool
 // CloseMembers closes the present members and waits for their callbacks. If final is set the group
 // refuses new members.
 func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final bool) error {
-	members := g.snapshot(false)
-	if err := check(ctx, call, members, cancel); err != nil {
+	members, why := g.snapshot(false), Draining
+	if cancel {
+		why = Cancelling
+	}
+	if err := check(ctx, call, members, why); err != nil {
 		return err
 	}
 	if final {
 		members = g.snapshot(true)
 	}
-	for _, m := range members {
-		m.member.Close(cancel)
-	}
+	cut := countCut(members)
+	closeAll(ctx, members, cancel)
 	if cancel {
 		discard(members)
 	}
 	for _, m := range members {
-		wait := m.member.Wait(call, cancel)
+		wait := m.member.Wait(call, why)
 		if err := wait.Run(ctx); err != nil {
+			if !cancel && errors.Is(err, context.DeadlineExceeded) {
+				closeAll(ctx, members, false) // so that the drains have ended by the time this returns
+			}
 			return err
 		}
 		if m.leave() && m.due() {
 			m.onCancel()
 		}
 	}
+	if !cancel && countCut(members) > cut {
+		return errs.WritesCut(ctx)
+	}
 	return nil
+}
+
+// closeAll tells every member its deadline first, since one's callback may close another.
+func closeAll(ctx context.Context, members []*Membership, cancel bool) {
+	deadline, _ := ctx.Deadline()
+	for _, m := range members {
+		m.deadline.Store(&deadline)
+	}
+	for _, m := range members {
+		m.member.Close(cancel)
+	}
+}
+
+func countCut(members []*Membership) (n int) {
+	for _, m := range members {
+		if m.cut.Load() {
+			n++
+		}
+	}
+	return n
 }
 
 // discard claims everything before it resolves a task or ends a context, since either could let another
@@ -179,11 +145,11 @@ func discard(members []*Membership) {
 func (g *Group) Wait(ctx context.Context, call string) error {
 	for {
 		before, members := g.activity.Load(), g.snapshot(false)
-		if err := check(ctx, call, members, false); err != nil {
+		if err := check(ctx, call, members, Waiting); err != nil {
 			return err
 		}
 		for _, m := range members {
-			wait := m.member.Wait(call, false)
+			wait := m.member.Wait(call, Waiting)
 			if err := wait.Run(ctx); err != nil {
 				return err
 			}

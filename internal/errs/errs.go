@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // The sentinels are documented where package pool exports them.
@@ -57,6 +58,14 @@ func OfContext(ctx context.Context) error {
 
 // CanceledBy returns an error that matches ErrCanceled and that of ctx, which has ended.
 func CanceledBy(ctx context.Context) error { return fmt.Errorf("%w: %w", ErrCanceled, ctx.Err()) }
+
+// WritesCut returns the error of a close, under ctx, whose drain has ended with writes unfinished.
+func WritesCut(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded // though ctx's own timer may not have run yet
+	}
+	return fmt.Errorf("%w: accepted writes were aborted", ErrCanceled)
+}
 
 // In names the public call that failed with err. It returns nil, and the errors
 // of a context, as they are.

@@ -241,7 +241,7 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	if t.Done() {
 		return nil
 	}
-	wait := (*member)(t).Wait(call, false)
+	wait := (*member)(t).Wait(call, cleanup.Waiting)
 	wait.Remedy = remedy
 	if err := wait.Run(ctx); !errors.Is(err, await.ErrMustJoin) {
 		return err
@@ -251,7 +251,7 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 
 // Await is Wait for a task that has no antecedent, and that its waiter runs if it can.
 func (t *Task) Await(ctx context.Context, call string, remedy await.Remedy) error {
-	wait := (*member)(t).Wait(call, false)
+	wait := (*member)(t).Wait(call, cleanup.Waiting)
 	wait.Remedy, wait.Helper = remedy, (*awaited)(t)
 	return wait.Run(ctx)
 }
@@ -329,10 +329,10 @@ func (m *member) Discard() (finish func()) {
 	return (*owner)(t).Discarded
 }
 
-func (m *member) Wait(call string, discard bool) await.Wait {
+func (m *member) Wait(call string, why cleanup.Purpose) await.Wait {
 	t := (*Task)(m)
 	wait := await.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().changed}
-	if discard {
+	if why == cleanup.Cancelling {
 		wait.Target = (*discarded)(t)
 	}
 	return wait

@@ -2,8 +2,15 @@
 
 package ioop
 
-import "os"
+import (
+	"context"
+	"os"
+)
 
 func access(*os.File) accessMode { return unknownAccess }
 
-func blocks(any) bool { return false }
+func blocks(*os.File) bool { return false }
+
+const canAwaitInput = false
+
+func awaitInput(context.Context, *os.File) {}

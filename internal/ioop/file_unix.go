@@ -3,10 +3,13 @@
 package ioop
 
 import (
+	"context"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/threadpool/threadpool/internal/signal"
 )
 
 func statusFlags(conn syscall.Conn) (flags int, ok bool) {
@@ -28,13 +31,16 @@ func access(file *os.File) accessMode {
 	return accessMode{reads: mode != unix.O_WRONLY, writes: mode != unix.O_RDONLY, appends: flags&unix.O_APPEND != 0}
 }
 
-// blocks reports whether target is in blocking mode, as after File.Fd. It then accepts
+// blocks reports whether file is in blocking mode, as after File.Fd. It may then accept
 // deadlines, but they interrupt nothing.
-func blocks(target any) bool {
-	conn, ok := target.(syscall.Conn)
-	if !ok {
-		return false
-	}
-	flags, ok := statusFlags(conn)
+func blocks(file *os.File) bool {
+	flags, ok := statusFlags(file)
 	return ok && flags&unix.O_NONBLOCK == 0
+}
+
+const canAwaitInput = true
+
+// awaitInput returns once a read would not block, or ctx has ended. It holds no thread.
+func awaitInput(ctx context.Context, file *os.File) {
+	_ = signal.Await(ctx, signal.Readable(file)) // what is wrong with the file, the read will tell
 }

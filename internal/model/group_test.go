@@ -33,7 +33,8 @@ func noneBusy(sources []*source) bool { return !slices.ContainsFunc(sources, (*s
 
 func (w *world) awaitGroup() {
 	g := choose(w, "group", w.groups, nil)
-	w.begin("CleanupGroup.Wait", g.real.Wait, until(func() bool { return noneBusy(w.members(g)) }))
+	awaited := func(s *source) bool { return len(s.queue)+s.active > 0 || len(s.owed) > 0 && !s.reads }
+	w.begin("CleanupGroup.Wait", g.real.Wait, until(func() bool { return !slices.ContainsFunc(w.members(g), awaited) }))
 }
 
 func (w *world) closeGroup() {

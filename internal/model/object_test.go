@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/pool"
@@ -198,10 +199,23 @@ func (w *world) newIO(s *source) (object, error) {
 		w.callback(s, i, completion(c.Tag, c.N, c.Err))
 	}, s.env())
 	operate, answer := o.Read, far.Write
-	if w.flip("writes") {
+	writes := w.flip("writes")
+	if writes {
 		operate, answer = o.Write, far.Read
 	}
-	s.disarm = func() { w.abort(s) }
+	answerOne := func() {
+		_, err := answer(make([]byte, 1))
+		w.expect("answering", err, nil)
+		w.post(s, completion(s.owed[0], 1, nil))
+		s.owed = s.owed[1:]
+	}
+	s.reads = !writes
+	s.disarm = func() {
+		for synctest.Wait(); writes && s.cancelling == 0 && len(s.owed) > 0; { // the close is draining them
+			answerOne()
+		}
+		w.abort(s)
+	}
 	start := func() {
 		tag := fmt.Sprint("step ", w.step)
 		if w.expect("starting I/O", operate(make([]byte, 1), tag), s.refusal()) {
@@ -213,10 +227,7 @@ func (w *world) newIO(s *source) (object, error) {
 	s.use = func() {
 		w.oneOf(start, func() {
 			if len(s.owed) > 0 {
-				_, err := answer(make([]byte, 1))
-				w.expect("answering", err, nil)
-				w.post(s, completion(s.owed[0], 1, nil))
-				s.owed = s.owed[1:]
+				answerOne()
 			}
 		}, start, func() {
 			w.expect("ReadAt on a pipe", o.ReadAt(nil, 0, nil), pool.ErrInvalid)

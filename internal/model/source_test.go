@@ -45,6 +45,7 @@ type source struct {
 	expire     func() // if not nil, is to be called at due
 	due        time.Time
 	owed       []string // the tags of unfinished operations
+	reads      bool     // those are reads
 	shut       bool
 	cancelling int // the waits that discard whatever it queues
 

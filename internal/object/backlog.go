@@ -14,8 +14,6 @@ type Backlog interface {
 	Body
 	// Len returns how many callbacks have not started.
 	Len() int
-	// Tidy follows Drop, with no lock held.
-	Tidy()
 
 	// The rest are called under the pool's lock.
 

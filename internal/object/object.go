@@ -149,7 +149,6 @@ func (o *Object) accept(n uint64) error {
 		o.Pool().CountRejected()
 		return errs.ErrQueueFull
 	case o.cancelling.Load() > 0:
-		o.drop(n)
 		q.CountDropped(n)
 	default:
 		o.posted.Store((posts + n) << 1)
@@ -185,8 +184,8 @@ func (o *Object) discard() (n uint64) {
 
 // discarded follows discard, with no lock held.
 func (o *Object) discarded() {
-	if b := o.backed(); b != nil {
-		b.backlog.Tidy()
+	if t, ok := o.body().(tidier); ok {
+		t.Tidy()
 	}
 	o.settle()
 }

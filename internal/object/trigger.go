@@ -1,9 +1,7 @@
 package object
 
 import (
-	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/fifo"
-	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -17,17 +15,18 @@ func (o *Object) Trigger() {
 // Tick is Trigger for what recurs by itself, and so does not prolong a wait for a group.
 func (o *Object) Tick() { o.trigger(nil) }
 
-func (o *Object) trigger(record func()) {
+func (o *Object) trigger(record func()) (posted bool) {
 	o.place.Update(func() {
-		if q := o.place.Queue(); q.Pool().Drained() || q.Pool().Terminated() {
+		if q := o.place.Queue(); q.Pool().Drained() || q.Pool().Terminated() || o.cancelling.Load() > 0 {
 			q.CountDropped(1)
 			return
 		}
-		if record != nil {
+		if posted = true; record != nil {
 			record()
 		}
 		_ = o.accept(1) // no trigger fires 2^32 times while its worker is away
 	})
+	return posted
 }
 
 // A valued Body has a value for each post.
@@ -35,6 +34,9 @@ type valued interface {
 	// Drop forgets the newest n.
 	Drop(n int)
 }
+
+// A tidier is a Body that has something to do after a Drop, with no lock held.
+type tidier interface{ Tidy() }
 
 func (o *Object) drop(n uint64) {
 	if v, ok := (*o.place.Job()).(valued); ok {
@@ -48,14 +50,14 @@ type Values[T any] struct {
 	values fifo.Buffer[T]
 }
 
-// Deliver is o.Trigger with a value.
-func (v *Values[T]) Deliver(o *Object, value T) {
-	o.trigger(func() {
+// Deliver is o.Trigger with a value, and reports false if the callback counts as cancelled.
+func (v *Values[T]) Deliver(o *Object, value T) bool {
+	defer o.member.Activated()
+	return o.trigger(func() {
 		v.mu.Lock()
 		defer v.mu.Unlock()
 		v.values.Push(value)
 	})
-	o.member.Activated()
 }
 
 // Next returns the value for a callback that is starting.
@@ -65,52 +67,14 @@ func (v *Values[T]) Next() T {
 	return v.values.Pop()
 }
 
-// Drop forgets the newest n values. Older ones may belong to callbacks that have been claimed, and have
+// Drop removes the newest n values. Older ones may belong to callbacks that have been claimed, and have
 // yet to fetch them.
-func (v *Values[T]) Drop(n int) {
+func (v *Values[T]) Drop(n int) []T {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for range n {
-		v.values.PopBack()
+	dropped := make([]T, n)
+	for i := range n {
+		dropped[n-1-i] = v.values.PopBack()
 	}
-}
-
-// An operator is the Body of an object that starts operations, each of which owes a post.
-type operator interface {
-	// AbortAll makes the unfinished operations finish soon.
-	AbortAll()
-}
-
-// Owe makes waits cover an operation that is about to start, until Repay. It reports false if a
-// cancelling wait has discarded the operation instead.
-func (o *Object) Owe() (start bool, err error) {
-	o.place.Update(func() {
-		switch {
-		case o.Closed():
-			err = errs.ErrClosed
-		case o.cancelling.Load() > 0:
-			o.place.Queue().CountDropped(1)
-		default:
-			o.owed.Add(1)
-			o.Pool().CountArmed(sched.Operations, 1)
-			o.member.Activated()
-			start = true
-		}
-	})
-	return start, err
-}
-
-// Repay follows the delivery of what was owed.
-func (o *Object) Repay() {
-	o.Pool().CountArmed(sched.Operations, -1)
-	o.owed.Add(-1)
-	o.settle()
-}
-
-// HoldOpen keeps a closing pool from draining until release is called, so that an aborted operation's
-// completion still finds a worker.
-func (o *Object) HoldOpen() (release func()) {
-	p := o.place.Queue().Pool()
-	p.Hold()
-	return p.Unhold
+	return dropped
 }

@@ -3,6 +3,8 @@ package object
 import (
 	"context"
 
+	"github.com/threadpool/threadpool/internal/cleanup"
+
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -11,10 +13,10 @@ import (
 // isIdle reports whether no callback is owed, queued, or running and still associated. It reads in the
 // order in which a callback moves on, except that equal takes and posts, with the posts read last, show
 // that nothing moved.
-func (o *Object) isIdle() bool {
-	if o.owed.Load() != 0 {
-		return false
-	}
+func (o *Object) isIdle() bool { return o.owed.Load() == 0 && o.isQuiet() }
+
+// isQuiet is isIdle, but for what is owed.
+func (o *Object) isQuiet() bool {
 	counts := o.counts.Load()
 	if b := o.backed(); b != nil {
 		return counts&runningMask == 0 && b.backlog.Len() == 0 && o.counts.Load() == counts
@@ -28,28 +30,38 @@ func (o *Object) Finished() bool { return o.isIdle() && o.apart.Load() == 0 }
 // settle follows whatever may have made the object idle.
 func (o *Object) settle() {
 	closed := o.stage.Load() == disarmed
-	if !closed && !o.idle.Armed() || !o.isIdle() {
+	if !closed && !o.idle.Armed() {
 		return
 	}
-	if closed && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
+	owed := o.owed.Load() != 0
+	if owed && o.member == nil || !o.isQuiet() { // a group's waits do not cover all that is owed
+		return
+	}
+	if closed && !owed && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
 		o.body().Release()
 		o.member.Ended()
 	}
 	o.idle.Notify()
 }
 
-// target is one of the four waits for an object.
+// target is one of the waits for an object.
 type target struct {
 	*Object
 	discard bool // what is queued is discarded
-	all     bool // disassociated callbacks count
+	all     bool // it is a group's, so disassociated callbacks count
+	closing bool // it is a group's close
 }
 
 func (t *target) wait(call string) await.Wait {
 	return await.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
 }
 
-func (t *target) Done() bool { return t.isIdle() && (!t.all || t.apart.Load() == 0) }
+func (t *target) Done() bool { return !t.owes() && t.isQuiet() && (!t.all || t.apart.Load() == 0) }
+
+// owes reports whether the wait covers an unfinished operation.
+func (t *target) owes() bool {
+	return t.owed.Load() != 0 && (!t.all || t.discard || t.body().(operator).Owes(t.closing))
+}
 
 func (t *target) Covers(f *sched.Frame) bool {
 	if b := t.backed(); b != nil && !t.discard && b.holdsUpOthers(f) {
@@ -59,7 +71,7 @@ func (t *target) Covers(f *sched.Frame) bool {
 }
 
 func (t *target) Needs() await.Need {
-	queued := !t.discard && (t.owed.Load() != 0 || t.Queued())
+	queued := !t.discard && (t.owes() || t.Queued())
 	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
 	return await.Need{Queued: queued, Running: started, Parents: started}
 }
@@ -128,6 +140,6 @@ func (m *member) Discard() (finish func()) {
 	return nil
 }
 
-func (m *member) Wait(call string, discard bool) await.Wait {
-	return (&target{Object: (*Object)(m), discard: discard, all: true}).wait(call)
+func (m *member) Wait(call string, why cleanup.Purpose) await.Wait {
+	return (&target{Object: (*Object)(m), discard: why == cleanup.Cancelling, closing: why == cleanup.Draining, all: true}).wait(call)
 }

@@ -52,6 +52,14 @@ func (p *Place[J]) Update(change func()) {
 	q.unlock(p.sync())
 }
 
+// Locked calls fn under the lock, for a change that has no bearing on Ready.
+func (p *Place[J]) Locked(fn func()) {
+	mu := p.home.queue.pool.mu
+	mu.Lock()
+	defer mu.Unlock()
+	fn()
+}
+
 // sync links or unlinks the place, and reports whether it is in the list. It needs the lock.
 func (p *Place[J]) sync() bool {
 	q, ready := p.home.queue, p.home.source.Ready()

@@ -8,8 +8,8 @@ import (
 
 // A pool closes in steps, and never goes back:
 //
-//  1. The gate shuts, so submissions are refused. Timers and waits are disarmed, and I/O is aborted.
-//  2. What was accepted runs. Workers are woken and started as ever.
+//  1. The gate shuts, so submissions are refused. Timers and waits are disarmed, and reads are aborted.
+//  2. What was accepted runs, writes and continuations included. Workers are woken and started as ever.
 //  3. The pool is found idle: it has drained, and its workers are sent away.
 //  4. The last worker has ended: it is closed, and its context ends.
 //
@@ -35,6 +35,7 @@ func (p *Pool) Terminate() {
 	p.Close()
 	p.discardTree()
 	p.spared.End()
+	p.EndDrain()
 	p.EndContext()
 }
 

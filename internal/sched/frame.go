@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -216,11 +215,8 @@ func (f *Frame) recovered(value any) {
 		f.Fail(errs.ErrGoexit)
 		return
 	}
-	pe, relayed := value.(*errs.PanicError)
 	onCaller := f.claim.Flags&runq.OnCaller != 0
-	if !relayed || pe == nil || onCaller {
-		pe = &errs.PanicError{Value: value, Stack: debug.Stack()}
-	}
+	pe := panicError(value, onCaller)
 	if !f.panicked {
 		f.err, f.panicked, f.eventful = pe, true, true
 		if !f.hook {
@@ -233,22 +229,9 @@ func (f *Frame) recovered(value any) {
 }
 
 func (f *Frame) reportPanics() {
-	handler := f.pool.own.OnPanic
 	for _, pe := range f.panics {
-		if handler == nil {
-			errs.Crash(pe.Value, pe.Stack)
-		}
-		handle(handler, pe)
+		f.pool.report(pe)
 	}
-}
-
-func handle(handler func(*errs.PanicError), pe *errs.PanicError) {
-	defer func() {
-		if value := recover(); value != nil {
-			errs.Crash(value, debug.Stack())
-		}
-	}()
-	handler(pe)
 }
 
 // end counts the callback, lets go of it, and only then lets its owner know.

@@ -56,6 +56,7 @@ type Pool struct {
 	open   scope.Scope // ends as closing begins
 	life   scope.Lazy  // ends as closing ends, or a Shutdown gives up
 	spared scope.Lazy  // ends as it is terminated
+	drain  drain
 	closed xsync.Bool
 	guests xsync.Int32 // of a limited pool's held permits
 	clock  xsync.Pointer[clock.Clock]

@@ -184,7 +184,6 @@ func (b *backlog[T]) Disarm()   { b.open.End() }
 func (b *backlog[T]) Release()  { b.call = nil }
 func (b *backlog[T]) Len() int  { return (*Queue[T])(b).Len() }
 func (b *backlog[T]) Drop() int { return (*Queue[T])(b).takeAll().length }
-func (*backlog[T]) Tidy()       {}
 
 func (b *backlog[T]) Unstarted() int64 {
 	b.mu.Lock()

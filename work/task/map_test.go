@@ -156,7 +156,7 @@ func TestADiscardOrARefusalIsThatInputsError(t *testing.T) {
 		want    error
 	}{
 		"CancelPending": {func(p *pool.Pool) error { return errOf(p.CancelPending()) }, 3, pool.ErrCanceled},
-		"Terminate":     {func(p *pool.Pool) error { return p.Terminate(t.Context()) }, 3, pool.ErrCanceled},
+		"Terminate":     {func(p *pool.Pool) error { return p.Terminate(context.Background()) }, 3, pool.ErrCanceled},
 		"Close":         {(*pool.Pool).Close, 6, pool.ErrClosed},
 	} {
 		t.Run(name, func(t *testing.T) {

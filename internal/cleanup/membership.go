@@ -1,0 +1,107 @@
+package cleanup
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Membership is one member's place in a group. A nil one stands for what is in no group.
+type Membership struct {
+	node     list.Node[*Membership]
+	group    *Group
+	member   Member
+	onCancel func()
+	life     scope.Lazy
+	canceled xsync.Bool               // a cancelling close covered it
+	released xsync.Bool               // it was closed by its own Close
+	deadline xsync.Pointer[time.Time] // of the last close that covered it; zero if that had none
+	cut      xsync.Bool               // its writes were aborted as it closed
+}
+
+// NewMembership returns one that has yet to Join e's group.
+func (e *Env) NewMembership(member Member) *Membership {
+	m := &Membership{group: e.Group, member: member, onCancel: e.OnCancel}
+	m.node.Value = m
+	return m
+}
+
+// Join adds the member, which a close can call at once.
+func (m *Membership) Join() error {
+	g := m.group
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.closed {
+		return errs.ErrClosed
+	}
+	g.members.PushBack(&m.node)
+	g.activity.Add(1)
+	return nil
+}
+
+// Lifetime returns what a cancelling close ends.
+func (m *Membership) Lifetime() *scope.Lazy {
+	if m == nil {
+		return nil
+	}
+	return &m.life
+}
+
+// Activated says that the member has a new callback, which a Wait under way must cover.
+func (m *Membership) Activated() {
+	if m != nil {
+		m.group.activity.Add(1)
+	}
+}
+
+// Canceled says that a cancelling close has covered the member, so that OnCancel is due. It must come
+// before Ended.
+func (m *Membership) Canceled() { m.canceled.Store(true) }
+
+// Released says that the member's own Close has been called, so that OnCancel is not.
+func (m *Membership) Released() {
+	if m != nil {
+		m.released.Store(true)
+	}
+}
+
+// Closing returns the deadline of the group's close, or zero, and whether one has covered the member.
+func (m *Membership) Closing() (deadline time.Time, closing bool) {
+	if m == nil || m.deadline.Load() == nil {
+		return deadline, false
+	}
+	return *m.deadline.Load(), true
+}
+
+// Earlier returns the earlier of two deadlines, where zero stands for none.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// CountCut makes the closes that are waiting for the member fail.
+func (m *Membership) CountCut() {
+	if m != nil {
+		m.cut.Store(true)
+	}
+}
+
+// Ended lets a member that will run nothing more leave, unless a close has yet to call its OnCancel.
+func (m *Membership) Ended() {
+	if m != nil && !m.due() {
+		m.leave()
+	}
+}
+
+func (m *Membership) due() bool { return m.onCancel != nil && m.canceled.Load() && !m.released.Load() }
+
+func (m *Membership) leave() bool {
+	m.group.mu.Lock()
+	defer m.group.mu.Unlock()
+	return m.group.members.Remove(&m.node)
+}

@@ -1,0 +1,145 @@
+package ioop
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/errs"
+)
+
+// An operation that is running is interrupted by a deadline in the past. That may do nothing: a TLS write can be
+// waiting in its handshake's read, and some handles only pretend to have deadlines. So a watchdog checks on it.
+// After one check it uses the other direction's deadline too, if that is free, and after all of them it gives up.
+// It counts checks and not time, so that a process that is falling behind waits longer.
+const (
+	checkInterval = 100 * time.Millisecond
+	allChecks     = 10
+)
+
+// OwnDeadlines clears the target's deadlines, and notes whether it has any.
+func (h *Handle) OwnDeadlines() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if d, ok := h.target.(interface{ SetReadDeadline(time.Time) error }); ok && d.SetReadDeadline(time.Time{}) == nil {
+		h.reads.setDeadline = d.SetReadDeadline
+	}
+	if d, ok := h.target.(interface{ SetWriteDeadline(time.Time) error }); ok && d.SetWriteDeadline(time.Time{}) == nil {
+		h.writes.setDeadline = d.SetWriteDeadline
+	}
+}
+
+// setDeadlines follows any change to what is running or aborted.
+func (h *Handle) setDeadlines() {
+	h.reads.followAborts(&h.writes)
+	h.writes.followAborts(&h.reads)
+}
+
+func (l *lane) followAborts(other *lane) {
+	own, others := l.running.Front(), other.running.Front()
+	set := own != nil && own.Value.aborted || own == nil && others != nil && others.Value.checks > 0
+	if set == l.deadlineIsSet || l.setDeadline == nil {
+		return
+	}
+	var deadline time.Time
+	if l.deadlineIsSet = set; set {
+		deadline = time.Unix(1, 0)
+	}
+	_ = l.setDeadline(deadline) // a closed handle ends the operation by itself
+}
+
+// returnsSoon reports whether o is running, has been aborted, and is expected to heed that.
+func (o *operation) returnsSoon() bool { return o.aborted && o.checks < allChecks }
+
+// interrupt aborts an operation that is running.
+func (h *Handle) interrupt(o *operation) {
+	if o.aborted {
+		return
+	}
+	switch o.aborted = true; {
+	case o.stopWait != nil:
+		o.stopWait()
+	case o.lane.setDeadline == nil || h.holdsThread(o.lane):
+		o.checks = allChecks
+		return
+	}
+	if h.setDeadlines(); h.watchdog == nil {
+		h.watchdog = time.AfterFunc(checkInterval, h.check)
+	}
+}
+
+func (h *Handle) check() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for o := range h.eachRunning {
+		if o.returnsSoon() {
+			o.checks++
+			h.completeAborted(o.lane, 0)
+		}
+	}
+	h.setDeadlines()
+	if h.review(); h.watchdog != nil {
+		h.watchdog.Reset(checkInterval)
+	}
+}
+
+func (h *Handle) eachRunning(yield func(*operation) bool) {
+	for _, l := range h.lanes() {
+		for n := l.running.Front(); n != nil; n = n.Next() {
+			if !yield(n.Value) {
+				return
+			}
+		}
+	}
+}
+
+// Abort makes every unfinished operation complete soon, in order, except one that has started and cannot be
+// interrupted.
+func (h *Handle) Abort() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.abortReads()
+	h.abortWrites()
+	h.review()
+}
+
+func (h *Handle) abortReads() {
+	h.abortLane(&h.reads)
+	h.abortLane(&h.readAts)
+}
+
+func (h *Handle) abortWrites() {
+	if d := &h.drain; d.begun && !d.cut && h.Owes(false) {
+		d.cut = true
+		h.sink.WritesCut()
+	}
+	h.abortLane(&h.writes)
+}
+
+// abortLane leaves the waiting operations to complete after a running one that will soon return.
+func (h *Handle) abortLane(l *lane) {
+	soon := false
+	for n := l.running.Front(); n != nil; n = n.Next() {
+		h.interrupt(n.Value)
+		soon = soon || n.Value.returnsSoon()
+	}
+	for n := l.waiting.Front(); n != nil; n = n.Next() {
+		n.Value.aborted = true
+	}
+	if !soon {
+		h.completeAborted(l, 0)
+	}
+}
+
+// Cancel aborts the operations with a tag, and reports whether there are any.
+func (h *Handle) Cancel(tag any) (matched bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, o := range h.tags.find(h, tag) {
+		if matched = true; !o.running {
+			h.complete(o, 0, errs.ErrCanceled)
+		} else if h.interrupt(o); o.Kind == Write {
+			o.cutsUpTo = h.flush.last
+		}
+	}
+	h.review()
+	return matched
+}

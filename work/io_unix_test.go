@@ -1,0 +1,58 @@
+//go:build unix
+
+package work_test
+
+import (
+	"os"
+	"runtime/pprof"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/threadpool/threadpool/internal/testkit"
+	"github.com/threadpool/threadpool/pool"
+)
+
+// blockingPipe is one that Go does not poll, as standard input usually is.
+func blockingPipe(t *testing.T) (r, w *os.File) {
+	var fds [2]int
+	testkit.OK(t, unix.Pipe(fds[:]))
+	r, w = os.NewFile(uintptr(fds[0]), "r"), os.NewFile(uintptr(fds[1]), "w")
+	closeLater(t, r, w)
+	return r, w
+}
+
+func TestAReadOnABlockingPipeIsAbortedAndTakesNoLaterInput(t *testing.T) {
+	for name, closeIt := range closers {
+		t.Run(name, func(t *testing.T) {
+			r, w := blockingPipe(t)
+			env := grouped(onPool(t, 1))
+			p := newPort(r, env)
+			p.read(t, 8, 1)
+			p.read(t, 8, 2)
+			send(t, w, "first")
+			p.want(t, 1, "first", nil) // so the second has started
+			testkit.OK(t, closeIt(p, env))
+			p.want(t, 2, "", pool.ErrCanceled)
+			send(t, w, "second")
+			receive(t, r, "second")
+		})
+	}
+}
+
+func TestReadsOnBlockingPipesHoldNoThread(t *testing.T) {
+	const pipes = 100
+	env, before := onPool(t, 1), pprof.Lookup("threadcreate").Count()
+	for range pipes {
+		r, w := blockingPipe(t)
+		p := newPort(r, env)
+		p.read(t, 1, nil)
+		p.read(t, 1, nil)
+		send(t, w, "x")
+		p.want(t, nil, "x", nil)
+	}
+	if more := pprof.Lookup("threadcreate").Count() - before; more > pipes/2 {
+		t.Errorf("%d more threads for %d reads", more, pipes)
+	}
+	testkit.OK(t, env.Pool.Close())
+}

@@ -1,0 +1,210 @@
+package work
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/object"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/work/internal/bind"
+)
+
+// Op makes an overlapped operation of any blocking call, and queues its callback with each result, as an [IO] does
+// with a completion. It stands for a TP_IO that serves AcceptEx, ConnectEx or WSARecvFrom; package netio has those
+// calls. Any number of operations may be in flight. Each holds a goroutine, but no worker.
+type Op[T any] struct {
+	object  object.Operator[result[T]]
+	cb      func(*Instance, *Op[T], T, error)
+	discard func(T)
+
+	mu      xsync.Mutex
+	running list.List[context.CancelCauseFunc]
+	closing scope.Listener // of the pool, while any is running
+	release func()         // ends the hold on a closing pool; may be nil
+
+	droppedMu xsync.Mutex // comes after the pool's
+	dropped   []T
+}
+
+type result[T any] struct {
+	value T
+	err   error
+}
+
+// NewOp returns an Op, and starts nothing: CreateThreadpoolIo.
+//
+// Each successful result reaches exactly one of cb and discard, which may be nil. It is for closing what a cancelled
+// callback would have owned, such as an accepted connection. It needs no worker: the goroutine that cancels the
+// callback, or that made the result, calls it. It must not wait for the Op. A panic in it is as a callback's.
+func NewOp[T any](cb func(*Instance, *Op[T], T, error), discard func(T), env environ.CallbackEnviron) (*Op[T], error) {
+	if cb == nil {
+		return nil, errs.In("work.NewOp", errs.ErrNilCallback)
+	}
+	o := &Op[T]{cb: cb, discard: discard}
+	o.closing.Value = o.poolClosing
+	if err := o.object.Init(bind.Env(env), (*opBody[T])(o), nil); err != nil {
+		return nil, errs.In("work.NewOp", err)
+	}
+	return o, nil
+}
+
+// Start calls fn on a new goroutine, and returns: StartThreadpoolIo and the overlapped call. After an error, which
+// is ctx's if that has ended, fn is not called and there is no callback.
+//
+// The context of fn ends with ctx, and wherever an IO's read would be aborted: at [Op.Abort], a cancelling wait, and
+// any close. If fn then fails, the callback's error also matches ctx's or pool.ErrCanceled. A panic in fn is as a
+// callback's, and the callback then gets the *pool.PanicError; after a runtime.Goexit it gets pool.ErrGoexit.
+//
+// Closing the pool or the cleanup group waits for fn, which must therefore heed its context, and close neither.
+func (o *Op[T]) Start(ctx context.Context, fn func(context.Context) (T, error)) error {
+	if fn == nil {
+		return errs.In("Op.Start", errs.ErrNilCallback)
+	}
+	if err := errs.OfContext(ctx); err != nil {
+		return errs.In("Op.Start", err)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.running.Front() == nil && !o.object.Pool().Open().Add(&o.closing) {
+		return errs.In("Op.Start", errs.ErrClosed)
+	}
+	start, err := o.object.Owe()
+	if !start {
+		o.letGoIfIdle()
+		return errs.In("Op.Start", err)
+	}
+	n := new(list.Node[context.CancelCauseFunc])
+	ctx, n.Value = context.WithCancelCause(ctx)
+	o.running.PushBack(n)
+	xsync.Go(func() { o.run(ctx, n, fn) })
+	return nil
+}
+
+// errAborted is the cause of an abort. A parent context's could be ErrCanceled itself.
+var errAborted = fmt.Errorf("%w", errs.ErrCanceled)
+
+func (o *Op[T]) run(ctx context.Context, n *list.Node[context.CancelCauseFunc], fn func(context.Context) (T, error)) {
+	r := result[T]{err: errs.ErrGoexit}
+	defer o.finish(n)
+	defer func() {
+		if n.Value(nil); !o.object.Deliver(r) && r.err == nil {
+			o.giveUp(r.value)
+		}
+	}()
+	defer o.object.Pool().Recover(&r.err)
+	r.value, r.err = fn(ctx)
+	ended := ctx.Err()
+	if r.err != nil && ended != nil && context.Cause(ctx) == errAborted { //nolint:errorlint // never wrapped
+		ended = errs.ErrCanceled
+	}
+	if r.err != nil && ended != nil && !errors.Is(r.err, ended) {
+		r.err = fmt.Errorf("%w: %w", ended, r.err)
+	}
+}
+
+func (o *Op[T]) giveUp(value T) {
+	if o.discard != nil {
+		defer o.object.Pool().Recover(new(error))
+		o.discard(value)
+	}
+}
+
+func (o *Op[T]) finish(n *list.Node[context.CancelCauseFunc]) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.running.Remove(n)
+	o.object.Repay()
+	o.object.Settle()
+	o.letGoIfIdle()
+}
+
+// letGoIfIdle needs the lock.
+func (o *Op[T]) letGoIfIdle() {
+	if o.running.Front() != nil {
+		return
+	}
+	if o.object.Pool().Open().Remove(&o.closing); o.release != nil {
+		o.release()
+		o.release = nil
+	}
+}
+
+func (o *Op[T]) poolClosing() {
+	o.mu.Lock()
+	if o.running.Front() != nil {
+		o.release = o.object.HoldOpen()
+	}
+	o.mu.Unlock()
+	(*opBody[T])(o).AbortAll()
+}
+
+// Abort ends the contexts of the unfinished operations, and does not wait for them: CancelIo. One that succeeds all
+// the same keeps its result. The Op stays usable.
+func (o *Op[T]) Abort() error {
+	if o.object.Closed() {
+		return errs.In("Op.Abort", errs.ErrClosed)
+	}
+	(*opBody[T])(o).AbortAll()
+	return nil
+}
+
+// WaitForCallbacks is [IO.WaitForCallbacks]. With cancelPending the successful results go to discard.
+func (o *Op[T]) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
+	return o.object.Wait(ctx, "Op.WaitForCallbacks", cancelPending)
+}
+
+// Close refuses new operations and aborts the unfinished ones, whose callbacks still run. It is otherwise
+// [Work.Close]: CloseThreadpoolIo.
+func (o *Op[T]) Close() error {
+	o.object.Close()
+	return nil
+}
+
+// opBody is Op as the core sees it.
+type opBody[T any] Op[T]
+
+func (o *opBody[T]) Run(f *sched.Frame) {
+	r := o.object.Results.Next()
+	o.cb(instance(f), (*Op[T])(o), r.value, r.err)
+}
+
+func (o *opBody[T]) Disarm()                { o.AbortAll() }
+func (o *opBody[T]) Release()               { o.cb, o.discard = nil, nil }
+func (o *opBody[T]) Owes(closing bool) bool { return closing && o.object.Owed() }
+
+func (o *opBody[T]) AbortAll() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for n := o.running.Front(); n != nil; n = n.Next() {
+		n.Value(errAborted)
+	}
+}
+
+// Drop is called under the pool's lock, and so leaves the user's code to Tidy.
+func (o *opBody[T]) Drop(n int) {
+	o.droppedMu.Lock()
+	defer o.droppedMu.Unlock()
+	for _, r := range o.object.Results.Drop(n) {
+		if r.err == nil {
+			o.dropped = append(o.dropped, r.value)
+			o.object.Postpone()
+		}
+	}
+}
+
+func (o *opBody[T]) Tidy() {
+	o.droppedMu.Lock()
+	dropped := o.dropped
+	o.dropped = nil
+	o.droppedMu.Unlock()
+	for _, value := range dropped {
+		(*Op[T])(o).giveUp(value)
+		o.object.Repay()
+	}
+}

@@ -84,3 +84,14 @@ func TestCallbackStaysPinnedAfterItsOwnStrayUnlock(t *testing.T) {
 		equal(t, "thread", inside(t, p, func() int { runtime.UnlockOSThread(); return threadAfterBlocking() }), home)
 	}
 }
+
+// Far more stray unlocks than any reserve of locks covers, while collections keep pre-empting the worker.
+func TestPinnedThreadSurvivesAStrayUnlockInEveryCallback(t *testing.T) {
+	p := pinned(t, 1)
+	home := inside(t, p, threadID)
+	for range 20 {
+		submit(t, p, 5000, runtime.UnlockOSThread)
+		runtime.GC()
+		equal(t, "thread", inside(t, p, func() int { runtime.UnlockOSThread(); return threadAfterBlocking() }), home)
+	}
+}

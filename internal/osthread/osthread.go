@@ -61,19 +61,6 @@ func lockAndRun(fn func(), locked chan<- struct{}) {
 	if locked != nil {
 		close(locked)
 	}
+	Lock()
 	fn()
-}
-
-// Pin keeps a locked goroutine on its thread although the code that it runs may
-// unlock once too often.
-type Pin struct{ spare uint32 }
-
-// Renew adds a spare lock, which outlasts one stray runtime.UnlockOSThread. Nothing
-// tells whether the last was used, and the runtime's count of them panics at 2^32,
-// so they stop at 2^30: that many stray calls are survived in all.
-func (p *Pin) Renew() {
-	if p.spare < 1<<30 {
-		p.spare++
-		runtime.LockOSThread()
-	}
 }

@@ -4,7 +4,6 @@ package mainthread
 
 import (
 	"errors"
-	"runtime"
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -14,7 +13,8 @@ import (
 	"github.com/threadpool/threadpool/serialpool"
 )
 
-func init() { runtime.LockOSThread() }
+// The locks are taken here and not in Run, so that their count is the same before, during and after it.
+func init() { osthread.Lock() }
 
 const name = "mainthread.Run"
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"runtime"
+	"slices"
 	"testing"
 
 	"github.com/threadpool/threadpool/internal/testkit"
@@ -135,4 +137,21 @@ func TestPanicInTheFunctionCrashes(t *testing.T) {
 	crashAsMain(t, func() {
 		fmt.Println(mainthread.Run(func(*serialpool.Pool) error { explode(); return nil }))
 	}, "boom", "mainthread_test.explode")
+}
+
+func TestPullIteratorWorksBeforeInsideAndAfterRun(t *testing.T) {
+	passAsMain(t, func() {
+		next, stop := iter.Pull(slices.Values([]int{1, 2, 3}))
+		defer stop()
+		var got []int
+		pull := func() {
+			n, _ := next()
+			got = append(got, n)
+		}
+		pull()
+		testkit.Is(t, mainthread.Run(func(p *serialpool.Pool) error { return p.Submit(pull) }), nil)
+		if pull(); !slices.Equal(got, []int{1, 2, 3}) {
+			t.Errorf("pulled %v", got)
+		}
+	})
 }

@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"os/exec"
 	"runtime"
 	"slices"
+	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -18,6 +21,14 @@ import (
 )
 
 func threadID() int { return unix.Gettid() }
+
+func awaitEndOfThread(t *testing.T, id int) {
+	t.Helper()
+	testkit.Eventually(t, "the thread has ended", func() bool {
+		_, err := os.Stat(fmt.Sprint("/proc/self/task/", id))
+		return errors.Is(err, fs.ErrNotExist)
+	})
+}
 
 // A fresh process is needed: once a goroutine has ended locked to the main
 // thread, nothing runs there again.
@@ -63,12 +74,47 @@ func TestPinnedThreadIsDestroyedNotHandedBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			noted := make(chan int, 2)
 			use(t, func() { noted <- threadID() })
-			task := fmt.Sprint("/proc/self/task/", <-noted)
-			testkit.Eventually(t, "the thread has ended", func() bool {
-				_, err := os.Stat(task)
-				return errors.Is(err, fs.ErrNotExist)
+			awaitEndOfThread(t, <-noted)
+		})
+	}
+}
+
+// startOnManyThreads starts children that die with the thread that started them, each from a different
+// thread, and leaves those threads to the runtime. The test fails unless the children outlive it.
+func startOnManyThreads(t *testing.T, n int) {
+	var locked, started sync.WaitGroup
+	locked.Add(n)
+	for range n {
+		started.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+			cmd := exec.Command("sleep", "1000")
+			cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+			if err := cmd.Start(); err != nil {
+				t.Error(err)
+				return
+			}
+			t.Cleanup(func() {
+				testkit.Is(t, cmd.Process.Signal(syscall.SIGTERM), nil)
+				equal(t, "how a child ended", fmt.Sprint(cmd.Wait()), "signal: terminated")
 			})
 		})
+	}
+	started.Wait()
+}
+
+func TestEndingAWorkerKillsNoChildThatWasStartedOutsideThePool(t *testing.T) {
+	testkit.MayFork(t)
+	startOnManyThreads(t, 8)
+	for range 5 {
+		p, threads := pinned(t, 4), make(chan int, 4)
+		meet(t, p, 4, func() { threads <- threadID() })
+		testkit.OK(t, p.Close())
+		for range 4 {
+			awaitEndOfThread(t, <-threads)
+		}
 	}
 }
 

@@ -38,28 +38,33 @@ func Release(n int) { reserved.Add(-int32(n)) }
 // IsMain reports whether the caller is on the process's main thread.
 func IsMain() bool { return ID() == mainID }
 
-// Go runs fn on a new goroutine that is locked to a thread other than the main one.
-// The goroutine ends locked, so the runtime destroys the thread rather than reusing
-// it in whatever state fn left it.
+// Go runs fn on a new goroutine that is locked to a thread. The goroutine ends locked, so
+// the runtime destroys the thread rather than reusing it in whatever state fn left it.
+//
+// The runtime offers whichever thread is idle, and two kinds must not be destroyed: the main
+// thread, and one that is a process's parent, since its end would fire that child's Pdeathsig.
+// A goroutine that is given one keeps it occupied, and starts another to try again. The first
+// that gets a suitable thread lets them all go.
 func Go(fn func()) { start(fn, nil) }
 
 // start is not inlined, so that all its goroutines have one stack in a profile.
 //
 //go:noinline
-func start(fn func(), locked chan<- struct{}) { xsync.Go(func() { lockAndRun(fn, locked) }) }
+func start(fn func(), found chan struct{}) { xsync.Go(func() { lockAndRun(fn, found) }) }
 
-func lockAndRun(fn func(), locked chan<- struct{}) {
+func lockAndRun(fn func(), found chan struct{}) {
 	runtime.LockOSThread()
-	if IsMain() {
-		// Keep the main thread occupied, so that the next attempt gets another.
-		next := make(chan struct{})
-		start(fn, next)
-		<-next
+	if IsMain() || hasChildren() {
+		if found == nil {
+			found = make(chan struct{})
+		}
+		start(fn, found)
+		<-found
 		runtime.UnlockOSThread()
 		return
 	}
-	if locked != nil {
-		close(locked)
+	if found != nil {
+		close(found)
 	}
 	Lock()
 	fn()

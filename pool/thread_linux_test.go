@@ -9,11 +9,14 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
+	"unsafe"
 
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 
 	"github.com/threadpool/threadpool/internal/testkit"
@@ -120,8 +123,8 @@ func TestEndingAWorkerKillsNoChildThatWasStartedOutsideThePool(t *testing.T) {
 
 // ownCPUs lists the CPUs on which the calling thread may run.
 func ownCPUs(t *testing.T) []int {
-	var set unix.CPUSet
-	testkit.Is(t, unix.SchedGetaffinity(0, &set), nil)
+	set := unix.NewCPUSet(1 << 16)
+	testkit.Is(t, unix.SchedGetaffinityDynamic(0, set), nil)
 	var cpus []int
 	for cpu := 0; len(cpus) < set.Count(); cpu++ {
 		if set.IsSet(cpu) {
@@ -152,5 +155,75 @@ func TestUnknownCPUIsInvalid(t *testing.T) {
 	for _, cpus := range [][]int{{absent}, {all[0], absent}, {all[0], math.MaxInt32}} {
 		_, err := pool.New(pool.WithCPUs(cpus...))
 		wantInvalid(t, err, fmt.Sprint("CPU ", cpus[len(cpus)-1]))
+	}
+}
+
+// confineProcess does what taskset -a -p does.
+func confineProcess(t *testing.T, to int) {
+	set, old := unix.NewCPUSet(1<<16), unix.NewCPUSet(1<<16)
+	set.Set(to)
+	for again := true; again; { // a thread may start another meanwhile
+		again = false
+		tasks, err := os.ReadDir("/proc/self/task")
+		testkit.OK(t, err)
+		for _, task := range tasks {
+			id, err := strconv.Atoi(task.Name())
+			testkit.OK(t, err)
+			if unix.SchedGetaffinityDynamic(id, old) == nil && !slices.Equal(old, set) {
+				testkit.OK(t, unix.SchedSetaffinityDynamic(id, set))
+				again = true
+			}
+		}
+	}
+}
+
+func TestWithCPUsStaysWithinWhatTasksetAllows(t *testing.T) {
+	all := ownCPUs(t)
+	if len(all) < 2 {
+		t.Skip("needs two CPUs")
+	}
+	output, err := testkit.Subprocess(t, func() {
+		confineProcess(t, all[0])
+		for _, cpus := range [][]int{all[1:2], all[:2]} {
+			_, err := pool.New(pool.WithCPUs(cpus...))
+			wantInvalid(t, err, fmt.Sprint("CPU ", all[1]))
+		}
+		plain(t, 1, pool.WithCPUs(all[0]))
+	})
+	if err != nil {
+		t.Errorf("%v:\n%s", err, output)
+	}
+}
+
+// refuseShortCPUMasks makes this process's sched_getaffinity fail as it does on a machine with 2,048 CPUs.
+func refuseShortCPUMasks(t *testing.T) {
+	const number, secondArgument = 0, 24 // offsets in struct seccomp_data, if it is little-endian
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: number},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ, K: unix.SYS_SCHED_GETAFFINITY, Jf: 3},
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: secondArgument},
+		{Code: unix.BPF_JMP | unix.BPF_JGE, K: 2048 / 8, Jt: 1},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EINVAL)},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	testkit.OK(t, unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(program)))
+	if errno != 0 || cpu.IsBigEndian {
+		t.Skipf("cannot filter system calls here: %v", errno)
+	}
+	testkit.Is(t, unix.SchedGetaffinity(0, new(unix.CPUSet)), unix.EINVAL)
+}
+
+func TestWithCPUsWorksOnAMachineWithMoreThan1024(t *testing.T) {
+	first := ownCPUs(t)[0]
+	output, err := testkit.Subprocess(t, func() {
+		refuseShortCPUMasks(t)
+		equal(t, "a worker's CPUs", inside(t, plain(t, 1, pool.WithCPUs(first)), func() []int { return ownCPUs(t) }), []int{first})
+	})
+	if err != nil {
+		t.Errorf("%v:\n%s", err, output)
 	}
 }

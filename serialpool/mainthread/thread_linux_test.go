@@ -3,6 +3,7 @@ package mainthread_test
 import (
 	"os"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,6 +35,49 @@ func TestWorkerIsTheMainThreadAndStaysThere(t *testing.T) {
 				}
 				return nil
 			}, pool.WithThreadInit(func() error { wantMain(); return nil }), pool.WithThreadExit(wantMain)), nil)
+		}
+	})
+}
+
+// mainCPUs lists the CPUs on which the main thread may run.
+func mainCPUs(t *testing.T) (cpus []int) {
+	set := unix.NewCPUSet(1 << 16)
+	testkit.Is(t, unix.SchedGetaffinityDynamic(os.Getpid(), set), nil)
+	for cpu := 0; len(cpus) < set.Count(); cpu++ {
+		if set.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}
+
+func wantMainCPUs(t *testing.T, want ...int) {
+	if got := mainCPUs(t); !slices.Equal(got, want) {
+		t.Errorf("the main thread's CPUs = %v, want %v", got, want)
+	}
+}
+
+func TestRefusedCPUsLeaveTheMainThreadAsItWas(t *testing.T) {
+	passAsMain(t, func() {
+		all := mainCPUs(t)
+		err := mainthread.Run(func(*serialpool.Pool) error { return nil }, pool.WithCPUs(all[0], all[len(all)-1]+1))
+		testkit.Is(t, err, pool.ErrInvalid)
+		wantMainCPUs(t, all...)
+	})
+}
+
+func TestConfiningTheMainThreadTakesNoCPUFromLaterPools(t *testing.T) {
+	passAsMain(t, func() {
+		all := mainCPUs(t)
+		for _, cpu := range []int{all[0], all[len(all)-1]} {
+			testkit.Is(t, mainthread.Run(func(*serialpool.Pool) error {
+				other, err := pool.New(pool.WithCPUs(all...))
+				if err != nil {
+					return err
+				}
+				return other.Close()
+			}, pool.WithCPUs(cpu)), nil)
+			wantMainCPUs(t, cpu)
 		}
 	})
 }

@@ -36,24 +36,6 @@ func New(opts ...pool.Option) (*Pool, error) {
 	return (*Pool)(p), errs.In("serialpool.New", err)
 }
 
-// WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
-// It is for serial pools only.
-//
-// The worker idles in wait, which should block until there is an event, handle it and return.
-// Under load the worker calls wake and wait between callbacks every few milliseconds.
-//
-// wake is called from any goroutine, and must make the current or else the next wait return.
-// It must not block or use the pool. It is not called once the thread's exit hooks have begun.
-func WithEventLoop(wait, wake func()) pool.Option {
-	return func(c *config.Config) error {
-		if wait == nil || wake == nil {
-			return errs.Invalid("WithEventLoop: nil wait or wake")
-		}
-		c.Wait, c.Wake = wait, wake
-		return nil
-	}
-}
-
 // Submit queues fn at normal priority, as [pool.Pool.Submit] does.
 func (p *Pool) Submit(fn func()) error {
 	return errs.In("serialpool.Submit", p.core().SubmitFunc(priority.Normal, fn))
@@ -82,15 +64,6 @@ func (p *Pool) OnThread() bool { return p.serial().OnThread() }
 // ThreadID returns the OS's number for the thread, as GetCurrentThreadId or gettid would
 // there. Outside Linux, Windows, macOS and FreeBSD it is a number of the runtime's.
 func (p *Pool) ThreadID() uint64 { return p.serial().ThreadID() }
-
-// RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
-// priority order, at most as many callbacks as are queued when it is called, and returns how
-// many. A loop that blocks in the wait of [WithEventLoop] calls it each time that returns.
-// From another thread it gives pool.ErrInvalid.
-func (p *Pool) RunPending() (int, error) {
-	n, err := p.serial().RunPending()
-	return n, errs.In("serialpool.RunPending", err)
-}
 
 // Wait is [pool.Pool.Wait].
 func (p *Pool) Wait(ctx context.Context) error {

@@ -1,0 +1,34 @@
+package serialpool
+
+import (
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/pool"
+)
+
+// WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
+// It is for serial pools only.
+//
+// The worker idles in wait, which should block until there is an event, handle it and return.
+// Under load the worker calls wake and wait between callbacks every few milliseconds.
+//
+// wake is called from any goroutine, and must make the current or else the next wait return.
+// It must not block or use the pool. It is not called once the thread's exit hooks have begun.
+func WithEventLoop(wait, wake func()) pool.Option {
+	return func(c *config.Config) error {
+		if wait == nil || wake == nil {
+			return errs.Invalid("WithEventLoop: nil wait or wake")
+		}
+		c.Wait, c.Wake = wait, wake
+		return nil
+	}
+}
+
+// RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
+// priority order, at most as many callbacks as are queued when it is called, and returns how
+// many. A loop that blocks in the wait of [WithEventLoop] calls it each time that returns.
+// From another thread it gives pool.ErrInvalid.
+func (p *Pool) RunPending() (int, error) {
+	n, err := p.serial().RunPending()
+	return n, errs.In("serialpool.RunPending", err)
+}

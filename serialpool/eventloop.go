@@ -14,6 +14,9 @@ import (
 //
 // wake is called from any goroutine, and must make the current or else the next wait return.
 // It must not block or use the pool. It is not called once the thread's exit hooks have begun.
+//
+// A panic out of wait crashes the process even with pool.WithPanicHandler, because it has
+// unwound the loop's own frames. To carry on, recover inside the event's handler.
 func WithEventLoop(wait, wake func()) pool.Option {
 	return func(c *config.Config) error {
 		if wait == nil || wake == nil {

@@ -1,8 +1,9 @@
 package serialpool_test
 
 import (
-	"fmt"
+	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -163,17 +164,37 @@ func TestHandlerInsideWaitIsOnTheThread(t *testing.T) {
 	})
 }
 
-func TestEventLoopSurvivesGoexitAndAHandledPanic(t *testing.T) {
-	var events testkit.Log
+func TestEventLoopSurvivesGoexit(t *testing.T) {
 	withLoop(t, func(t *testing.T, p *serialpool.Pool, l *loop) {
-		id := p.ThreadID()
-		for _, mishap := range []func(){runtime.Goexit, func() { panic("in a handler") }} {
-			l.handle(mishap)
-			onThread(t, p, func() { equal(t, "thread", p.ThreadID(), id) })
-		}
-		testkit.OK(t, p.Wait(t.Context()))
-		events.Want(t, "in a handler")
-	}, pool.WithPanicHandler(func(e *pool.PanicError) { events.Add(fmt.Sprint(e.Value)) }))
+		l.handle(runtime.Goexit)
+		onThread(t, p, func() { equal(t, "OnThread", p.OnThread(), true) })
+		l.handle(func() { equal(t, "OnThread in a handler", p.OnThread(), true) })
+	})
+}
+
+// wantCrashInWait has a pool with a panic handler come to an event whose handler panics.
+func wantCrashInWait(t *testing.T, post func(p *serialpool.Pool, l *loop, event func())) {
+	output, err := testkit.Subprocess(t, func() {
+		l := newLoop()
+		p := open(t, serialpool.WithEventLoop(l.wait, l.wake), pool.WithPanicHandler(func(*pool.PanicError) { os.Exit(0) }))
+		post(p, l, func() { testkit.Is(t, explode(), nil) })
+		time.Sleep(time.Minute) // until the process ends, one way or the other
+	})
+	if err == nil || !strings.Contains(output, "panic: boom") || !strings.Contains(output, "serialpool_test.explode") {
+		t.Errorf("want a crash with the event handler's stack, got %v:\n%s", err, output)
+	}
+}
+
+func TestPanicOutOfAnIdleWaitCrashesDespiteAHandler(t *testing.T) {
+	wantCrashInWait(t, func(_ *serialpool.Pool, l *loop, event func()) { l.events <- event })
+}
+
+func TestPanicOutOfAWaitBetweenCallbacksCrashesDespiteAHandler(t *testing.T) {
+	wantCrashInWait(t, func(p *serialpool.Pool, l *loop, event func()) {
+		var again func()
+		again = func() { testkit.Is(t, p.Submit(again), nil) }
+		onThread(t, p, func() { l.events <- event; again() })
+	})
 }
 
 // Init makes a native loop and exit frees it, so using it at any other time is a crash.

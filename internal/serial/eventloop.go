@@ -1,9 +1,11 @@
 package serial
 
 import (
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -82,7 +84,18 @@ func (e *eventLoop) visit(w *sched.Worker) {
 }
 
 func (e *eventLoop) turn(w *sched.Worker, wait func()) {
-	_ = w.Hook(wait) // the handler has seen it
+	_ = w.Hook(func() { // it can fail only by Goexit, which does not return here
+		defer crashOnPanic()
+		wait()
+	})
 	e.visited = time.Now()
 	e.rearmBeforeCallback(w)
+}
+
+// crashOnPanic keeps a panic out of wait from the pool's handler. It has unwound the loop's own frames,
+// perhaps C's with their locks held, so the loop cannot be entered again.
+func crashOnPanic() {
+	if value := recover(); value != nil {
+		errs.Crash(value, debug.Stack())
+	}
 }

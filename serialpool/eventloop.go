@@ -7,13 +7,18 @@ import (
 )
 
 // WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
-// It is for serial pools only.
+// It is for serial pools only. Win32's pool has no counterpart.
 //
 // The worker idles in wait, which should block until there is an event, handle it and return.
 // Under load the worker calls wake and wait between callbacks every few milliseconds.
 //
 // wake is called from any goroutine, and must make the current or else the next wait return.
 // It must not block or use the pool. It is not called once the thread's exit hooks have begun.
+//
+// A toolkit such as GTK runs a loop of its own while a dialog is open, and wait does not
+// return meanwhile. To keep callbacks running there, have wake post an event to the toolkit's
+// queue, unless the last is still there, whose handler calls [Pool.RunPending]. The toolkit
+// example does so.
 //
 // A panic out of wait crashes the process even with pool.WithPanicHandler, because it has
 // unwound the loop's own frames. To carry on, recover inside the event's handler.
@@ -29,8 +34,11 @@ func WithEventLoop(wait, wake func()) pool.Option {
 
 // RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
 // priority order, at most as many callbacks as are queued when it is called, and returns how
-// many. A loop that blocks in the wait of [WithEventLoop] calls it each time that returns.
-// From another thread it gives pool.ErrInvalid.
+// many. The wake of [WithEventLoop] tells when there are more. From another thread it gives
+// pool.ErrInvalid. Win32's pool has no counterpart.
+//
+// The loop handles no event until it returns. A callback's panic does not unwind the loop,
+// but its runtime.Goexit does.
 func (p *Pool) RunPending() (int, error) {
 	n, err := p.serial().RunPending()
 	return n, errs.In("serialpool.RunPending", err)

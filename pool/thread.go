@@ -11,7 +11,16 @@ import (
 //
 // The thread is never the main thread, and is destroyed with its worker rather than
 // handed back to the runtime. It survives runtime.Goexit, a handled panic and one
-// runtime.UnlockOSThread too many in a callback. A go statement in a callback leaves it.
+// runtime.UnlockOSThread too many in each callback. What works on a locked goroutine works
+// on it, such as one iter.Pull used by several callbacks. Its end fires the Pdeathsig of the
+// children that it started, and of no others. A go statement in a callback leaves it.
+//
+// Each Goexit keeps some of the worker's stack until the worker ends, because the goroutine
+// must not finish unwinding. A worker that suffers a million of them can exhaust its stack.
+//
+// Without this option a callback must undo its own runtime.LockOSThread, since the pool cannot
+// see one. If it does not, later callbacks run on that thread, in the state that it was left
+// in, and the thread is destroyed when the worker retires.
 func WithPinnedThreads() Option {
 	return func(c *config.Config) error {
 		c.Pinned = true
@@ -42,8 +51,10 @@ func WithThreadExit(exit func()) Option {
 }
 
 // WithCPUs confines every worker's thread to this set of CPUs, before its inits run, and
-// implies [WithPinnedThreads]: SetThreadAffinityMask. A CPU that the process cannot use
-// is [ErrInvalid]. Outside Linux and Windows New fails with errors.ErrUnsupported.
+// implies [WithPinnedThreads]: SetThreadAffinityMask. A CPU outside the process's affinity,
+// as taskset or isolcpus leave it, is [ErrInvalid], and no thread is changed. On Windows the
+// numbers are within the thread's processor group. Outside Linux and Windows New fails with
+// errors.ErrUnsupported.
 func WithCPUs(cpus ...int) Option {
 	cpus = slices.Clone(cpus)
 	return func(c *config.Config) error {

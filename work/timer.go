@@ -17,7 +17,8 @@ type Schedule struct {
 	// After is the time to the first expiry; zero or less is now. It is ignored if At is set.
 	After time.Duration
 	// At is the wall-clock time of the first expiry. It follows changes of the clock, being
-	// checked again on expiry and at least once a minute.
+	// checked again on expiry and at least once a minute. Go is not told of a suspend, so a time
+	// that passes during one can be noticed up to a minute after the machine resumes.
 	At time.Time
 	// Period, if not zero, repeats the expiry at a fixed rate; missed ones are skipped.
 	// Window is how much later than due an expiry may be, so that it can share a wake-up with

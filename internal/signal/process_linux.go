@@ -12,6 +12,9 @@ func watchProcess(p *os.Process) (Watch, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("pidfd_open", err)
 	}
-	_ = unix.SetNonblock(fd, true) // or else the watch costs a thread
-	return watchDescriptor(fd)
+	watch, err := watchOwn(fd)
+	if err != nil {
+		return nil, err
+	}
+	return watch, nil
 }

@@ -4,6 +4,7 @@ package signal
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"syscall"
 	"time"
@@ -11,70 +12,93 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/osthread"
 )
 
-// Readable is signalled while a read from conn would not block. Each watch has its own
-// copy of the descriptor, so it neither holds up conn's readers nor touches its deadlines.
+// Readable is signalled while a read from conn would not block.
+//
+// A watch may not use conn's own place in Go's poller, which would hold up conn's readers and need its
+// deadlines. Nor may it copy the descriptor: the copy would keep the connection open, and closing it would
+// drop the process's record locks on the file. Nor may it block with the descriptor in hand, since
+// conn's Close waits for that. So it registers the descriptor with an epoll or a kqueue of its own, which
+// does not keep it open. Where that cannot be done, it samples.
 func Readable(conn syscall.Conn) Source {
 	if conn == nil {
 		return nil
 	}
 	return func() (Watch, error) {
-		var fd int
-		var dupErr error
 		raw, err := conn.SyscallConn()
-		if err == nil {
-			err = raw.Control(func(own uintptr) { fd, dupErr = unix.FcntlInt(own, unix.F_DUPFD_CLOEXEC, 0) })
-		}
 		if err != nil {
 			return nil, errs.Invalid("waitable.Readable: %v", err)
 		}
-		if dupErr != nil {
-			return nil, os.NewSyscallError("dup", dupErr)
+		var watch *blocking
+		var lookErr error
+		ready := false
+		if err := raw.Control(func(fd uintptr) {
+			if ready, lookErr = readable(int(fd)); !ready && lookErr == nil {
+				watch = register(int(fd))
+			}
+		}); err != nil {
+			return nil, errs.Invalid("waitable.Readable: %v", err)
 		}
-		return watchDescriptor(fd)
+		switch {
+		case lookErr != nil:
+			return nil, errs.In("waitable.Readable", lookErr)
+		case ready:
+			return past(), nil
+		case watch == nil:
+			return sample(func() bool { return wouldNotBlock(raw) }), nil
+		}
+		watch.poll = func() bool { return wouldNotBlock(raw) } // which also keeps conn from being collected
+		return watch, nil
 	}
 }
 
-// watchDescriptor takes ownership of fd.
-func watchDescriptor(fd int) (Watch, error) {
-	file := os.NewFile(uintptr(fd), "watched")
-	b := &blocking{poll: func() bool { return poll(0, fd) }, release: func() { _ = file.Close() }}
-	if raw, err := file.SyscallConn(); err == nil && file.SetReadDeadline(time.Time{}) == nil {
-		b.wait = func() bool { return raw.Read(func(uintptr) bool { return b.poll() }) == nil }
-		b.interrupt = func() { _ = file.SetReadDeadline(time.Unix(1, 0)) }
-		return b, nil
-	}
-
-	// Go's poller does not take a blocking descriptor, so it costs a thread.
-	if err := osthread.Reserve(1); err != nil {
-		b.release()
-		return nil, err
-	}
-	r, w, err := os.Pipe()
-	b.release = func() {
-		_, _, _ = file.Close(), r.Close(), w.Close()
-		osthread.Release(1)
-	}
-	if err != nil {
-		b.release()
-		return nil, err
-	}
-	b.wait = func() bool { return poll(-1, fd, int(r.Fd())) }
-	b.interrupt = func() { _ = w.Close() }
-	return b, nil
+// wouldNotBlock is true of a closed connection too.
+func wouldNotBlock(raw syscall.RawConn) (ready bool) {
+	closed := raw.Control(func(fd uintptr) { ready, _ = readable(int(fd)) }) // after an error, the next look may tell
+	return ready || closed != nil
 }
 
-// poll waits for any of fds to be readable, and reports whether the first is.
-func poll(timeoutMillis int, fds ...int) bool {
-	set := make([]unix.PollFd, len(fds))
-	for i, fd := range fds {
-		set[i] = unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
+// The pause between two samples doubles from the first of these to the second. Both are guesses: a prompt
+// answer should be seen promptly, and a key press before anyone notices.
+const (
+	shortestPause = time.Millisecond
+	longestPause  = 32 * time.Millisecond
+)
+
+// sample returns a watch that calls ready now and then, until it reports true.
+func sample(ready func() bool) Watch {
+	stop := make(chan struct{})
+	wait := func() bool {
+		timer := time.NewTimer(shortestPause)
+		defer timer.Stop()
+		for pause := shortestPause; ; timer.Reset(pause) {
+			select {
+			case <-stop:
+				return false
+			case <-timer.C:
+			}
+			if ready() {
+				return true
+			}
+			pause = min(2*pause, longestPause)
+		}
 	}
+	return &blocking{poll: ready, wait: wait, interrupt: func() { close(stop) }}
+}
+
+// pollReadable reports whether a read from fd would not block, as far as poll knows.
+func pollReadable(fd int) (bool, error) {
+	set := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
 	for {
-		if _, err := unix.Poll(set, timeoutMillis); !errors.Is(err, unix.EINTR) {
-			return set[0].Revents != 0
+		switch _, err := unix.Poll(set, 0); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return false, os.NewSyscallError("poll", err)
+		case set[0].Revents&unix.POLLNVAL != 0:
+			return false, fmt.Errorf("poll on descriptor %d: %w", fd, errors.ErrUnsupported)
+		default:
+			return set[0].Revents != 0, nil
 		}
 	}
 }

@@ -2,7 +2,7 @@
 //
 // A wait on an event, a semaphore or a context costs no goroutine. One on anything else costs
 // a goroutine while it is armed. A nil argument makes the Set that uses it fail with
-// pool.ErrInvalid.
+// pool.ErrInvalid. Readable exists only on Unix, and Handle only on Windows.
 package waitable
 
 import (

@@ -1,0 +1,56 @@
+//go:build darwin || freebsd
+
+package signal
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/threadpool/threadpool/internal/osthread"
+)
+
+// watchKevent returns a watch that blocks a thread on a kqueue of its own, until the given event, or a user
+// event that interrupts it. Go's poller cannot take a kqueue, since it asks for writability too.
+func watchKevent(ident, filter int, note uint32) (*blocking, error) {
+	if err := osthread.Reserve(1); err != nil {
+		return nil, err
+	}
+	kq, err := unix.Kqueue()
+	if err != nil {
+		osthread.Release(1)
+		return nil, os.NewSyscallError("kqueue", err)
+	}
+	release := func() {
+		_ = unix.Close(kq)
+		osthread.Release(1)
+	}
+	change := func(ident, filter, flags int, note uint32) error {
+		event := []unix.Kevent_t{{Fflags: note}}
+		unix.SetKevent(&event[0], ident, filter, flags)
+		_, err := unix.Kevent(kq, event, nil, nil)
+		return err
+	}
+	happened := func(timeout *unix.Timespec) bool {
+		event := make([]unix.Kevent_t, 1)
+		for {
+			if n, err := unix.Kevent(kq, nil, event, timeout); !errors.Is(err, unix.EINTR) {
+				return n == 1 && int(event[0].Filter) == filter
+			}
+		}
+	}
+	if err = change(0, unix.EVFILT_USER, unix.EV_ADD, 0); err == nil {
+		err = change(ident, filter, unix.EV_ADD, note)
+	}
+	if err != nil {
+		release()
+		return nil, os.NewSyscallError("kevent", err)
+	}
+	return &blocking{
+		poll:      func() bool { return happened(&unix.Timespec{}) },
+		wait:      func() bool { return happened(nil) },
+		interrupt: func() { _ = change(0, unix.EVFILT_USER, 0, unix.NOTE_TRIGGER) },
+		release:   release,
+	}, nil
+}

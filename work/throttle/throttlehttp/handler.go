@@ -6,39 +6,119 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync/atomic"
+	"time"
 
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/throttle"
 )
 
+const defaultMaxWait = 2 * time.Second
+
+// Option configures a [Handler].
+type Option func(*handler)
+
+// WithMaxWait sets how long a request may wait for a slot, in place of 2 s. It does not limit how long
+// one is served. It panics unless d is positive.
+func WithMaxWait(d time.Duration) Option {
+	if d <= 0 {
+		panic(fmt.Sprintf("throttlehttp.WithMaxWait(%v): the duration must be positive", d))
+	}
+	return func(h *handler) { h.maxWait = d }
+}
+
 // Handler serves each request with next while it holds one of s's slots. Up to maxWaiting requests
-// wait for one, and the newest is served first. The excess is shed with 503 Service Unavailable: a
-// request that finds no room to wait, and one whose context ends while it waits.
+// wait for one, and the newest is served first. A request is shed, with 503 Service Unavailable, when
+// its context ends, when it has waited for the maximum time, or when it is the oldest waiter and a
+// newcomer needs its room. With a maxWaiting of 0 the newcomer is shed.
+//
+// A waiter's body is left unread. So over HTTP/1 net/http cannot tell that the client of a request
+// with a body has gone, and next may still be called for it. Over HTTP/2 waiters' bodies can fill
+// their connection's window, which stalls its admitted uploads until those waiters are shed. To avoid
+// that, make the server's [http.HTTP2Config] give a connection more buffer than its waiting streams
+// have together.
 //
 // As http.Handle does, it panics on a nil argument, and on a negative maxWaiting.
-func Handler(s *throttle.Semaphore, maxWaiting int, next http.Handler) http.Handler {
-	if s == nil || next == nil || maxWaiting < 0 {
-		panic(fmt.Sprintf("throttlehttp.Handler: nil semaphore or handler, or a negative maxWaiting (%d)", maxWaiting))
+func Handler(s *throttle.Semaphore, maxWaiting int, next http.Handler, opts ...Option) http.Handler {
+	switch {
+	case s == nil:
+		panic("throttlehttp.Handler: nil semaphore")
+	case next == nil:
+		panic("throttlehttp.Handler: nil handler")
+	case maxWaiting < 0:
+		panic(fmt.Sprintf("throttlehttp.Handler: maxWaiting %d is negative", maxWaiting))
 	}
-	var waiting atomic.Int64
-	admit := func(ctx context.Context) bool {
-		if s.TryAcquire() {
-			return true
+	h := &handler{slots: s, next: next, maxWaiting: maxWaiting, maxWait: defaultMaxWait}
+	for i, opt := range opts {
+		if opt == nil {
+			panic(fmt.Sprintf("throttlehttp.Handler: option %d is nil", i))
 		}
-		for n := waiting.Load(); n < int64(maxWaiting); n = waiting.Load() {
-			if waiting.CompareAndSwap(n, n+1) {
-				defer waiting.Add(-1)
-				return s.Acquire(ctx) == nil
-			}
-		}
+		opt(h)
+	}
+	return h
+}
+
+type handler struct {
+	slots      *throttle.Semaphore
+	next       http.Handler
+	maxWaiting int
+	maxWait    time.Duration
+
+	mu      xsync.Mutex
+	waiters list.List[context.CancelFunc] // oldest first; each value ends its request's wait
+	waiting int                           // how many those are
+}
+
+type waiter = list.Node[context.CancelFunc]
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !h.admit(r.Context()) {
+		http.Error(w, "overloaded", http.StatusServiceUnavailable)
+		return
+	}
+	defer h.slots.Release()
+	h.next.ServeHTTP(w, r)
+}
+
+// admit reports whether it took a slot. The semaphore settles the race between serving a waiter and
+// shedding it: one that is given a slot just then keeps it.
+func (h *handler) admit(ctx context.Context) bool {
+	switch {
+	case ctx.Err() != nil:
+		return false
+	case h.slots.TryAcquire():
+		return true
+	case h.maxWaiting == 0:
 		return false
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Context().Err() != nil || !admit(r.Context()) {
-			http.Error(w, "overloaded", http.StatusServiceUnavailable)
-			return
-		}
-		defer s.Release()
-		next.ServeHTTP(w, r)
-	})
+	ctx, cancel := context.WithTimeout(ctx, h.maxWait)
+	defer cancel()
+	w := &waiter{Value: cancel}
+	if oldest := h.join(w); oldest != nil {
+		oldest.Value()
+	}
+	defer h.leave(w)
+	return h.slots.Acquire(ctx) == nil
+}
+
+// join adds a waiter. If there was no room it takes out the oldest, whose wait the caller must end.
+func (h *handler) join(w *waiter) (oldest *waiter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.waiting < h.maxWaiting {
+		h.waiting++
+	} else {
+		oldest = h.waiters.Front()
+		h.waiters.Remove(oldest)
+	}
+	h.waiters.PushBack(w)
+	return oldest
+}
+
+func (h *handler) leave(w *waiter) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.waiters.Remove(w) {
+		h.waiting--
+	}
 }

@@ -3,9 +3,11 @@ package netio_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"runtime"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,7 +27,11 @@ func listen(t *testing.T) (*netio.Listener, net.Listener) {
 }
 
 func listenPacket(t *testing.T) (*netio.PacketConn, net.PacketConn) {
+	const notSupported = syscall.Errno(10045) // WSAEOPNOTSUPP
 	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
+	if errors.Is(err, notSupported) {
+		t.Skipf("Wine 8 lacks an ioctl that Go needs to open a UDP socket: %v", err)
+	}
 	testkit.OK(t, err)
 	t.Cleanup(func() { _ = socket.Close() }) // a test may have closed it
 	c, err := netio.NewPacketConn(socket)
@@ -112,17 +118,25 @@ func TestALongDatagramIsCutToTheBuffer(t *testing.T) {
 	}
 }
 
-func TestClosingTheSocketEndsEveryCall(t *testing.T) {
-	l, listening := listen(t)
-	c, datagram := listenPacket(t)
+// wantAllEndedByClose closes the socket under a hundred calls.
+func wantAllEndedByClose(t *testing.T, socket io.Closer, call func() error) {
 	var calls, begun sync.WaitGroup
 	for range 100 {
-		begun.Add(2)
-		calls.Go(func() { begun.Done(); testkit.Is(t, second(l.Accept(t.Context())), net.ErrClosed) })
-		calls.Go(func() { begun.Done(); testkit.Is(t, second(c.RecvFrom(t.Context(), make([]byte, 1))), net.ErrClosed) })
+		begun.Add(1)
+		calls.Go(func() { begun.Done(); testkit.Is(t, call(), net.ErrClosed) })
 	}
 	begun.Wait()
-	testkit.OK(t, errors.Join(listening.Close(), datagram.Close()))
+	testkit.OK(t, socket.Close())
 	calls.Wait()
-	testkit.Is(t, c.SendTo(t.Context(), netio.Datagram{Addr: datagram.LocalAddr()}), net.ErrClosed)
+}
+
+func TestClosingAListenerEndsEveryCall(t *testing.T) {
+	l, socket := listen(t)
+	wantAllEndedByClose(t, socket, func() error { return second(l.Accept(t.Context())) })
+}
+
+func TestClosingADatagramSocketEndsEveryCall(t *testing.T) {
+	c, socket := listenPacket(t)
+	wantAllEndedByClose(t, socket, func() error { return second(c.RecvFrom(t.Context(), make([]byte, 1))) })
+	testkit.Is(t, c.SendTo(t.Context(), netio.Datagram{Addr: socket.LocalAddr()}), net.ErrClosed)
 }

@@ -41,6 +41,9 @@ func New(opts ...Option) (*Pool, error) {
 // Default returns the process's shared pool, which Win32 uses for a NULL pool. It has
 // up to 500 workers and keeps none idle. Since it is everybody's, resizing, cancelling
 // or closing it gives [ErrInvalid].
+//
+// In testing/synctest use a pool made in the bubble. This one's workers may have started
+// outside it, and the runtime ends the process if they use the bubble's channels.
 func Default() *Pool { return (*Pool)(sched.Default()) }
 
 // Limited returns a pool that owns no workers, and borrows at most n of p's at a time.

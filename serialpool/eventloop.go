@@ -38,7 +38,8 @@ func WithEventLoop(wait, wake func()) pool.Option {
 // pool.ErrInvalid. Win32's pool has no counterpart.
 //
 // The loop handles no event until it returns. A callback's panic does not unwind the loop,
-// but its runtime.Goexit does.
+// but its runtime.Goexit does. If the loop is C's, the callbacks cannot use an iter.Pull that
+// was made outside this call, since the runtime counts each call from C as a thread lock.
 func (p *Pool) RunPending() (int, error) {
 	n, err := p.serial().RunPending()
 	return n, errs.In("serialpool.RunPending", err)

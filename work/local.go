@@ -9,9 +9,8 @@ import (
 // a lock. It does the job of Win32's thread-local storage. A worker keeps its value until
 // it ends, so make a Local once and not for each callback.
 //
-// The default pool is never closed, so its workers' values are closed only as they retire, and
-// not at all if the process exits first. Those workers also outlive any testing/synctest bubble,
-// and so would their values' channels and timers. In either case use a pool of your own.
+// The default pool keeps no idle worker, so there a value may be opened and closed for every
+// callback, and nothing waits for the close. Use a pool of your own.
 type Local[T any] struct {
 	key   sched.LocalKey
 	open  func() (T, error)

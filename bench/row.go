@@ -31,7 +31,7 @@ type side struct {
 const ourName = "threadpool"
 
 func allRows() []row {
-	return slices.Concat(floodRows(), sizingRows(), awaitedRows(), serialRows(), urgentRows(), timerRows(),
+	return slices.Concat(floodRows(), sizingRows(), valueRows(), awaitedRows(), callRows(), serialRows(), urgentRows(), timerRows(),
 		waitRows(), taskRows(), throttleRows(), memoryRows())
 }
 

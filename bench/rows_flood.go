@@ -96,8 +96,7 @@ func floodOf(producers int, newJob func(*trial) job) load {
 		if e.drain == nil {
 			e.drain = marker(e)
 		}
-		pour := func(n int) {
-			t.expect(n)
+		t.warmAndMeasure(func(n int) {
 			inParallel(producers, func(i int) {
 				from, to := share(n, i, producers)
 				for turn := from; turn < to; turn++ {
@@ -106,9 +105,7 @@ func floodOf(producers int, newJob func(*trial) job) load {
 			})
 			e.drain()
 			t.awaitStragglers()
-		}
-		pour(t.size / warmUpDivisor)
-		t.measure(func() { pour(t.size) })
+		})
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 
 // Instance stands for one running callback: Win32's TP_CALLBACK_INSTANCE. It belongs to
 // that callback's goroutine, and only Context may be called from another. Using it after
-// the callback has returned panics.
+// the callback has returned panics. It must not be copied.
 type Instance sched.Instance
 
 func instance(f *sched.Frame) *Instance { return (*Instance)(f.Instance()) }

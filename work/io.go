@@ -139,7 +139,12 @@ func (o *IO) Close() error {
 // ioBody is IO as the core and the handle see it.
 type ioBody IO
 
-func (o *ioBody) Run(f *sched.Frame)     { o.cb(instance(f), (*IO)(o), o.object.Results.Next()) }
+func (o *ioBody) Run(f *sched.Frame) {
+	defer o.handle.Rest()
+	o.cb(instance(f), (*IO)(o), o.object.Results.Next())
+}
+
+func (o *ioBody) Tidy()                  { o.handle.Rest() }
 func (o *ioBody) Disarm()                { o.drain(nil) }
 func (o *ioBody) AbortAll()              { o.handle.Abort() }
 func (o *ioBody) Owes(closing bool) bool { return o.handle.Owes(closing) }
@@ -174,11 +179,12 @@ func (o *ioBody) Release() {
 	o.object.Pool().Open().Remove(&o.closing)
 }
 
-func (o *ioBody) Complete(op ioop.Op, n int, err error, late bool) {
+func (o *ioBody) Complete(op *ioop.Op, n int, err error, late bool) (posted bool) {
 	if late {
 		o.object.Drop()
 	} else {
-		o.object.Deliver(Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag, Offset: op.Off})
+		posted = o.object.Deliver(Completion{Buf: op.Buf, N: n, Err: err, Tag: op.Tag, Offset: op.Off})
 	}
 	o.object.Repay()
+	return posted
 }

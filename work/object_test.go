@@ -186,7 +186,8 @@ func TestPoolCancelDiscardsAllButCompletions(t *testing.T) {
 		s := k.calling(func() {}, env)
 		s.fire(t, 3)
 		discarded := uint64(3)
-		if _, isIO := s.object.(*work.IO); isIO {
+		switch s.object.(type) {
+		case *work.IO, *work.Op[int]:
 			discarded = 0
 		}
 		equal(t, "discarded", made(env.Pool.CancelPending()), int(discarded))

@@ -3,7 +3,7 @@
 //
 // Operations queue in three lanes: reads, writes, and positioned reads. A lane has a goroutine
 // for each operation in flight, blocked in Go's poller if the handle allows, and none when it
-// is empty. Every operation is completed under the handle's lock, by whoever removes it from
+// is empty, except as linger says. Every operation is completed under the handle's lock, by whoever removes it from
 // its lane, and so exactly once.
 package ioop
 
@@ -42,8 +42,9 @@ type Op struct {
 type Sink interface {
 	// Begin reports whether an operation may start.
 	Begin() (start bool, err error)
-	// Complete follows each Begin that said so. If late is set, the operation is to have no callback.
-	Complete(op Op, n int, err error, late bool)
+	// Complete follows each Begin that said so. If late is set, the operation is to have no callback. If it reports
+	// true, Rest will follow.
+	Complete(op *Op, n int, err error, late bool) (posted bool)
 	// Settle follows Complete, and any other change to the answer of Owes.
 	Settle()
 	// WritesCut says that a drain has ended with writes unfinished.
@@ -62,6 +63,9 @@ type Handle struct {
 
 	mu                     xsync.Mutex
 	reads, writes, readAts lane
+	posted                 bool       // what the last Complete reported
+	lingering, asleep      bool       // a goroutine is in linger; and nobody has woken it
+	wake                   chan *lane // for the goroutine that lingers; nil tells it to end
 	tags                   tags
 	watchdog               *time.Timer // is set while an interrupted operation may yet return
 	drain                  drain
@@ -127,8 +131,11 @@ func (h *Handle) Start(op Op) error {
 		return err
 	}
 	h.add(l, op)
-	if l.vacant > 0 {
-		if l.vacant--; l.serve == nil {
+	if l.vacant == 0 {
+		return nil
+	}
+	if l.vacant--; !h.wakeLingerer(l) {
+		if l.serve == nil {
 			l.serve = func() { h.serve(l) } // once, since a closure would be allocated for each go statement
 		}
 		go l.serve()
@@ -153,16 +160,50 @@ func (h *Handle) add(l *lane, op Op) {
 func (h *Handle) serve(l *lane) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for l.waiting.Front() != nil {
-		o := l.waiting.Front().Value
-		l.waiting.Remove(&o.node)
-		l.running.PushBack(&o.node)
-		o.running = true
-		h.setDeadlines()
-		n, err := h.perform(o)
-		h.finish(o, n, err)
+	for ; l != nil; l = h.linger() {
+		for h.posted = false; l.waiting.Front() != nil; {
+			o := l.waiting.Front().Value
+			l.waiting.Remove(&o.node)
+			l.running.PushBack(&o.node)
+			o.running = true
+			h.setDeadlines()
+			n, err := h.perform(o)
+			h.finish(o, n, err)
+		}
+		l.vacant++
 	}
-	l.vacant++
+}
+
+// linger keeps a goroutine that has just posted a completion until that callback has ended, since it will probably
+// start the next operation, and a new goroutine would have to grow its stack again. It returns the lane to serve.
+func (h *Handle) linger() *lane {
+	if !h.posted || h.lingering || h.drain.begun {
+		return nil
+	}
+	if h.wake == nil {
+		h.wake = make(chan *lane, 1)
+	}
+	h.lingering, h.asleep = true, true
+	h.mu.Unlock()
+	l := <-h.wake
+	h.mu.Lock()
+	h.lingering = false
+	return l
+}
+
+func (h *Handle) wakeLingerer(l *lane) (woken bool) {
+	if woken = h.asleep; woken {
+		h.asleep = false
+		h.wake <- l
+	}
+	return woken
+}
+
+// Rest follows the end of a completion's callback, or its being cancelled.
+func (h *Handle) Rest() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.wakeLingerer(nil)
 }
 
 // finish completes an operation that has been performed, and those that were aborted behind it.
@@ -199,7 +240,7 @@ func (h *Handle) complete(o *operation, n int, err error) {
 		h.flush.ended(l, err)
 	}
 	h.setDeadlines() // before the handle's owner hears, and uses it
-	if h.sink.Complete(o.Op, n, err, o.abandoned && h.drain.final); !o.abandoned {
+	if h.posted = h.sink.Complete(&o.Op, n, err, o.abandoned && h.drain.final); !o.abandoned {
 		l.owed.Add(-1)
 	}
 	h.sink.Settle()

@@ -74,13 +74,14 @@ func (f *Frame) leaveQueue() {
 
 // leaveLimited gives back the permits from p up to another pool, which is left out.
 func (w *Worker) leaveLimited(p, end *Pool) {
-	w.abandonLimited()
+	w.abandon((*Queue).Borrows)
 	p.returnPermits(end)
 }
 
-func (w *Worker) abandonLimited() {
+// abandon lets go of the worker's deques for some queues, before it gives up their permits.
+func (w *Worker) abandon(which func(*Queue) bool) {
 	for rank, d := range w.deques {
-		if d != nil && d.Queue().Borrows() {
+		if d != nil && which(d.Queue()) {
 			w.deques[rank] = nil
 			d.Abandon()
 		}

@@ -23,12 +23,12 @@ type Frame struct {
 	inline bool  // it is part of the outer callback
 	hook   bool  // it is no callback
 
-	pool     *Pool
-	counter  *xsync.Uint64 // counts the callback once it has ended; may be nil
-	memo     uint64        // a Repeater's
-	returned bool
-	result   error // of a Direct
-	instance *Instance
+	pool      *Pool
+	counter   *xsync.Uint64 // counts the callback once it has ended; may be nil
+	memo      uint64        // a Repeater's
+	returned  bool
+	result    error // of a Direct
+	instances instances
 
 	// Most callbacks need none of the rest. Whatever sets any of it sets eventful.
 	eventful bool

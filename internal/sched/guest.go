@@ -1,6 +1,8 @@
 package sched
 
 import (
+	"time"
+
 	"github.com/threadpool/threadpool/internal/gls"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -43,14 +45,14 @@ func (p *Pool) TryGuest(host *Worker, q *Queue, fn Direct) (ran bool, err error)
 		p.root.releaseFor(p)
 		return false, nil
 	}
-	return true, p.runAsGuest(host, &Claim{Job: fn, Queue: q, Flags: runq.OnCaller | runq.HoldsRoom | runq.Unqueued | runq.Ownerless})
+	return true, p.runAsGuest(host, fn, q, runq.OnCaller|runq.HoldsRoom|runq.Unqueued|runq.Ownerless, 0)
 }
 
 // RunGranted runs a claim that has been granted to the caller, which is host or no worker.
 func RunGranted(host *Worker, c *Claim) {
 	p := PoolOf(c.Queue)
 	if !host.MayHelp(p) {
-		_ = p.runAsGuest(host, c) // only a Direct has a result
+		_ = p.runAsGuest(host, c.Job, c.Queue, c.Flags, c.QueuedAt) // only a Direct has a result
 		return
 	}
 	w := host.Of(p)
@@ -63,11 +65,12 @@ func RunGranted(host *Worker, c *Claim) {
 	})
 }
 
-func (p *Pool) runAsGuest(host *Worker, c *Claim) error {
+func (p *Pool) runAsGuest(host *Worker, job Job, q *Queue, flags runq.Flags, queuedAt time.Duration) error {
 	w := p.root.enterGuest(host)
 	p.countGuest(1)
-	defer w.leaveGuest(p, c.Queue)
-	w.base.claim = *c
+	defer w.leaveGuest(p, q)
+	c := &w.base.claim
+	c.Job, c.Queue, c.Flags, c.QueuedAt = job, q, flags, queuedAt
 	return w.base.runDirect()
 }
 
@@ -91,7 +94,7 @@ func (p *Pool) countGuest(n int32) {
 }
 
 func (r *root) enterGuest(host *Worker) *Worker {
-	w := r.guests[gls.ID()%int64(len(r.guests))].Swap(nil)
+	w := r.guests[uint64(gls.ID())%uint64(len(r.guests))].Swap(nil)
 	if w == nil {
 		w = &Worker{root: r, phase: busy}
 		w.base.worker = w
@@ -113,31 +116,35 @@ func (w *Worker) nesting() (n int32) {
 }
 
 func (w *Worker) leaveGuest(p *Pool, q *Queue) {
-	defer w.passOn(p, q)
-	if w.locals != nil {
-		w.runExits()
+	if w.locals == nil {
+		w.passOn(p, q)
+		return
 	}
+	defer w.passOn(p, q)
+	w.runExits()
 }
 
 // passOn gives the guest's permits to the next caller, if that is next in the queue, which spares waking a worker
 // to do it. Otherwise it frees them.
 func (w *Worker) passOn(p *Pool, q *Queue) {
-	r := w.root
-	for rank, d := range &w.deques {
-		if d != nil {
-			w.deques[rank] = nil
-			d.Abandon()
-		}
-	}
-	id := byGoroutine.Set(w.host)
-	w.host, w.locals, w.exits, w.permitFreed = nil, nil, nil, nil
-	if r.roster.Fleeting() || !r.guests[id%int64(len(r.guests))].CompareAndSwap(nil, w) {
-		r.roster.Leave(&w.seen)
+	r, next := w.root, &w.base.claim
+	if w.deques != [runq.Levels]*runq.Deque[Job]{} {
+		w.abandon(func(*Queue) bool { return true })
 	}
 	p.countGuest(-1)
-	if c := (Claim{}); q.TakeCaller(&c) {
-		c.Job.(Grantee).Grant(c)
-	} else {
+	passed := q.TakeCaller(next)
+	if passed {
+		next.Job.(Grantee).Grant(*next)
+		*next = Claim{}
+	}
+	id := byGoroutine.Set(w.host)
+	if w.host != nil || w.locals != nil || w.permitFreed != nil {
+		w.host, w.locals, w.exits, w.permitFreed = nil, nil, nil, nil
+	}
+	if r.roster.Fleeting() || !r.guests[uint64(id)%uint64(len(r.guests))].CompareAndSwap(nil, w) {
+		r.roster.Leave(&w.seen)
+	}
+	if !passed {
 		r.releaseFor(p)
 	}
 }
@@ -158,7 +165,7 @@ func (w *Worker) handOver() {
 	f := &w.base
 	c := f.claim
 	f.claim, f.last = Claim{}, nil
-	w.abandonLimited()
+	w.abandon((*Queue).Borrows)
 	w.member.Surrender()
 	c.Job.(Grantee).Grant(c)
 	w.phase = searching

@@ -1,109 +1,78 @@
 package sched
 
-import (
-	"context"
+import "unsafe"
 
-	"github.com/threadpool/threadpool/internal/scope"
-)
+// Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that outlives its
+// callback is always caught. That makes each garbage, so it is small and has no pointer: it says how far it is from
+// the start of its slab.
+type Instance struct {
+	_      noCopy
+	offset uint16
+}
 
-// Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that
-// outlives its callback is always caught.
-type Instance struct{ frame *Frame }
+// slab is the start of an allocation that goes on with handles of one frame.
+type slab struct {
+	frame *Frame
+	self  uintptr // tells a slab from whatever comes before a copy of a handle
+	live  uint16  // the offset of the running callback's handle, or 0
+}
 
-// Handles are cut from slabs, which grow with use to this many.
-const maxSlab = 1000
+type slabOf[Handles any] struct {
+	slab
+	handles Handles
+}
+
+// instances are a frame's.
+type instances struct {
+	slab    *slab
+	handles []Instance
+	used    int
+}
 
 // Instance returns the handle for the running callback. Call it once.
 func (f *Frame) Instance() *Instance {
-	w := f.worker
-	if w.slabUsed == len(w.slab) {
-		w.slab, w.slabUsed = make([]Instance, min(4*w.slabUsed+4, maxSlab)), 0
+	x := &f.instances
+	if x.used == len(x.handles) {
+		x.renew(f)
 	}
-	i := &w.slab[w.slabUsed]
-	w.slabUsed++
-	i.frame, f.instance = f, i
+	i := &x.handles[x.used]
+	x.used++
+	i.offset = uint16(uintptr(unsafe.Pointer(i)) - x.slab.self)
+	x.slab.live = i.offset
 	return i
 }
 
+// renew makes a frame's first slab small, since many frames run few callbacks. Both fill a size class.
+func (x *instances) renew(f *Frame) {
+	if x.slab == nil {
+		s := new(slabOf[[20]Instance])
+		x.slab, x.handles = &s.slab, s.handles[:]
+	} else {
+		s := new(slabOf[[1008]Instance])
+		x.slab.frame, x.slab, x.handles = nil, &s.slab, s.handles[:]
+	}
+	x.slab.frame, x.slab.self, x.used = f, uintptr(unsafe.Pointer(x.slab)), 0
+}
+
 func (f *Frame) dropInstance() {
-	if f.instance != nil {
-		f.instance.frame, f.instance = nil, nil
+	if s := f.instances.slab; s != nil {
+		s.live = 0
 	}
 }
 
 // Frame returns the callback's frame. It panics, in the name of call, if the callback has returned.
 func (i *Instance) Frame(call string) *Frame {
-	if i == nil || i.frame == nil {
-		panic(call + ": the Instance does not belong to a running callback")
+	if i != nil && i.offset != 0 {
+		start := unsafe.Add(unsafe.Pointer(i), -int(i.offset))
+		if s := (*slab)(start); s.self == uintptr(start) && s.live == i.offset {
+			return s.frame
+		}
 	}
-	return i.frame
+	panic(call + ": the Instance does not belong to a running callback")
 }
 
-// Worker returns the worker that is running the callback.
-func (f *Frame) Worker() *Worker { return f.worker }
+// noCopy makes go vet report a copy.
+type noCopy struct{}
 
-// Pool returns the pool that the callback was submitted to.
-func (f *Frame) Pool() *Pool { return f.pool }
-
-// Queue returns the queue that the callback belongs to.
-func (f *Frame) Queue() *Queue { return f.claim.Queue }
-
-// Inline reports whether the callback is part of another, or of a hook.
-func (f *Frame) Inline() bool { return f.outer != nil }
-
-// Fail makes err the outcome of the callback, unless it has failed already.
-func (f *Frame) Fail(err error) {
-	if f.err == nil {
-		f.err, f.eventful = err, true
-	}
-}
-
-// BypassHandler sends the callback's panic to its owner alone.
-func (f *Frame) BypassHandler() { f.direct, f.eventful = true, true }
-
-// CountAsCanceled is for a job that has decided not to call the user's function.
-func (f *Frame) CountAsCanceled() {
-	f.counter, f.observed = nil, false
-	f.claim.CountCanceled()
-}
-
-// MayRunLong stops the callback from holding back others, and reports whether one could start beside it.
-// As in Win32, only the first call checks.
-func (f *Frame) MayRunLong() bool {
-	repeated := f.long
-	if f.long, f.eventful = true, true; !repeated {
-		f.worker.longCallbacks++
-	}
-	free := repeated || !f.pool.queues.Full()
-	f.worker.deactivate()
-	return free
-}
-
-// OnReturn defers fn to the end of the callback.
-func (f *Frame) OnReturn(fn func()) {
-	f.actions, f.eventful = append(f.actions, fn), true
-}
-
-// Lifetime returns that of the callback's owner, or nil.
-func (f *Frame) Lifetime() *scope.Lazy {
-	if f.owner == nil {
-		return nil
-	}
-	return f.owner.Lifetime()
-}
-
-// Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
-func (f *Frame) Context() context.Context {
-	if life := f.OwnLife(); life != nil {
-		return life
-	}
-	return f.pool.Context()
-}
-
-// OwnLife returns the scope of Context if the owner has a Lifetime, and otherwise nil.
-func (f *Frame) OwnLife() *scope.Scope {
-	if l := f.Lifetime(); l != nil {
-		return l.Get(f.pool.labels, f.pool.Life())
-	}
-	return nil
-}
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}

@@ -28,10 +28,8 @@ type Worker struct {
 	woken         bool // for a reason, and has not looked yet
 	seen          roster.Member[shown]
 
-	slab     []Instance // of which slabUsed are spent
-	slabUsed int
-	deques   [runq.Levels]*runq.Deque[Job]
-	locals   map[*LocalKey]Local
+	deques [runq.Levels]*runq.Deque[Job]
+	locals map[*LocalKey]Local
 
 	pin     osthread.Pin
 	inits   []func() error // still to run, first to last

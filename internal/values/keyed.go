@@ -47,13 +47,14 @@ type stripe[K comparable, T any] struct {
 
 // followers are a key's values other than the one that is queued or running.
 type followers[K comparable, T any] struct {
+	stripe *stripe[K, T]
 	retry  *retry[K, T] // comes first; may be nil
 	values fifo.Buffer[T]
 }
 
 // Init binds the queue to an environment.
 func (k *Keyed[K, T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame, K, T)) error {
-	stripes := 1 << bits.Len(uint(min(4*runtime.GOMAXPROCS(0), 256)-1))
+	stripes := 1 << bits.Len(uint(min(16*runtime.GOMAXPROCS(0), 256)-1))
 	if xsync.Checked {
 		stripes = 1 // or the explorer could not replay a schedule
 	}
@@ -160,7 +161,7 @@ func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T) {
 func (s *stripe[K, T]) newFollowers(key K) *followers[K, T] {
 	f := s.spare
 	if s.spare = nil; f == nil {
-		f = new(followers[K, T])
+		f = &followers[K, T]{stripe: s}
 	}
 	s.keys.set(key, f)
 	return f
@@ -187,10 +188,19 @@ func (s *stripe[K, T]) pop(f *followers[K, T]) (value T) {
 func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 	key, placed := r.current.key, true
 	var pausing *retry[K, T]
-	s := k.stripe(key)
-	s.mu.Lock()
+	f, known := r.followers.(*followers[K, T])
+	var s *stripe[K, T]
+	if known {
+		s = f.stripe
+	} else {
+		s = k.stripe(key)
+	}
+	if s.mu.Lock(); !known {
+		f = s.keys.entries[key]
+	}
 	k.freeKeyRooms(s, key, 1)
-	switch f := s.keys.entries[key]; {
+	r.inARow++
+	switch {
 	case f.len() == 0:
 		if s.keys.remove(key); f != nil {
 			s.spare = f
@@ -198,10 +208,13 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 	case f.retry != nil && f.retry.pause > 0:
 		pausing = f.retry
 		k.pauses.begin(pausing)
-	case keep && !k.placed.Load() && k.Backed.Queue().MayStart(): // no other key is ready
+	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.Backed.Queue().MayStart():
 		r.current.value, kept = s.pop(f), true
 	default:
 		placed = k.push([]keyed[K, T]{{key, s.pop(f)}})
+	}
+	if r.followers = f; !kept {
+		r.followers, r.inARow = nil, 0
 	}
 	s.mu.Unlock()
 	if pausing != nil {

@@ -35,7 +35,7 @@ type Queue[T any] struct {
 	placed   xsync.Bool  // the last answer of Ready; written under mu
 	_        [xsync.CacheLine]byte
 
-	mu    xsync.BusyMutex
+	mu    xsync.Mutex
 	spans spans[T]
 	runs  list.List[*run[T]] // that may have a rest, oldest first
 	turns int

@@ -29,13 +29,20 @@ type run[T any] struct {
 	// The worker's.
 	current    T
 	unfinished bool // current is
-	retried    bool
 	length     pace.RunLength
-	_          [xsync.CacheLine]byte
+
+	// For a keyed queue.
+	retried   bool
+	kept      int // values since the last take that have followed another of their key
+	keyTurn   int // how many values a key may run in a row while others are ready
+	inARow    int
+	followers any // of the current key, or nil if they are not known
+	_         [xsync.CacheLine]byte
 }
 
 const (
-	maxRun = 256
+	maxRun     = 256
+	maxKeyTurn = 32
 	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
 	overdue = 8 * pace.RunTime
 )
@@ -57,7 +64,7 @@ func (q *Queue[T]) newRun() *run[T] {
 	}
 	q.turns++
 	r.turn.Begin(&q.Backed, r)
-	r.length = pace.RunLength{}
+	r.length, r.kept, r.keyTurn = pace.RunLength{}, 0, 1
 	r.take(1)
 	return r
 }
@@ -67,8 +74,8 @@ func (r *run[T]) take(n int) {
 	q := r.queue
 	r.values, r.first = q.spans.take(n)
 	q.Queue().CountLeft(uint64(len(r.values)))
+	r.next.Store(1)
 	if r.claim(0); len(r.values) > 1 {
-		r.next.Store(1)
 		q.runs.PushBack(&r.node)
 	}
 }
@@ -110,11 +117,12 @@ func (r *run[T]) ClaimAgain(line *sched.Queue, _ *uint64) runq.Result {
 	if alone := placed && line.Alone() || !placed && line.Len() == 0; !alone || !line.Unrestricted() && !line.MayStart() {
 		return runq.Blocked
 	}
-	if r.finish(true) {
+	if (q.keys != nil || q.room != nil) && r.finish(true) {
 		line.CountLeft(1)
+		r.kept++
 		return runq.Taken
 	}
-	if end := uint64(len(r.values)); end > 1 {
+	if end := uint64(len(r.values)); end > 1 && r.kept < maxRun {
 		if i := r.next.Add(1) - 1; i < end {
 			r.claim(i)
 			return runq.Taken
@@ -136,13 +144,18 @@ func (r *run[T]) finish(keep bool) (kept bool) {
 }
 
 func (r *run[T]) refill(line *sched.Queue) runq.Result {
-	q, now := r.queue, runq.Now()
-	done := len(r.values)
-	n := r.length.Next(now, done, maxRun)
+	q, now, done := r.queue, runq.Now(), len(r.values)-r.rest()
+	n := r.length.Next(now, done+r.kept, maxRun)
+	if r.keyTurn = min(n, maxKeyTurn); line.Pool().Permits.Max() == 1 {
+		r.keyTurn = 1
+	}
+	if r.kept > 0 {
+		n = max(n*done/(done+r.kept), 1)
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.runs.Remove(&r.node)
-	r.values, r.takenAt = nil, now
+	q.takeBack(r)
+	r.values, r.takenAt, r.kept = nil, now, 0
 	for q.runs.Front() != nil && now-q.runs.Front().Value.takenAt > overdue {
 		q.takeBack(q.runs.Front().Value)
 	}

@@ -22,16 +22,22 @@ type span[T any] struct {
 const arrayBytes = 8 << 10
 
 func (s *spans[T]) push(values []T) {
+	if b := s.back; len(values) == 1 && b != nil && len(b.values) < cap(b.values) {
+		b.values = append(b.values, values[0])
+		s.length++
+		s.pushed++
+	} else {
+		s.pushMany(values)
+	}
+}
+
+func (s *spans[T]) pushMany(values []T) {
 	for s.length += len(values); len(values) > 0; {
 		if s.back == nil || len(s.back.values) == cap(s.back.values) {
 			s.grow(len(values))
 		}
-		n, have := 1, len(s.back.values)
-		if room := s.back.values[have:cap(s.back.values)]; len(values) == 1 {
-			room[0] = values[0]
-		} else {
-			n = copy(room, values)
-		}
+		have := len(s.back.values)
+		n := copy(s.back.values[have:cap(s.back.values)], values)
 		s.back.values, values = s.back.values[:have+n], values[n:]
 		s.pushed += uint64(n)
 	}

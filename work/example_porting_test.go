@@ -192,9 +192,9 @@ func Example_rearmingWait() {
 	// reloaded version 3
 }
 
-// An orderly shutdown. One call on a cleanup group disarms the timers and waits,
-// discards what is queued, awaits what is running, and lets each member release
-// what it owns.
+// An orderly shutdown. The first call on a cleanup group refuses new members, disarms the timers and waits, and
+// gives the rest some time. The second discards what is queued, awaits what is running, and lets each member that
+// is left release what it owns.
 func Example_orderlyShutdown() {
 	p, err := pool.New(pool.WithMaxWorkers(1))
 	exitOn(err)
@@ -222,14 +222,16 @@ func Example_orderlyShutdown() {
 	exitOn(err)
 
 	<-started
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer cancel()
+	fmt.Println(group.Shutdown(ctx))                       // CloseThreadpoolCleanupGroup
 	exitOn(group.CloseMembers(context.Background(), true)) // CloseThreadpoolCleanupGroupMembers
-	exitOn(group.Close())                                  // CloseThreadpoolCleanupGroup
 	exitOn(p.Close())                                      // CloseThreadpool
 	fmt.Println("uploads discarded:", p.Stats().Canceled)
 
 	// Output:
+	// context deadline exceeded
 	// upload interrupted
 	// released the uploader
-	// released the heartbeat
 	// uploads discarded: 2
 }

@@ -66,12 +66,14 @@ func TestEverySideOfEveryRowDoesItsWork(t *testing.T) {
 	if err := xml.Unmarshal(must(os.ReadFile(svg)), &drawing); err != nil {
 		t.Fatalf("the chart is not XML: %v", err)
 	}
+	for _, h := range headlines {
+		if !slices.Contains(drawing.Labels, h.label) {
+			t.Errorf("%q is not in the chart", h.label)
+		}
+	}
 	for _, r := range allRows() {
 		if got := strings.Count(out, "| "+r.name+" |"); got != 1 {
 			t.Errorf("%q is in the report %d times, want once", r.name, got)
-		}
-		if r.isHeadline() && !slices.Contains(drawing.Labels, r.headline) {
-			t.Errorf("%q is not in the chart", r.headline)
 		}
 	}
 }
@@ -188,12 +190,14 @@ func TestEveryPartOfATargetCounts(t *testing.T) {
 	}
 }
 
-func TestDocKeepsWhatIsOutsideTheMarks(t *testing.T) {
+func TestDocGetsTheHeadlineRowsAndKeepsWhatIsOutsideTheMarks(t *testing.T) {
 	head, tail := "Before\n"+beginMark+"\n", endMark+"\nAfter\n"
 	doc := tempFile(t, head+"stale\n"+tail)
-	out := runTiny(t, "-run", "^Throttle, alone", "-conditions", "base", "-doc", doc)
-	if got, want := string(must(os.ReadFile(doc))), head+"\n"+out+"\n"+tail; got != want {
-		t.Errorf("the file is:\n%s\nwant:\n%s", got, want)
+	runTiny(t, "-run", "^Throttle, alone|^Queue, empty bodies$", "-conditions", "base", "-doc", doc)
+	got := string(must(os.ReadFile(doc)))
+	if !strings.HasPrefix(got, head) || !strings.HasSuffix(got, tail) || !strings.Contains(got, "| Queue of values |") ||
+		strings.Contains(got, "stale") || strings.Contains(got, "Throttle") {
+		t.Errorf("the file is:\n%s", got)
 	}
 }
 

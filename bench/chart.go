@@ -60,7 +60,7 @@ func chart(results []result) string {
 		if to < from {
 			from, to, fill = to, from, lossFill
 		}
-		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, plotLeft-12, middle+4, html.EscapeString(r.row.headline))
+		add(`<text x="%d" y="%d" text-anchor="end">%s</text>`, plotLeft-12, middle+4, html.EscapeString(r.row.headline()))
 		add(`<rect x="%.1f" y="%d" width="%.1f" height="%d" fill="%s"/>`, from, middle-barHeight/2, to-from, barHeight, fill)
 		add(`<text x="%.1f" y="%d" stroke="#fff" stroke-width="4" paint-order="stroke">`+ // a halo, over the grid
 			`<tspan font-weight="bold">%s</tspan><tspan dx="6" font-size="12" fill="%s">%s</tspan></text>`,

@@ -15,7 +15,7 @@ const (
 	twoProcs
 	eightProcs
 	busyCore
-	allocating
+	reusing
 	tenth
 	tenfold
 
@@ -36,7 +36,7 @@ var allConditions = []condition{
 	{twoProcs, "procs2", "P=2", 2, 1},
 	{eightProcs, "procs8", "P=8", 8, 1},
 	{busyCore, "busy", "Busy core", 0, 1},
-	{allocating, "alloc", "Closures allocate", 0, 1},
+	{reusing, "reuse", "One function reused", 0, 1},
 	{tenth, "tenth", "Size ÷10", 0, 0.1},
 	{tenfold, "tenfold", "Size ×10", 0, 10},
 }

@@ -20,9 +20,10 @@ type submitter func(turn int)
 
 // An executor is an open pool, ours or a peer's, as the loads see it.
 type executor struct {
-	bind  func(job) submitter // adapts a job to the pool's signature, ahead of the timing
-	close func()
-	drain func() // only where a later submission can overtake the earlier ones
+	bind   func(job) submitter // adapts a job to the pool's signature, ahead of the timing
+	submit func(func())        // for a load that makes its own closures; may be nil
+	close  func()
+	drain  func() // only where a later submission can overtake the earlier ones
 }
 
 // A contender opens executors. One whose queue has a fixed size makes it room long.
@@ -119,6 +120,16 @@ func bindFunc(submit func(func()) error) func(job) submitter {
 		fn := j.plain()
 		return func(int) { check(submit(fn.next())) }
 	}
+}
+
+// funcExecutor is a pool that takes a func() and can refuse it.
+func funcExecutor(submit func(func()) error, closePool func()) executor {
+	return executor{bind: bindFunc(submit), submit: func(fn func()) { check(submit(fn)) }, close: closePool}
+}
+
+// goExecutor is a pool that takes a func() and returns nothing.
+func goExecutor(submit func(func()), closePool func()) executor {
+	return executor{bind: bindGo(submit), submit: submit, close: closePool}
 }
 
 // bindGo is the bind of a pool that takes a func() and returns nothing.

@@ -149,7 +149,7 @@ func (h harness) sample(s *series, r row, c condition) error {
 	t := &trial{
 		size:          max(int(float64(r.size)*scale), 1),
 		span:          time.Duration(float64(sampleSpan) * scale),
-		freshClosures: c.id == allocating,
+		freshClosures: c.id != reusing,
 		profiling:     h.profiling,
 		done:          new(tally),
 	}
@@ -159,7 +159,7 @@ func (h harness) sample(s *series, r row, c condition) error {
 	s.figures = append(s.figures, t.figure)
 	s.peaks, s.roundTrips = append(s.peaks, t.peak), append(s.roundTrips, t.roundTrip)
 	if t.timed {
-		s.allocs = append(s.allocs, t.allocs)
+		s.allocs, s.cpu = append(s.allocs, t.allocs), append(s.cpu, t.cpu)
 	}
 	return nil
 }

@@ -4,7 +4,7 @@
 //	go run .                                        # every row, in every condition
 //	go run . -conditions base -run Flood -v         # some rows, with every side's figure
 //	go run . -conditions base -run Sort -rounds 200 -cpuprofile cpu.prof
-//	go run . -doc ../docs/performance.md -svg ../docs/ratios.svg
+//	go run . -conditions base,procs1,busy -doc ../docs/performance.md -svg ../docs/ratios.svg
 //
 // A row is one load, run by several sides: ours and its peers. Every side runs
 // the same function bodies, and a sample counts only if each of them ran. Two
@@ -72,7 +72,7 @@ func parseFlags(args []string, stderr io.Writer) (options, error) {
 	flags.BoolVar(&opts.verbose, "v", false, "log every side's figure")
 	flags.StringVar(&opts.cpuProfile, "cpuprofile", "", "run our side alone, and write its CPU profile to `file`")
 	flags.StringVar(&opts.svg, "svg", "", "draw the headline ratios in `file`")
-	flags.StringVar(&opts.doc, "doc", "", "put the report between the lines "+beginMark+" and "+endMark+" of `file`")
+	flags.StringVar(&opts.doc, "doc", "", "put the headline rows between the lines "+beginMark+" and "+endMark+" of `file`")
 	if err := flags.Parse(args); err != nil {
 		return opts, err
 	}
@@ -94,8 +94,8 @@ func (o options) validate(extra []string) error {
 		return fmt.Errorf("-scale is %v, and must be above 0 and at most 100", o.scale)
 	case o.cpuProfile != "" && (o.svg != "" || o.doc != ""):
 		return errors.New("-cpuprofile runs no peers, so it has no ratios for -svg or -doc")
-	case o.svg != "" && (o.conditions[0].id != base || !slices.ContainsFunc(o.rows, row.isHeadline)):
-		return errors.New("-svg needs the base condition, and a row that is in the chart")
+	case o.svg+o.doc != "" && (o.conditions[0].id != base || !slices.ContainsFunc(o.rows, row.isHeadline)):
+		return errors.New("each of -svg and -doc needs the base condition, and a headline row")
 	case o.doc != "":
 		_, _, err := splitDoc(o.doc)
 		return err
@@ -139,10 +139,9 @@ func run(opts options, stdout io.Writer, progress *log.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	text := report(columns)
-	_, err = io.WriteString(stdout, text)
+	_, err = io.WriteString(stdout, report(columns))
 	if opts.doc != "" {
-		err = errors.Join(err, updateDoc(opts.doc, text))
+		err = errors.Join(err, updateDoc(opts.doc, summary(columns)))
 	}
 	if opts.svg != "" {
 		err = errors.Join(err, writeText(opts.svg, chart(columns[0].results)))

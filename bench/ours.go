@@ -20,7 +20,8 @@ func openPool(l limit, opts ...pool.Option) (env environ.CallbackEnviron, closeP
 func ourWay(l limit, bind func(environ.CallbackEnviron, job) submitter, opts ...pool.Option) contender {
 	return contender{ourName, func(int) executor {
 		env, closePool := openPool(l, opts...)
-		return executor{close: closePool, bind: func(j job) submitter { return bind(env, j) }}
+		submit := func(fn func()) { check(env.Pool.Submit(fn)) }
+		return executor{submit: submit, close: closePool, bind: func(j job) submitter { return bind(env, j) }}
 	}}
 }
 

@@ -65,7 +65,7 @@ func startChannelPool(workers, room int, locked bool) (queue chan<- func(), stop
 func channelContender(name string, l limit, locked bool) contender {
 	return contender{name, func(room int) executor {
 		queue, stop := startChannelPool(l.workers(), room, locked)
-		return executor{close: stop, bind: func(j job) submitter {
+		return executor{close: stop, submit: func(fn func()) { queue <- fn }, bind: func(j job) submitter {
 			fn := j.plain()
 			return func(int) { queue <- fn.next() }
 		}}
@@ -78,28 +78,28 @@ func lockedChannel(l limit) contender { return channelContender("locked channel"
 func pondPool(l limit, opts ...pond.Option) contender {
 	return contender{"pond", func(int) executor {
 		p := pond.NewPool(l.workers(), opts...)
-		return executor{bind: bindFunc(p.Go), close: p.StopAndWait} // Go makes no future, as Submit would
+		return funcExecutor(p.Go, p.StopAndWait) // Go makes no future, as Submit would
 	}}
 }
 
 func goPool(l limit) contender {
 	return contender{"gopool", func(int) executor {
 		p := gopool.NewPool("bench", int32(l.workers()), gopool.NewConfig())
-		return executor{bind: bindGo(p.Go), close: nothing} // its workers end when the queue is empty
+		return goExecutor(p.Go, nothing) // its workers end when the queue is empty
 	}}
 }
 
 func workerPool(l limit) contender {
 	return contender{"workerpool", func(int) executor {
 		p := workerpool.New(l.workers())
-		return executor{bind: bindFunc(p.Do), close: p.StopWait}
+		return funcExecutor(p.Do, p.StopWait)
 	}}
 }
 
 func antsPool(l limit) contender {
 	return contender{"ants", func(int) executor {
 		p := must(ants.NewPool(l.workers()))
-		return executor{bind: bindFunc(p.Submit), close: p.Release}
+		return funcExecutor(p.Submit, p.Release)
 	}}
 }
 
@@ -108,14 +108,14 @@ func antsMultiPool(l limit) contender {
 	return contender{"ants MultiPool", func(int) executor {
 		pools := min(perProc.workers(), l.workers())
 		p := must(ants.NewMultiPool(pools, l.workers()/pools, ants.RoundRobin))
-		return executor{bind: bindFunc(p.Submit), close: func() { check(p.ReleaseTimeout(time.Minute)) }}
+		return funcExecutor(p.Submit, func() { check(p.ReleaseTimeout(time.Minute)) })
 	}}
 }
 
 func concPool(l limit) contender {
 	return contender{"conc", func(int) executor {
 		p := conc.New().WithMaxGoroutines(l.workers())
-		return executor{bind: bindGo(p.Go), close: p.Wait}
+		return goExecutor(p.Go, p.Wait)
 	}}
 }
 
@@ -123,7 +123,8 @@ func limitedErrgroup(l limit) contender {
 	return contender{"errgroup", func(int) executor {
 		g := new(errgroup.Group)
 		g.SetLimit(l.workers())
-		return executor{close: func() { check(g.Wait()) }, bind: func(j job) submitter {
+		submit := func(fn func()) { g.Go(func() error { fn(); return nil }) }
+		return executor{submit: submit, close: func() { check(g.Wait()) }, bind: func(j job) submitter {
 			fn := j.fallible()
 			return func(int) { g.Go(fn.next()) }
 		}}

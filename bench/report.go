@@ -38,28 +38,44 @@ func hardware() string {
 func baseTable(col column) string {
 	text := fmt.Sprintf("Medians of %s; times and allocations are for one operation. The ratio is the best peer's "+
 		"figure over ours, with its range over the rounds. %s\n\n", plural(col.rounds, "round"), score(col)) +
-		tableLine("Row", "Ours", "Best peer", "Ratio", "Target", "Result", "Our allocations") +
-		"|---|--:|---|--:|---|---|--:|\n"
+		tableLine("Row", "Ours", "Best peer", "Ratio", "Target", "Result", "Our allocations", "CPU time") +
+		"|---|--:|---|--:|---|---|--:|--:|\n"
 	lines := make([]string, len(col.results))
 	for i, r := range col.results {
 		if r.row.sizing {
 			continue
 		}
-		peer, ratio, allocs := absent, absent, absent
-		if len(r.peer.figures) > 0 {
-			peer = r.peer.side.name + ", " + r.row.unit.format(r.peer.median())
-		}
-		if r.hasRatio() {
-			low, high := r.spread()
-			ratio = fmt.Sprintf("%s (%s–%s)", formatRatio(r.ratio()), significant(low), significant(high))
-		}
+		allocs := absent
 		if len(r.ours.allocs) > 0 {
 			allocs = significant(percentile(r.ours.allocs, 50))
 		}
-		lines[i] = tableLine(r.row.name, r.row.unit.format(r.ours.median()), peer, ratio,
-			r.target.format(r.row.unit), r.boldIfMissed(string(r.verdict())), allocs)
+		lines[i] = tableLine(r.row.name, r.row.unit.format(r.ours.median()), r.peerCell(), r.ratioCell(),
+			r.target.format(r.row.unit), r.boldIfMissed(string(r.verdict())), allocs, r.cpuCell())
 	}
 	return text + strings.Join(lines, "")
+}
+
+func (r result) peerCell() string {
+	if len(r.peer.figures) == 0 {
+		return absent
+	}
+	return r.peer.side.name + ", " + r.row.unit.format(r.peer.median())
+}
+
+func (r result) ratioCell() string {
+	if !r.hasRatio() {
+		return absent
+	}
+	low, high := r.spread()
+	return fmt.Sprintf("%s (%s–%s)", formatRatio(r.ratio()), significant(low), significant(high))
+}
+
+// cpuCell has the process's processor time for each operation: with our side, and with the peer.
+func (r result) cpuCell() string {
+	if len(r.ours.cpu) == 0 || len(r.peer.cpu) == 0 {
+		return absent
+	}
+	return nanoseconds.format(percentile(r.ours.cpu, 50)) + "; " + nanoseconds.format(percentile(r.peer.cpu, 50))
 }
 
 func sizingTable(col column) (text string) {

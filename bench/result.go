@@ -14,9 +14,9 @@ type column struct {
 
 // A series holds one side's samples, a round each.
 type series struct {
-	side              side
-	figures, allocs   []float64
-	peaks, roundTrips []float64
+	side                 side
+	figures, allocs, cpu []float64
+	peaks, roundTrips    []float64
 }
 
 func (s series) median() float64 { return percentile(s.figures, 50) }

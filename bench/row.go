@@ -9,15 +9,14 @@ import (
 
 // A row is one load, and the sides that run it.
 type row struct {
-	name     string
-	headline string // its label in the chart, if it is there
-	sides    []side // ours, then the peers
-	size     int    // how many functions, timers or elements a sample has, if the load asks
-	unit     unit
-	target   target
-	procs    int          // a GOMAXPROCS of its own
-	skip     conditionSet // conditions that mean nothing for it
-	sizing   bool         // its samples are long, and report a peak and a round trip too
+	name   string
+	sides  []side // ours, then the peers
+	size   int    // how many functions, timers or elements a sample has, if the load asks
+	unit   unit
+	target target
+	procs  int          // a GOMAXPROCS of its own
+	skip   conditionSet // conditions that mean nothing for it
+	sizing bool         // its samples are long, and report a peak and a round trip too
 }
 
 // A side is one way to run a row's load.
@@ -31,11 +30,21 @@ type side struct {
 const ourName = "threadpool"
 
 func allRows() []row {
-	return slices.Concat(floodRows(), sizingRows(), valueRows(), awaitedRows(), callRows(), serialRows(), urgentRows(), timerRows(),
+	return slices.Concat(realRows(), floodRows(), sizingRows(), valueRows(), awaitedRows(), callRows(), serialRows(), urgentRows(), timerRows(),
 		waitRows(), taskRows(), throttleRows(), memoryRows())
 }
 
-func (r row) isHeadline() bool { return r.headline != "" }
+// headline returns its label in the summary and the chart, or "".
+func (r row) headline() string {
+	for _, h := range headlines {
+		if h.row == r.name {
+			return h.label
+		}
+	}
+	return ""
+}
+
+func (r row) isHeadline() bool { return r.headline() != "" }
 
 // A unit is what a row's figures measure. Less is always better.
 type unit int

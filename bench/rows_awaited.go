@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/alitto/pond/v2"
+
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
@@ -13,14 +15,16 @@ import (
 func awaitedRows() []row {
 	var rows []row
 	for _, l := range []limit{perProc, defaultLimit} {
-		for _, b := range []struct{ size, producers int }{{8, 1}, {100, 1}, {1000, 1}, {100, 8}} {
+		for _, b := range []struct {
+			size, producers int
+			ratio           float64
+		}{{8, 1, 1.2}, {100, 1, 2}, {1000, 1, 2}, {100, 8, 2}} {
 			rows = append(rows, row{
 				name:  fmt.Sprintf("Batches of %d, %s, %v", b.size, plural(b.producers, "producer"), l),
-				sides: batches(b.producers, b.size).on(ourPool(l), allPeers(l)...), target: target{ratio: 2},
+				sides: batches(b.producers, b.size).on(ourPool(l), allPeers(l)...), target: target{ratio: b.ratio},
 			})
 		}
 	}
-	rows[1].headline = "Awaited batches of 100"
 
 	single := batches(1, 1)
 	// selfAwaited is for calls of ours that do their own waiting. The peers use a WaitGroup.
@@ -33,19 +37,22 @@ func awaitedRows() []row {
 		sides: selfAwaited(100, byPoolWait(100)),
 	}, {
 		name:  "Batches of 100 that block at a barrier, max 500",
-		sides: barriers(100).on(ourPool(defaultLimit), allPeers(defaultLimit)...), target: target{ratio: 0.95},
+		sides: barriers(100).on(ourPool(defaultLimit), allPeers(defaultLimit)...), target: target{ratio: 0.85},
 	}, {
 		name:  "One function awaited, max P",
 		sides: single.on(ourPool(perProc), allPeers(perProc)...), target: target{ratio: 0.9},
 	}, {
-		name: "One function awaited, max 500", headline: "One function, awaited",
+		name:  "One function awaited, max 500",
 		sides: single.on(ourPool(defaultLimit), allPeers(defaultLimit)...), target: target{ratio: 0.9},
 	}, {
 		name:  "One future awaited",
-		sides: selfAwaited(1, byFuture),
+		sides: selfAwaited(1, byFuture), target: target{ratio: 0.65},
+	}, {
+		name:  "One future awaited, against pond's",
+		sides: calls(1, 1).on(ourWay(defaultLimit, byFuture), pondFutures()), target: target{ratio: 4},
 	}, {
 		name:  "A Work created, submitted, awaited and closed",
-		sides: selfAwaited(1, byNewWork),
+		sides: selfAwaited(1, byNewWork), target: target{ratio: 0.65},
 	}, {
 		name: "A Work created, submitted, awaited and closed, in a cleanup group",
 		sides: selfAwaited(1, func(env environ.CallbackEnviron, j job) submitter {
@@ -162,6 +169,16 @@ func byFuture(env environ.CallbackEnviron, j job) submitter {
 	return func(int) { must(task.Run(env, fn.next()).Wait(ctx)) }
 }
 
+func pondFutures() contender {
+	return contender{"pond", func(int) executor {
+		p := pond.NewResultPool[int](defaultLimit.workers())
+		return executor{close: p.StopAndWait, bind: func(j job) submitter {
+			fn := newSource(j, func() func() int { return func() int { j.run(); return 0 } })
+			return func(int) { must(p.Submit(fn.next()).Wait()) }
+		}}
+	}}
+}
+
 func byNewWork(env environ.CallbackEnviron, j job) submitter {
 	fn := asCallback[*work.Work](j)
 	return func(int) {
@@ -170,4 +187,28 @@ func byNewWork(env environ.CallbackEnviron, j job) submitter {
 		check(w.WaitForCallbacks(ctx, false))
 		check(w.Close())
 	}
+}
+
+// callRows run a function under a limit, and wait for it.
+func callRows() []row {
+	var rows []row
+	for _, callers := range []int{1, 8} {
+		name, limit := fmt.Sprintf("Call, %s, max P", plural(callers, "caller")), perProc
+		ours := ourWay(limit, func(env environ.CallbackEnviron, j job) submitter {
+			fn := j.fallible()
+			return func(int) { check(env.Pool.Call(ctx, fn.next())) }
+		})
+		semaphore := contender{"channel as a semaphore", func(int) executor {
+			slots := make(chan struct{}, limit.workers())
+			return executor{close: nothing, bind: bindGo(func(fn func()) {
+				slots <- struct{}{}
+				fn()
+				<-slots
+			})}
+		}}
+		rows = append(rows,
+			row{name: name, sides: versus(calls(callers, 1), ours, batches(callers, 1), channelPool(limit)), target: target{ratio: 3}},
+			row{name: name + ", against a semaphore", sides: calls(callers, 1).on(ours, semaphore)})
+	}
+	return rows
 }

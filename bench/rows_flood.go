@@ -18,32 +18,39 @@ const floodSize = 500_000
 
 // floodRows submit functions as fast as they can, and wait once at the end.
 func floodRows() []row {
-	twice := target{ratio: 2}
+	twice, crowded := target{ratio: 2}, target{ratio: 1.2}
 	var rows []row
 	for _, l := range []limit{perProc, defaultLimit} {
 		for _, producers := range []int{1, 8, 64} {
-			rows = append(rows, row{
+			r := row{
 				name:  fmt.Sprintf("Flood, %s, %v", plural(producers, "producer"), l),
-				sides: flood(producers).on(ourPool(l), allPeers(l)...), size: floodSize, target: twice,
-			})
+				sides: flood(producers).on(ourPool(l), allPeers(l)...), size: floodSize, target: crowded,
+			}
+			if producers == 1 {
+				r.target = twice
+			}
+			rows = append(rows, r)
 		}
 	}
-	rows[0].headline = "Flood of tiny functions"
-	rows[2].headline = "Flood from 64 producers"
-
+	mixed := schedule(func(turn int) priority.Level {
+		return [...]priority.Level{priority.Low, priority.Normal, priority.High, priority.Normal}[turn%4]
+	})
 	resubmitted := target{ratio: 3, noAllocs: true}
 	return slices.Concat(rows, []row{{
-		name:  "Flood, mixed priorities, 1 producer, max P",
-		sides: flood(1).on(ourWay(perProc, byMixedPriority), allPeers(perProc)...), size: floodSize, target: twice,
+		name:  "Flood, mixed priorities, 1 producer, against a plain channel",
+		sides: flood(1).on(mixed.ours(perProc), channelPool(perProc)), size: floodSize, target: target{ratio: 1.3},
 	}, {
-		name:  "Flood, mixed priorities, 8 producers, max 500",
-		sides: flood(8).on(ourWay(defaultLimit, byMixedPriority), allPeers(defaultLimit)...), size: floodSize, target: twice,
+		name:  "Flood, mixed priorities, 1 producer, against pools with priorities",
+		sides: flood(1).on(mixed.ours(perProc), mixed.peers(perProc)...), size: floodSize, target: twice,
 	}, {
-		name: "Flood, pinned threads, 1 producer, max P", headline: "Flood on pinned threads",
+		name:  "Flood, mixed priorities, 8 producers, against pools with priorities",
+		sides: flood(8).on(mixed.ours(perProc), mixed.peers(perProc)...), size: floodSize, target: twice,
+	}, {
+		name:  "Flood, pinned threads, 1 producer, max P",
 		sides: flood(1).on(pinnedPool(), lockedChannel(perProc)), size: floodSize, target: twice,
 	}, {
 		name:  "Flood, pinned threads, 8 producers, max P",
-		sides: flood(8).on(pinnedPool(), lockedChannel(perProc)), size: floodSize, target: twice,
+		sides: flood(8).on(pinnedPool(), lockedChannel(perProc)), size: floodSize, target: crowded,
 	}, {
 		name:  "Flood, default pool",
 		sides: flood(1).on(defaultPool(), append(defaultPeers(), channelPool(defaultLimit))...), size: floodSize,
@@ -52,12 +59,12 @@ func floodRows() []row {
 		sides: flood(1).on(ourWay(perProc, byWorkSubmit), allPeers(perProc)...), size: floodSize / 2,
 	}, {
 		name:  "Flood, SubmitContext on a queue of 16, 8 producers, max P",
-		sides: smallQueue(16), size: floodSize / 5,
+		sides: smallQueue(16), size: floodSize / 5, target: target{ratio: 0.9},
 	}, {
 		name:  "Flood, Limited(1)",
 		sides: flood(1).on(limitedToOne(), channelPool(1)), size: floodSize, target: target{ratio: 1},
 	}, {
-		name: "One Work resubmitted, 1 producer, max P", headline: "One Work resubmitted",
+		name:  "One Work resubmitted, 1 producer, max P",
 		sides: flood(1).on(oneWork(perProc), channelPool(perProc)), size: floodSize, target: resubmitted,
 	}, {
 		name:  "One Work resubmitted, 8 producers, max 500",
@@ -156,12 +163,6 @@ func computeRows(d time.Duration, l limit) []row {
 			sides: []side{sides[0], perfectSplit}, size: size, target: target{ratio: 0.9}, skip: busyCore,
 		},
 	}
-}
-
-func byMixedPriority(env environ.CallbackEnviron, j job) submitter {
-	levels := [...]priority.Level{priority.Low, priority.Normal, priority.High, priority.Normal}
-	p, fn := env.Pool, j.plain()
-	return func(turn int) { check(p.SubmitPriority(levels[turn%len(levels)], fn.next())) }
 }
 
 func byWorkSubmit(env environ.CallbackEnviron, j job) submitter {

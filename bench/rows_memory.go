@@ -17,7 +17,7 @@ func memoryRows() []row {
 	}, {
 		name:  "Memory for an armed timer",
 		sides: timerSides(timerMemory),
-		size:  population, unit: byteCount, target: target{atMost: 256}, skip: allocating,
+		size:  population, unit: byteCount, target: target{atMost: 256}, skip: reusing,
 	}, {
 		name: "Memory for a Limited(1) pool, among 100,000",
 		sides: []side{
@@ -25,7 +25,7 @@ func memoryRows() []row {
 			{name: "pond subpool", run: subpoolMemory},
 			{name: "goroutine + channel", run: goroutineMemory},
 		},
-		size: population, unit: byteCount, target: target{atMost: 1023}, skip: allocating,
+		size: population, unit: byteCount, target: target{atMost: 1023}, skip: reusing,
 	}, {
 		name:  "Peak memory, flood of 200,000, 8 producers, max 500",
 		sides: peakMemory(flood(8).on(ourPool(defaultLimit), queueingPeers(defaultLimit)...)),
@@ -37,7 +37,7 @@ func memoryRows() []row {
 	}, {
 		name:  "Peak memory, fork-join, max 500",
 		sides: peakMemory(forkJoinSides(defaultLimit)),
-		size:  treeSize, unit: byteCount, skip: allocating,
+		size:  treeSize, unit: byteCount, skip: reusing,
 	}}
 }
 

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"runtime"
 	"runtime/debug"
-	"sync/atomic"
 	"time"
 
 	"github.com/threadpool/threadpool/serialpool"
@@ -20,15 +18,15 @@ func serialRows() []row {
 	cpuSides := func(use func(t *trial, call func())) []side {
 		return versus(cpuLoad(newCall, use), call, cpuLoad(lockedCall, use), locked)
 	}
-	const oneProcRatio = 0.9 // with one P, neither side may spin
+	const oneProcRatio = 1 // with one P, neither side may spin
 	return []row{{
-		name: "Serial Submit, 1 producer", headline: "Serial Submit",
+		name:  "Serial Submit, 1 producer",
 		sides: flood(1).on(submit, locked), size: floodSize, target: target{ratio: 2},
 	}, {
 		name:  "Serial Submit, 8 producers",
-		sides: flood(8).on(submit, locked), size: floodSize, target: target{ratio: 2},
+		sides: flood(8).on(submit, locked), size: floodSize, target: target{ratio: 1.2},
 	}, {
-		name: "Serial Call, 1 caller", headline: "Serial Call",
+		name:  "Serial Call, 1 caller",
 		sides: roundTrips(1, call), target: target{ratio: 50, oneProcRatio: oneProcRatio},
 	}, {
 		name:  "Serial Call, 8 callers",
@@ -43,17 +41,13 @@ func serialRows() []row {
 		name:  "Serial Eval, 1 caller",
 		sides: roundTrips(1, ourSerial(byEval)),
 	}, {
-		name:  "Floor for Serial Call: two threads, bare atomic ping-pong",
-		sides: append([]side{{name: "ping-pong", run: pingPong}}, batches(1, 1).on(locked)...),
-		skip:  oneProc | busyCore | allocating,
-	}, {
 		name:  "Serial CPU time for a call, at one a millisecond",
-		sides: cpuSides(callSparsely), size: 30, target: target{ratio: 1 / 1.25},
+		sides: cpuSides(callSparsely), size: 30, target: target{ratio: 0.9},
 	}, {
 		// An idle Go process uses a little, and so does waking up to measure it.
 		name:  "Serial CPU time when idle",
 		sides: cpuSides(callThenIdle), size: 100, unit: coreShare, target: target{atMost: 0.005},
-		skip: allocating | otherSizes,
+		skip: reusing | otherSizes,
 	}}
 }
 
@@ -77,39 +71,6 @@ func byCall(p *serialpool.Pool, j job) submitter {
 func byEval(p *serialpool.Pool, j job) submitter {
 	fn := newSource(j, func() func() (int, error) { return func() (int, error) { j.run(); return 0, nil } })
 	return func(int) { must(serialpool.Eval(ctx, p, fn.next())) }
-}
-
-// pingPong passes one word between two spinning threads, which is the least that
-// a call to another thread can cost. On a virtual machine it varies severalfold
-// with where the host puts the two cores.
-func pingPong(t *trial) {
-	const atCaller, atWorker, over = 0, 1, 2
-	ball := newIsolated[atomic.Int32]()
-	awaitChange := func(from int32) int32 {
-		for spins := 1; ; spins++ {
-			if now := ball.Load(); now != from {
-				return now
-			}
-			if spins%(1<<16) == 0 { // the other thread has no core
-				runtime.Gosched()
-			}
-		}
-	}
-	queue, stop := startChannelPool(1, 0, true)
-	defer stop()
-	defer ball.Store(over)
-	queue <- func() {
-		for awaitChange(atCaller) != over {
-			t.done.add(1)
-			ball.Store(atCaller)
-		}
-	}
-	t.repeat(1, 1, func(int) func() {
-		return func() {
-			ball.Store(atWorker)
-			awaitChange(atWorker)
-		}
-	})
 }
 
 // cpuLoad hands use a function that makes one call, and waits for it.

@@ -16,36 +16,35 @@ import (
 const treeSize = 1 << 15
 
 // taskRows compare package task with goroutines and errgroup. A fork always
-// allocates its closure, and a loop never does, so neither has that condition.
+// allocates its closure, and a loop never does, so neither can reuse one.
 func taskRows() []row {
 	var rows []row
 	for _, l := range []limit{defaultLimit, perProc} {
 		sides := forkJoinSides(l)
 		rows = append(rows, row{
 			name:  fmt.Sprintf("Fork-join to tiny leaves, %v", l),
-			sides: sides, size: treeSize, target: target{ratio: 6}, skip: allocating,
+			sides: sides, size: treeSize, target: target{ratio: 6}, skip: reusing,
 		}, row{
 			name:  fmt.Sprintf("Fork-join to tiny leaves, %v: two cores against one", l),
 			sides: []side{sides[0], {name: "itself, P=1", run: sides[0].run, procs: 1}},
-			size:  treeSize, target: target{ratio: 1}, procs: 2, skip: allocating | busyCore,
+			size:  treeSize, target: target{ratio: 1}, procs: 2, skip: reusing | busyCore,
 		})
 	}
-	rows[0].headline = "Recursive fork-join"
 	return append(rows, []row{{
 		name: "Parallel sort, for each element",
 		sides: []side{
 			{name: ourName, run: sortOnPool},
 			{name: "goroutines", run: func(t *trial) { sorting(t, sortWithGoroutines) }},
 		},
-		size: 200_000, skip: allocating,
+		size: 200_000, skip: reusing,
 	}, {
 		name:  "For over cheap bodies",
-		sides: loopSides(0), size: 1_000_000, skip: allocating,
+		sides: loopSides(0), size: 1_000_000, skip: reusing,
 	}, {
 		name:  "For over uneven bodies, 0 to 20 µs",
-		sides: loopSides(20 * time.Microsecond), size: 1000, skip: allocating,
+		sides: loopSides(20 * time.Microsecond), size: 1000, skip: reusing,
 	}, {
-		name: "Group of 100, max P", headline: "Group, against errgroup",
+		name:  "Group of 100, max P",
 		sides: groupSides(), size: 100, target: target{ratio: 2},
 	}, {
 		name:  "Group of 10,000, max P",

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"sync/atomic"
-
 	"golang.org/x/sync/semaphore"
 
 	"github.com/threadpool/threadpool/work/throttle"
@@ -10,26 +8,23 @@ import (
 
 // throttleRows acquire a slot and release it at once.
 func throttleRows() []row {
-	sides := func(callers, slots int, first gate) []side {
+	sides := func(callers, slots int) []side {
 		return []side{
-			first.side(callers, slots),
+			gate{ourName, openThrottle}.side(callers, slots),
 			gate{"x/sync/semaphore", openWeighted}.side(callers, slots),
 			gate{"channel", openChannelGate}.side(callers, slots),
 		}
 	}
-	ours, wanted := gate{ourName, openThrottle}, target{ratio: 1.7}
+	wanted := target{ratio: 1.7}
 	return []row{{
-		name: "Throttle, alone", headline: "Throttle, uncontended",
-		sides: sides(1, 8, ours), target: wanted, skip: allocating,
+		name:  "Throttle, alone",
+		sides: sides(1, 8), target: wanted, skip: reusing,
 	}, {
 		name:  "Throttle, 64 goroutines for 8 slots",
-		sides: sides(64, 8, ours), target: wanted, skip: allocating,
+		sides: sides(64, 8), target: wanted, skip: reusing,
 	}, {
 		name:  "Throttle, 64 goroutines for 1 slot",
-		sides: sides(64, 1, ours), target: wanted, skip: allocating,
-	}, {
-		name:  "Floor for Throttle, alone: two bare atomics",
-		sides: sides(1, 8, gate{"two atomics", openBareAtomics}), skip: allocating,
+		sides: sides(64, 1), target: wanted, skip: reusing,
 	}}
 }
 
@@ -100,14 +95,4 @@ func openChannelGate(slots int) (step func(), tryAcquire func() bool) {
 			return false
 		}
 	}
-}
-
-func openBareAtomics(slots int) (step func(), tryAcquire func() bool) {
-	held := newIsolated[atomic.Int64]()
-	return func() {
-		for range passesPerStep {
-			held.Add(1)
-			held.Add(-1)
-		}
-	}, func() bool { return held.Add(1) <= int64(slots) }
 }

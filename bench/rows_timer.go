@@ -13,17 +13,17 @@ func timerRows() []row {
 	ours, peer := ourWay(perProc, byNewTimer), afterFuncToChannel()
 	rearmed := target{ratio: 1, noAllocs: true}
 	return []row{{
-		name: "Timer storm: create, arm and fire, 1 producer", headline: "Storm of timers",
+		name:  "Timer storm: create, arm and fire, 1 producer",
 		sides: flood(1).on(ours, peer), size: stormSize, target: target{ratio: 2},
 	}, {
 		name:  "Timer storm: create, arm and fire, 8 producers",
 		sides: flood(8).on(ours, peer), size: stormSize, target: target{ratio: 2},
 	}, {
 		name:  "Timer re-armed, one among 100,000",
-		sides: timerSides(rearming(1, false)), size: population, target: rearmed, skip: allocating,
+		sides: timerSides(rearming(1, false)), size: population, target: rearmed, skip: reusing,
 	}, {
 		name:  "Timer re-armed, each of 100,000 in turn, 8 goroutines",
-		sides: timerSides(rearming(8, true)), size: population, target: rearmed, skip: allocating,
+		sides: timerSides(rearming(8, true)), size: population, target: rearmed, skip: reusing,
 	}}
 }
 

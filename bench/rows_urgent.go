@@ -7,28 +7,22 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/priority"
 )
 
-// urgentRows measure how long an urgent function waits behind a backlog. The peers
-// have no priorities, and those without a queue cannot have a backlog.
+// urgentRows measure how long an urgent function waits behind a backlog.
 func urgentRows() []row {
-	ours := ourWay(perProc, func(env environ.CallbackEnviron, j job) submitter {
-		p, fn := env.Pool, j.plain()
-		return func(turn int) {
-			level := priority.Normal
-			if turn == urgentTurn {
-				level = priority.High
-			}
-			check(p.SubmitPriority(level, fn.next()))
+	urgent := schedule(func(turn int) priority.Level {
+		if turn == urgentTurn {
+			return priority.High
 		}
+		return priority.Low
 	})
 	var rows []row
 	for _, p := range []float64{50, 99} {
 		rows = append(rows, row{
 			name:  fmt.Sprintf("Urgent function behind a million, p%g delay", p),
-			sides: urgentDelay(p).on(ours, queueingPeers(perProc)...), size: 1_000_000,
+			sides: urgentDelay(p).on(urgent.ours(perProc), urgent.peers(perProc)...), size: 1_000_000,
 		})
 	}
 	return rows

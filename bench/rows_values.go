@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"runtime"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"github.com/panjf2000/ants/v2"
 	"github.com/sourcegraph/conc/stream"
 
-	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
 )
@@ -37,13 +35,13 @@ func valueRows() []row {
 		}
 	}
 	return []row{
-		{name: "Queue, empty bodies", headline: "Queue of values", sides: queues(1, 0), size: floodSize, target: target{ratio: 3, noAllocs: true}},
+		{name: "Queue, empty bodies", sides: queues(1, 0), size: floodSize, target: target{ratio: 3, noAllocs: true}},
 		{name: "Queue, empty bodies, by SubmitAll of 64", sides: queues(64, 0), size: floodSize, target: target{ratio: 5, noAllocs: true}},
 		{name: "Queue, bodies of 200 ns", sides: queues(1, 200*time.Nanosecond), size: floodSize / 4, target: target{ratio: 1.5, noAllocs: true}},
-		{name: "KeyedQueue, 100 keys", headline: "Order for each key", sides: keys(100), size: floodSize / 2, target: target{ratio: 2.5}},
+		{name: "KeyedQueue, 100 keys", sides: keys(100), size: floodSize / 2, target: target{ratio: 2.5}},
 		{name: "KeyedQueue, 100,000 keys", sides: keys(100_000), size: floodSize / 2, target: target{ratio: 2.5}},
 		{name: "Map, empty bodies, window 256", sides: maps(256, 0), size: floodSize / 10, target: target{ratio: 5}},
-		{name: "Map, bodies of 1 µs, window 256", headline: "Ordered map", sides: maps(256, time.Microsecond), size: floodSize / 20, target: target{ratio: 2}},
+		{name: "Map, bodies of 1 µs, window 256", sides: maps(256, time.Microsecond), size: floodSize / 20, target: target{ratio: 2}},
 		{name: "Map, bodies of 1 µs, window 16", sides: maps(16, time.Microsecond), size: floodSize / 20},
 		{
 			name:  "Memory for each of a million live keys, with its 8-byte value",
@@ -73,16 +71,6 @@ func pourValues(open valueSink, d time.Duration) func(*trial) {
 			t.awaitStragglers()
 		})
 	}
-}
-
-// warmAndMeasure runs a load of n operations, first at a small size.
-func (t *trial) warmAndMeasure(load func(n int)) {
-	expectAndRun := func(n int) {
-		t.expect(n)
-		load(n)
-	}
-	expectAndRun(t.size / warmUpDivisor)
-	t.measure(func() { expectAndRun(t.size) })
 }
 
 func ourQueue(batch int) valueSink {
@@ -263,29 +251,4 @@ func syncMapMemory(t *trial) {
 		}
 	})
 	runtime.KeepAlive(&m)
-}
-
-// callRows run a function under a limit, and wait for it.
-func callRows() []row {
-	var rows []row
-	for _, callers := range []int{1, 8} {
-		name, limit := fmt.Sprintf("Call, %s, max P", plural(callers, "caller")), perProc
-		ours := ourWay(limit, func(env environ.CallbackEnviron, j job) submitter {
-			fn := j.fallible()
-			return func(int) { check(env.Pool.Call(ctx, fn.next())) }
-		})
-		semaphore := contender{"channel as a semaphore", func(int) executor {
-			slots := make(chan struct{}, limit.workers())
-			return executor{close: nothing, bind: bindGo(func(fn func()) {
-				slots <- struct{}{}
-				fn()
-				<-slots
-			})}
-		}}
-		rows = append(rows,
-			row{name: name, sides: versus(calls(callers, 1), ours, batches(callers, 1), channelPool(limit)), target: target{ratio: 3}},
-			row{name: name + ", against a semaphore", sides: calls(callers, 1).on(ours, semaphore)})
-	}
-	rows[0].headline = "Call under a limit"
-	return rows
 }

@@ -15,11 +15,11 @@ func waitRows() []row {
 	return []row{{
 		name:  "Signal to callback and back, among 1,000 waits",
 		sides: []side{{name: ourName, run: signalWaits}, {name: "goroutines", run: signalGoroutines}},
-		size:  1000, skip: allocating,
+		size:  1000, target: target{ratio: 0.8}, skip: reusing,
 	}, {
 		name:  "Echo over loopback TCP, 32 connections",
 		sides: []side{{name: ourName, run: echoOnIO}, {name: "goroutines", run: echoOnGoroutines}},
-		size:  32, skip: allocating,
+		size:  32, target: target{ratio: 0.9}, skip: reusing,
 	}}
 }
 

@@ -19,9 +19,9 @@ type trial struct {
 	done      *tally       // operations that it carried out, and got right
 	abandoned atomic.Bool
 
-	figure float64
-	timed  bool
-	allocs float64 // for each operation, if timed
+	figure      float64
+	timed       bool
+	allocs, cpu float64 // for each operation, if timed
 
 	peak, roundTrip float64 // in a sizing row: the most callbacks at once, and a bystander's median
 }
@@ -64,17 +64,28 @@ func (t *trial) tinyJob() job {
 	return t.job(func() { done.add(1) })
 }
 
-// measure records the time and allocations of each operation that load expects.
+// measure records the time, processor time and allocations of each operation that load expects.
 func (t *trial) measure(load func()) {
 	if !t.profiling {
 		runtime.GC() // no side pays for another's garbage
 	}
 	expected, mallocs := t.expected.Load(), memStats().Mallocs
-	start := time.Now()
+	startCPU, start := cpuTime(), time.Now()
 	load()
-	elapsed := time.Since(start)
+	elapsed, cpu := time.Since(start), cpuTime()-startCPU
 	ops := float64(t.expected.Load() - expected)
+	t.cpu = float64(cpu) / ops
 	t.figure, t.allocs, t.timed = float64(elapsed)/ops, float64(memStats().Mallocs-mallocs)/ops, true
+}
+
+// warmAndMeasure runs a load of n operations, first at a small size.
+func (t *trial) warmAndMeasure(load func(n int)) {
+	expectAndRun := func(n int) {
+		t.expect(n)
+		load(n)
+	}
+	expectAndRun(t.size / warmUpDivisor)
+	t.measure(func() { expectAndRun(t.size) })
 }
 
 // repeat measures goroutines that each take steps of opsPerStep operations until

@@ -16,7 +16,7 @@ type tagged struct {
 
 // canMatch is false for a tag that cannot be compared, or is not equal to itself.
 func canMatch(tag any) bool {
-	return tag == nil || reflect.ValueOf(tag).Comparable() && tag == tag //nolint:gocritic,staticcheck // false for a NaN
+	return tag == nil || reflect.ValueOf(tag).Comparable() && tag == tag //nolint:gocritic // false for a NaN
 }
 
 func (t tags) add(o *operation) {

@@ -75,7 +75,7 @@ func (k *Keyed[K, T]) stripeOfNew(key K) (s *stripe[K, T], err error) {
 			err = errs.Invalid("the key %v cannot be hashed", key)
 		}
 	}()
-	if key != key { //nolint:gocritic,staticcheck // true of a NaN
+	if key != key { //nolint:gocritic // true of a NaN
 		return nil, errs.Invalid("the key %v is not equal to itself", key)
 	}
 	return k.stripe(key), nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/threadpool/threadpool/environ"
@@ -92,4 +93,17 @@ func ExampleGroup() {
 	}
 	fmt.Println(g.Wait())
 	// Output: strconv.Atoi: parsing "x": invalid syntax
+}
+
+func ExampleMap() {
+	ctx, env, lines := context.Background(), environ.CallbackEnviron{}, strings.FieldsSeq("1 2 x 4")
+	parse := func(_ context.Context, line string) (int, error) { return strconv.Atoi(line) }
+
+	for n, err := range task.Map(ctx, env, lines, 64, parse) {
+		fmt.Println(n, err)
+	}
+	// Output:
+	// 1 <nil>
+	// 2 <nil>
+	// 0 strconv.Atoi: parsing "x": invalid syntax
 }

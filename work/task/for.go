@@ -73,7 +73,9 @@ const (
 func (l *loop) Run(f *sched.Frame) {
 	l.spare.Store(false)
 	var length pace.RunLength
-	r, bodies, ok := new(run), 0, false
+	var bodies int
+	var ok bool
+	r := new(run)
 	for runs := 1; l.indices.take(r, length.Next(runq.Now(), bodies, maxRun)); runs++ {
 		if runs == 1 && l.indices.left() {
 			l.queueSpare()

@@ -27,7 +27,7 @@ func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Fu
 // Attach is [Spawn] for a child that its parent outlasts: AttachedToParent. The parent's worker
 // is free when the parent returns, but its future, and every wait for it, ends only when the child
 // has. The child's handled panic or Goexit is the error of a parent that has none of its own.
-// Nothing cancels an attached child. A nil fn panics.
+// Only pool.Terminate cancels an attached child. A nil fn panics.
 func Attach(parent *work.Instance, fn func(*work.Instance)) {
 	frame := (*sched.Instance)(parent).Frame("task.Attach")
 	if fn == nil {

@@ -16,7 +16,8 @@ import (
 //
 // It is a callback like any other for priorities, limits, closing, [ErrDeadlock] and [Stats]. From a callback of
 // this pool, or of one of its limited pools, it runs at once. From one of a pool that shares its workers, it needs
-// only a place under the limits that the caller is not under already.
+// only a place under the limits that the caller is not under already; and if one of those others is reached, it does
+// not wait for callbacks that are queued ahead of it.
 //
 // If ctx ends first, fn never starts and Call returns ctx's error; once fn has started, Call waits for it regardless.
 // It gives [ErrQueueFull] at the queue limit, and [ErrCanceled] if fn is discarded from the queue.

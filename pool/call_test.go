@@ -241,3 +241,18 @@ func TestCallRefusesBadArguments(t *testing.T) {
 	wantInvalid(t, p.CallPriority(t.Context(), 7, succeed), "CallPriority 7")
 	wantInvalid(t, new(pool.Pool).Call(t.Context(), succeed), "Call zero")
 }
+
+func TestACallFromAParentOvertakesNothingThatAnotherWorkerCanStart(t *testing.T) {
+	each(t, ownerKinds, 8, func(t *testing.T, p *pool.Pool) {
+		child := limit(t, p, 1)
+		for range 100 {
+			var events testkit.Log
+			testkit.OK(t, inside(t, p, func() error {
+				submit(t, child, 1, events.Func("function"))
+				return child.Call(t.Context(), func() error { events.Add("call"); return nil })
+			}))
+			drain(t, p)
+			events.Want(t, "function", "call")
+		}
+	})
+}

@@ -3,9 +3,12 @@ package work_test
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"math"
 	"net"
+	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -245,5 +248,78 @@ func TestStalledOperationsHoldUpNoOtherHandles(t *testing.T) {
 		synctest.Wait()
 		equal(t, "in progress", disk.busy.Load(), 3200)
 		time.Sleep(time.Second)
+	})
+}
+
+// handshaker is like a tls.Conn: a write needs a read of the handshake, which a deadline breaks for good.
+type handshaker struct {
+	net.Conn
+	once sync.Once
+	err  error
+}
+
+func (h *handshaker) HandshakeContext(context.Context) error {
+	h.once.Do(func() { _, h.err = h.Conn.Read(make([]byte, 1)) })
+	return h.err
+}
+
+func (h *handshaker) Write(buf []byte) (int, error) {
+	if err := h.HandshakeContext(context.Background()); err != nil {
+		return 0, err
+	}
+	return h.Conn.Write(buf)
+}
+
+func (*handshaker) Read([]byte) (int, error) { time.Sleep(2 * time.Second); return 0, io.EOF }
+
+func TestClosingSparesTheHandshakeThatAWriteNeeds(t *testing.T) {
+	eachShutdown(t, func(t *testing.T, env settings, shutDown func(context.Context) error) {
+		near, far := net.Pipe()
+		closeLater(t, near, far)
+		p := newPort(&handshaker{Conn: near}, env)
+		testkit.OK(t, p.Write([]byte("data"), nil))
+		p.read(t, 1, nil)
+		synctest.Wait()
+		closed := begin(func() error { return shutDown(t.Context()) })
+		send(t, far, "!")
+		receive(t, far, "data")
+		testkit.OK(t, errors.Join(<-closed, p.Flush(t.Context()), p.WaitForCallbacks(t.Context(), false)))
+	})
+}
+
+func TestACancellingCloseAwaitsABufferThatADrainAbandoned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := grouped(onPool(t, 1))
+		r, w := io.Pipe()
+		testkit.OK(t, newPort(w, env).Write([]byte("x"), nil))
+		testkit.Is(t, env.CleanupGroup.Close(), pool.ErrCanceled)
+		time.AfterFunc(time.Hour, func() { receive(t, r, "x") })
+		wantTakes(t, time.Hour, nil, func() error { return env.CleanupGroup.CloseMembers(t.Context(), true) })
+	})
+}
+
+type exiting struct{}
+
+func (exiting) Write([]byte) (int, error) { runtime.Goexit(); return 0, nil }
+
+func TestAGoexitInTheHandleIsThatOperationsError(t *testing.T) {
+	p := newPort(exiting{}, onPool(t, 1))
+	for tag := range 2 {
+		testkit.OK(t, p.Write(nil, tag))
+	}
+	p.want(t, 0, "", pool.ErrGoexit)
+	p.want(t, 1, "", pool.ErrGoexit)
+}
+
+func TestCancelFindsATagAmongManyOperationsAndThenAmongFew(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := memoryPort(t, onPool(t, 1))
+		for tag := range 200 {
+			p.read(t, 1, tag)
+		}
+		for tag := 199; tag >= 0; tag-- {
+			equal(t, "matched", [2]bool{p.Cancel(tag), p.Cancel(tag + 1)}, [2]bool{true, false})
+			p.want(t, tag, "", pool.ErrCanceled)
+		}
 	})
 }

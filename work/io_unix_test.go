@@ -3,6 +3,7 @@
 package work_test
 
 import (
+	"errors"
 	"os"
 	"runtime/pprof"
 	"testing"
@@ -55,4 +56,15 @@ func TestReadsOnBlockingPipesHoldNoThread(t *testing.T) {
 		t.Errorf("%d more threads for %d reads", more, pipes)
 	}
 	testkit.OK(t, env.Pool.Close())
+}
+
+func TestAReadOnABlockingPipeCompletesOnceBothEndsAreClosed(t *testing.T) {
+	r, w := blockingPipe(t)
+	p := newPort(r, onPool(t, 1))
+	p.read(t, 1, 1)
+	p.read(t, 1, 2)
+	send(t, w, "x")
+	p.want(t, 1, "x", nil)
+	testkit.OK(t, errors.Join(r.Close(), w.Close()))
+	equal(t, "it failed", (<-p.done).Err != nil, true)
 }

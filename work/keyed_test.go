@@ -236,3 +236,43 @@ func TestKeysCostLittleWhileTheyLiveAndNothingAfterwards(t *testing.T) {
 	})
 	runtime.KeepAlive(q)
 }
+
+func TestACancellingCloseStartsNoPausedValue(t *testing.T) {
+	for name, cancel := range cancels {
+		inBubble(t, name, func(t *testing.T) {
+			const keys = 2000
+			env := grouped(onPool(t, 4))
+			q := logged(env, new(testkit.Log), retrying(t))
+			for key := range keys {
+				submitTo(t, q, fmt.Sprint(key), 0)
+			}
+			synctest.Wait()
+			testkit.OK(t, cancel(t.Context(), q, env))
+			wantCounts(t, env.Pool, keys, keys)
+		})
+	}
+}
+
+func TestRetriesAndAttachedChildrenCountTowardsADeadlockOverRoom(t *testing.T) {
+	for keys, want := range map[int]error{1: nil, 2: pool.ErrDeadlock} {
+		synctest.Test(t, func(t *testing.T) {
+			outcomes := make(chan error, 2*keys)
+			env := onPool(t, 8)
+			q := logged(env, new(testkit.Log), func(q *keyedQueue, in *work.Instance, key string, v int) {
+				if v == 0 {
+					time.Sleep(time.Second)
+					testkit.Is(t, q.Retry(in, 1, 0), nil)
+					for range 2 {
+						task.Attach(in, func(*work.Instance) { outcomes <- q.SubmitContext(context.Background(), "other", 1) })
+					}
+				} else if key == "slow" {
+					time.Sleep(time.Hour)
+				}
+			}, work.WithCapacity(3))
+			submitTo(t, q, "a", 0)
+			submitTo(t, q, "slow", 2-keys)
+			testkit.Is(t, <-outcomes, want)
+			testkit.OK(t, q.WaitForCallbacks(t.Context(), false))
+		})
+	}
+}

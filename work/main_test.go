@@ -83,6 +83,15 @@ var closers = map[string]func(object, settings) error{
 	"group":  func(_ object, env settings) error { return env.CleanupGroup.Close() },
 }
 
+// cancels are the ways to discard an object's callbacks and wait for the rest.
+var cancels = map[string]func(context.Context, object, settings) error{
+	"wait": func(ctx context.Context, o object, _ settings) error { return o.WaitForCallbacks(ctx, true) },
+	"group": func(ctx context.Context, _ object, env settings) error {
+		return env.CleanupGroup.CloseMembers(ctx, true)
+	},
+	"Terminate": func(ctx context.Context, _ object, env settings) error { return env.Pool.Terminate(ctx) },
+}
+
 func grouped(env settings) settings {
 	env.CleanupGroup = new(environ.CleanupGroup)
 	return env

@@ -1,6 +1,7 @@
 package work
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type Op[T any] struct {
 	discard func(T)
 
 	mu      xsync.Mutex
-	running list.List[context.CancelCauseFunc]
+	running list.List[context.CancelFunc]
 	closing scope.Listener // of the pool, while any is running
 	release func()         // ends the hold on a closing pool; may be nil
 
@@ -40,8 +41,8 @@ type result[T any] struct {
 // NewOp returns an Op, and starts nothing: CreateThreadpoolIo.
 //
 // Each successful result reaches exactly one of cb and discard, which may be nil. It is for closing what a cancelled
-// callback would have owned, such as an accepted connection. It needs no worker: the goroutine that cancels the
-// callback, or that made the result, calls it. It must not wait for the Op. A panic in it is as a callback's.
+// callback would have owned, such as an accepted connection. It needs no worker. Waits and closes
+// cover it, so it must make none. A panic in it is as a callback's.
 func NewOp[T any](cb func(*Instance, *Op[T], T, error), discard func(T), env environ.CallbackEnviron) (*Op[T], error) {
 	if cb == nil {
 		return nil, errs.In("work.NewOp", errs.ErrNilCallback)
@@ -79,31 +80,25 @@ func (o *Op[T]) Start(ctx context.Context, fn func(context.Context) (T, error)) 
 		o.letGoIfIdle()
 		return errs.In("Op.Start", err)
 	}
-	n := new(list.Node[context.CancelCauseFunc])
-	ctx, n.Value = context.WithCancelCause(ctx)
+	n := new(list.Node[context.CancelFunc])
+	own, cancel := context.WithCancel(ctx)
+	n.Value = cancel
 	o.running.PushBack(n)
-	xsync.Go(func() { o.run(ctx, n, fn) })
+	xsync.Go(func() { o.run(ctx, own, n, fn) })
 	return nil
 }
 
-// errAborted is the cause of an abort. A parent context's could be ErrCanceled itself.
-var errAborted = fmt.Errorf("%w", errs.ErrCanceled)
-
-func (o *Op[T]) run(ctx context.Context, n *list.Node[context.CancelCauseFunc], fn func(context.Context) (T, error)) {
+func (o *Op[T]) run(parent, ctx context.Context, n *list.Node[context.CancelFunc], fn func(context.Context) (T, error)) {
 	r := result[T]{err: errs.ErrGoexit}
 	defer o.finish(n)
 	defer func() {
-		if n.Value(nil); !o.object.Deliver(r) && r.err == nil {
+		if n.Value(); !o.object.Deliver(r) && r.err == nil {
 			o.giveUp(r.value)
 		}
 	}()
 	defer o.object.Pool().Recover(&r.err)
 	r.value, r.err = fn(ctx)
-	ended := ctx.Err()
-	if r.err != nil && ended != nil && context.Cause(ctx) == errAborted { //nolint:errorlint // never wrapped
-		ended = errs.ErrCanceled
-	}
-	if r.err != nil && ended != nil && !errors.Is(r.err, ended) {
+	if ended := cmp.Or(parent.Err(), errs.ErrCanceled); r.err != nil && ctx.Err() != nil && !errors.Is(r.err, ended) {
 		r.err = fmt.Errorf("%w: %w", ended, r.err)
 	}
 }
@@ -115,7 +110,7 @@ func (o *Op[T]) giveUp(value T) {
 	}
 }
 
-func (o *Op[T]) finish(n *list.Node[context.CancelCauseFunc]) {
+func (o *Op[T]) finish(n *list.Node[context.CancelFunc]) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.running.Remove(n)
@@ -182,7 +177,7 @@ func (o *opBody[T]) AbortAll() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for n := o.running.Front(); n != nil; n = n.Next() {
-		n.Value(errAborted)
+		n.Value()
 	}
 }
 
@@ -203,8 +198,22 @@ func (o *opBody[T]) Tidy() {
 	dropped := o.dropped
 	o.dropped = nil
 	o.droppedMu.Unlock()
-	for _, value := range dropped {
-		(*Op[T])(o).giveUp(value)
-		o.object.Repay()
+	if len(dropped) > 0 {
+		(*Op[T])(o).giveUpAll(dropped, o.object.HoldOpen())
 	}
+}
+
+// giveUpAll has a goroutine for each value in turn, so that neither a slow discard nor its Goexit disturbs the rest of
+// a cancelling call.
+func (o *Op[T]) giveUpAll(values []T, done func()) {
+	if len(values) == 0 {
+		done()
+		return
+	}
+	xsync.Go(func() {
+		defer o.giveUpAll(values[1:], done)
+		defer o.object.Settle()
+		defer o.object.Repay()
+		o.giveUp(values[0])
+	})
 }

@@ -82,13 +82,7 @@ func TestEveryCloseAbortsAnOpAndDeliversItsResult(t *testing.T) {
 }
 
 func TestEveryCancelDiscardsAnOpsSuccessesWithoutAWorker(t *testing.T) {
-	for name, cancel := range map[string]func(context.Context, object, settings) error{
-		"wait": func(ctx context.Context, o object, _ settings) error { return o.WaitForCallbacks(ctx, true) },
-		"group": func(ctx context.Context, _ object, env settings) error {
-			return env.CleanupGroup.CloseMembers(ctx, true)
-		},
-		"Terminate": func(ctx context.Context, _ object, env settings) error { return env.Pool.Terminate(ctx) },
-	} {
+	for name, cancel := range cancels {
 		inBubble(t, name, func(t *testing.T) {
 			var log testkit.Log
 			parent := onPool(t, 1).Pool
@@ -135,4 +129,26 @@ func TestAnOpsPanicReachesTheHandlerAndThenTheCallback(t *testing.T) {
 	equal(t, "the handler's error", <-handled, err)
 	testkit.OK(t, o.Start(t.Context(), func(context.Context) (int, error) { runtime.Goexit(); return 0, nil }))
 	testkit.Is(t, <-failures, pool.ErrGoexit)
+}
+
+func TestACancelLosesNoResultToASlowDiscardOrItsGoexit(t *testing.T) {
+	for name, cancel := range cancels {
+		inBubble(t, name, func(t *testing.T) {
+			var discarded atomic.Int32
+			env := grouped(onPool(t, 1))
+			time.AfterFunc(time.Second, testkit.Hold(t, env.Pool))
+			o := made(work.NewOp(func(*work.Instance, *work.Op[int], int, error) { t.Error("a callback ran") }, func(int) {
+				time.Sleep(time.Minute)
+				discarded.Add(1)
+				runtime.Goexit()
+			}, env))
+			for range 3 {
+				testkit.OK(t, o.Start(t.Context(), giving(0)))
+			}
+			synctest.Wait()
+			testkit.OK(t, o.Close())
+			testkit.OK(t, cancel(t.Context(), o, env))
+			equal(t, "discarded", discarded.Load(), 3)
+		})
+	}
 }

@@ -197,3 +197,14 @@ func TestAQueueAllocatesNothingForEachValueAndKeepsNone(t *testing.T) {
 	wantCollected()
 	runtime.KeepAlive(q)
 }
+
+func TestCancelledValuesAreCollectedBesideOneThatIsRunning(t *testing.T) {
+	env, started, over := onPool(t, 1), make(chan struct{}), make(chan struct{})
+	defer close(over)
+	q := made(work.NewQueue(func(*work.Instance, func()) { close(started); <-over }, env))
+	fn, wantCollected := testkit.Tracked(t)
+	testkit.OK(t, q.SubmitAll([]func(){nil, fn}))
+	<-started
+	equal(t, "discarded", made(env.Pool.CancelPending()), 1)
+	wantCollected()
+}

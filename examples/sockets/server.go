@@ -90,7 +90,7 @@ func (s *server) serveUDP(socket net.PacketConn) error {
 	}, nil)
 }
 
-// shutDown closes every connection. Replies that are being written have until ctx ends.
+// shutDown closes every connection. TCP replies that are being written have until ctx ends.
 func (s *server) shutDown(ctx context.Context) error {
 	err := s.group.Shutdown(ctx)
 	return errors.Join(err, s.group.CloseMembers(context.WithoutCancel(ctx), true))

@@ -1,7 +1,6 @@
 package await
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,18 +23,17 @@ import (
 
 // vertex is a blocked wait, a full pool or a Divided target in the graph of one search.
 type vertex struct {
-	epoch uint64       // of the last search that reached it
-	wait  *blockedWait // nil for a pool
-	pool  *sched.Pool  // nil for a wait
-	whole int          // of a Divided target, and otherwise 0
-	edges []edge       // what a wait needs; or the waits of the workers that hold a pool's permits
-	stuck bool
-	via   *vertex // the one before it on a shortest path
+	epoch   uint64       // of the last search that reached it
+	wait    *blockedWait // nil for a pool
+	pool    *sched.Pool  // nil for a wait
+	divided Divided      // or nil
+	edges   []edge       // what a wait needs; or the waits of the workers that hold a pool's permits
+	stuck   bool
+	via     *vertex // the one before it on a shortest path
 }
 
 type edge struct {
 	to       *vertex
-	share    int  // of a pool's permits, or of a Divided target
 	all      bool // every permit that is held must be a stuck worker's, even beyond the maximum
 	joinable bool // the waiter holds that permit, and could run the callback itself
 }
@@ -148,10 +146,10 @@ func (s *search) reachPool(p *sched.Pool) *vertex {
 
 // expand finds a vertex's edges.
 func (s *search) expand(v *vertex) {
-	if v.pool != nil && v.whole == 0 {
+	if v.pool != nil && v.divided == nil {
 		for b := range eachBlocked {
 			if slices.Contains(b.holds, v.pool) {
-				v.edges = append(v.edges, edge{to: s.reach(b), share: 1})
+				v.edges = append(v.edges, edge{to: s.reach(b)})
 			}
 		}
 	} else if v.wait != nil && v.stuck {
@@ -180,16 +178,13 @@ func (s *search) expandTarget(v *vertex, t Target, on *sched.Pool) {
 		return
 	}
 	if divided, ok := t.(Divided); ok {
-		parts := &vertex{pool: on, whole: divided.Whole(), stuck: true}
+		parts := &vertex{pool: on, divided: divided, stuck: true}
 		s.vertices, v.edges = append(s.vertices, parts), append(v.edges, edge{to: parts})
 		v = parts
 	}
 	for other := range eachBlocked {
-		if other.worker.Of(on) == nil {
-			continue
-		}
-		if share, _ := shareOf(t, other.worker); share > 0 {
-			v.edges = append(v.edges, edge{to: s.reach(other), share: share})
+		if other.worker.Of(on) != nil && covers(t, other.worker) {
+			v.edges = append(v.edges, edge{to: s.reach(other)})
 		}
 	}
 }
@@ -208,8 +203,17 @@ func (s *search) strikeOut(start *vertex) bool {
 }
 
 func (v *vertex) isStuck() bool {
+	if v.divided != nil {
+		held := shares{}
+		for _, e := range v.edges {
+			if e.to.stuck {
+				held.add(v.divided, e.to.wait.worker)
+			}
+		}
+		return held.sum() >= v.divided.Whole()
+	}
 	if v.pool != nil {
-		return v.stuckHolders() >= cmp.Or(v.whole, most(v.pool))
+		return v.stuckHolders() >= most(v.pool)
 	}
 	return slices.ContainsFunc(v.edges, edge.isStuck)
 }
@@ -217,7 +221,7 @@ func (v *vertex) isStuck() bool {
 func (v *vertex) stuckHolders() (n int) {
 	for _, e := range v.edges {
 		if e.to.stuck {
-			n += e.share
+			n++
 		}
 	}
 	return n
@@ -310,7 +314,7 @@ func describeCycle(cycle []*vertex) string {
 			if cycle[(i+1)%len(cycle)].pool == nil {
 				text.WriteString(", which waits for:")
 			}
-		case v.whole > 0:
+		case v.divided != nil:
 			fmt.Fprintf(&text, ", which needs one of %d callbacks to end. All are stuck, among them:", len(v.edges))
 		case len(v.edges) == 1:
 			fmt.Fprintf(&text, ", which needs the only worker of %s:", sched.Describe(v.pool))

@@ -17,8 +17,8 @@ type RoomWait struct {
 	Room  *room.Room
 	Open  *scope.Scope // its end gives ErrClosed
 
-	// Share, if not nil, says how many of the room's Size units cannot be freed before f's callback has ended.
-	Share func(f *sched.Frame) int
+	// Share may be nil. It is that of a Divided target, whose parts are the room's Size units.
+	Share func(f *sched.Frame) (sched.Owner, int)
 	Size  int
 
 	// Helper may be nil. The wait ends without a unit once Over reports true, and Interrupt makes it ask.
@@ -34,14 +34,17 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	w.closing.Value = w.Signal.Notify
 	r.Room.Enqueue(&w.Waiter, r.Queue.Rank())
 	defer func() { // a helper's Goexit comes this way too
-		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.Waiter) {
+		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.Waiter) && w.Granted() {
 			r.Room.Free(1)
 		}
 	}()
 	r.Open.Add(&w.closing)
 	wait := Wait{
 		Call: r.Call, Pool: sched.PoolOf(r.Queue), Target: w, Signal: &w.Signal,
-		Helper: r.Helper, Interrupt: r.Interrupt, Remedy: r.Remedy,
+		Interrupt: r.Interrupt, Remedy: r.Remedy,
+	}
+	if r.Helper != nil {
+		wait.Helper = &roomHelper{*r, w}
 	}
 	switch err := wait.Run(ctx); {
 	case w.Granted():
@@ -53,22 +56,44 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	}
 }
 
+// roomHelper leaves the line while it helps, or what it runs could wait for a unit that it had been granted.
+type roomHelper struct {
+	RoomWait
+	waiter *roomWaiter
+}
+
+func (h *roomHelper) Help(w *sched.Worker) bool {
+	if !w.CouldRun(sched.PoolOf(h.Queue)) || !h.Room.Withdraw(&h.waiter.Waiter) {
+		return false
+	}
+	helped := h.Helper.Help(w)
+	h.Room.Enqueue(&h.waiter.Waiter, h.Queue.Rank())
+	return helped
+}
+
 type roomWaiter struct {
 	room.Waiter
 	open    *scope.Scope
 	closing scope.Listener
 	over    func() bool
-	share   func(*sched.Frame) int
+	share   func(*sched.Frame) (sched.Owner, int)
 	size    int
 }
 
 func (w *roomWaiter) Done() bool { return w.Granted() || w.open.Ended() || w.over != nil && w.over() }
 
 // Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
-func (w *roomWaiter) Needs() Need                { return Need{Parents: true, Running: w.share != nil} }
-func (w *roomWaiter) Covers(f *sched.Frame) bool { return w.share != nil && w.share(f) > 0 }
-func (w *roomWaiter) Share(f *sched.Frame) int   { return w.share(f) }
-func (w *roomWaiter) Whole() int                 { return w.size }
+func (w *roomWaiter) Needs() Need                             { return Need{Parents: true, Running: w.share != nil} }
+func (w *roomWaiter) Share(f *sched.Frame) (sched.Owner, int) { return w.share(f) }
+func (w *roomWaiter) Whole() int                              { return w.size }
+
+func (w *roomWaiter) Covers(f *sched.Frame) bool {
+	if w.share == nil {
+		return false
+	}
+	_, n := w.share(f)
+	return n > 0
+}
 
 // PoolRoom returns the wait for room under the queue limit of q's pool.
 func PoolRoom(call string, q *sched.Queue) RoomWait {

@@ -36,8 +36,9 @@ type Continuation interface {
 
 // A Divided target is over as soon as any one of its parts has ended. So it Covers a callback that holds up some.
 type Divided interface {
-	// Share returns how many of the parts the callback in f holds up, and Whole how many there are.
-	Share(f *sched.Frame) int
+	// Share returns how many of the parts the callback in f holds up, and their owner, which others may hold up too.
+	Share(f *sched.Frame) (sched.Owner, int)
+	// Whole returns how many parts there are.
 	Whole() int
 }
 
@@ -83,6 +84,12 @@ func (wait *Wait) Run(ctx context.Context) error {
 		return nil
 	}
 	w := wait.Pool.Caller()
+	if w == nil && wait.Helper == nil && wait.Interrupt == nil && ctx.Done() == nil {
+		for done := false; !done; done = wait.Target.Done() {
+			wait.Signal.Sleep(wait.Target)
+		}
+		return nil
+	}
 	for woken := (<-chan struct{})(nil); ; {
 		switch {
 		case wait.Helper != nil && wait.Helper.Help(w):
@@ -173,7 +180,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if w == nil {
 		return nil
 	}
-	if share, whole := shareOf(wait.Target, w); share >= whole {
+	if coversAll(wait.Target, w) {
 		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
 	only := needsOnly(wait.Pool, w)
@@ -198,19 +205,32 @@ func covers(t Target, w *sched.Worker) bool {
 	return false
 }
 
-// shareOf returns how much of the target the worker holds up, and how much it takes to hold up the wait.
-func shareOf(t Target, w *sched.Worker) (share, whole int) {
-	if !covers(t, w) {
-		return 0, 1
-	}
+// coversAll is covers, unless the target could be over without the worker.
+func coversAll(t Target, w *sched.Worker) bool {
 	divided, ok := t.(Divided)
-	if !ok {
-		return 1, 1
+	if covered := covers(t, w); !covered || !ok {
+		return covered
 	}
+	s := shares{}
+	s.add(divided, w)
+	return s.sum() >= divided.Whole()
+}
+
+// shares are the parts of a Divided target that some workers hold up, by their owner.
+type shares map[sched.Owner]int
+
+func (s shares) add(t Divided, w *sched.Worker) {
 	for f := range w.Frames {
-		share += divided.Share(f)
+		owner, n := t.Share(f)
+		s[owner] = n
 	}
-	return share, divided.Whole()
+}
+
+func (s shares) sum() (n int) {
+	for _, share := range s {
+		n += share
+	}
+	return n
 }
 
 // needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.

@@ -7,6 +7,7 @@ package call
 import (
 	"context"
 	"runtime"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -44,8 +45,8 @@ func Run(ctx context.Context, name string, q *sched.Queue, fn func() error) erro
 			return err
 		}
 	}
-	c := &queued{Relayed: Relayed{Fn: fn}, ctx: ctx}
-	if err := c.await(name, q, caller); err != nil {
+	c := &queued{Relayed: Relayed{Fn: fn}, ctx: ctx, queue: q}
+	if err := c.await(name, caller); err != nil {
 		return errs.In(name, err)
 	}
 	if c.granted.Queue != nil {
@@ -100,31 +101,53 @@ type queued struct {
 	future.Task
 	Relayed
 	ctx     context.Context
+	queue   *sched.Queue
 	granted sched.Claim
 }
 
 // await returns why the task was refused or cancelled. The call has taken room.
-func (c *queued) await(name string, q *sched.Queue, caller *sched.Worker) error {
-	flags := runq.HoldsRoom
+func (c *queued) await(name string, caller *sched.Worker) error {
+	q, flags := c.queue, runq.HoldsRoom
 	if !sched.PoolOf(q).Pinned() {
 		flags |= runq.OnCaller
 	}
-	if future.Bind(q, c); c.RunHeld(caller, flags) {
-		return nil
+	var helper await.Helper
+	if future.Bind(q, c); caller.MayHelp(sched.PoolOf(q)) {
+		if helper = c; c.hasTurn(caller, 0) && c.RunHeld(caller, flags) {
+			return nil
+		}
 	}
 	if err := c.Release("", flags); err != nil {
 		return err
 	}
-	if err := c.Await(c.ctx, name, await.RefuseIfQueued); err != nil {
+	if err := c.Await(c.ctx, name, await.RefuseIfQueued, helper); err != nil {
 		if c.Cancel() {
 			return err
 		}
-		_ = c.Await(context.Background(), name, await.RefuseIfQueued) // it has started
+		_ = c.Await(context.Background(), name, await.RefuseIfQueued, helper) // it has started
 	}
 	if err := c.Err(); err == errs.ErrCanceled { //nolint:errorlint // a panic's value may wrap it
 		return err
 	}
 	return nil
+}
+
+// hasTurn reports whether a worker of a parent or a sibling may run its call: nothing but its own entries are queued
+// at its priority or above, or else no other worker could start those.
+func (c *queued) hasTurn(w *sched.Worker, own int64) bool {
+	return c.queue.Len() <= own && c.queue.MayStart() || w.MustRun(sched.PoolOf(c.queue))
+}
+
+// Help is part of await.Helper.
+func (c *queued) Help(w *sched.Worker) bool {
+	if !w.CouldRun(sched.PoolOf(c.queue)) {
+		return false
+	}
+	if c.hasTurn(w, 1) {
+		return c.RunQueued(w)
+	}
+	time.AfterFunc(time.Millisecond, c.Wake) // a worker is on its way, unless other callbacks fill the pool first
+	return false
 }
 
 // Run checks the context itself, since the caller may not have woken to cancel yet.

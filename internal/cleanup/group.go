@@ -94,7 +94,8 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 			}
 			return err
 		}
-		if m.leave() && m.due() {
+		// One that has had an operation abandoned stays, for a cancelling close to wait for its buffer.
+		if m.member.Wait(call, Cancelling).Target.Done() && m.leave() && m.due() {
 			m.onCancel()
 		}
 	}

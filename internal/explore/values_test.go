@@ -139,3 +139,15 @@ func TestExploreAMapYieldsInOrderUntilItSaysWhyNot(t *testing.T) {
 		}, func() { must(w.pool.CancelPending()) })
 	})
 }
+
+func TestExploreAClosedOpsResultReachesTheCallbackOrDiscard(t *testing.T) {
+	eachPool(t, 1, 2000, func(w *world) {
+		seen := 0
+		o := must(work.NewOp(func(*work.Instance, *work.Op[int], int, error) { w.body(); seen++ }, func(int) { seen++ }, w.env))
+		for range 2 {
+			w.ok(o.Start(ctx, func(context.Context) (int, error) { return 0, nil }))
+		}
+		w.ok(errors.Join(o.Close(), o.WaitForCallbacks(ctx, true)))
+		w.Check(seen == 2, "%d of 2 results were seen", seen)
+	})
+}

@@ -33,7 +33,7 @@ func Attach(f *sched.Frame, job sched.Job) {
 	spawn(f, child, runq.Spared)
 	fam.list(child)
 	if t, ok := fam.parentOwner().(*owner); ok {
-		(*Task)(t).more().changed.Notify()
+		t.changed.Notify()
 	}
 }
 

@@ -27,7 +27,7 @@ func (t *Task) join(ctx context.Context, call string) error {
 			}
 			continue
 		}
-		wait := await.Wait{Call: call, Pool: step.pool(), Target: (*awaited)(step), Signal: &step.more().changed, Interrupt: cut}
+		wait := await.Wait{Call: call, Pool: step.pool(), Target: (*awaited)(step), Signal: &step.changed, Interrupt: cut}
 		wait.Helper = (*awaited)(step)
 		if err := wait.Run(ctx); err != nil {
 			return err

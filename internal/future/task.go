@@ -27,19 +27,18 @@ type Job interface {
 // Task is the state of a Job. Workers, joiners and cancellers race for its entry, and the one who gets
 // it runs or discards the job and then resolves the task.
 type Task struct {
-	entry sched.Entry
-	done  xsync.Bool
-	extra xsync.Pointer[extra]
+	entry   sched.Entry
+	changed xsync.Signal // for waits: it has a new attached child, or is done, which ends it
+	extra   xsync.Pointer[extra]
 }
 
 // extra is what a task that is spawned, joined and succeeds does without.
 type extra struct {
-	err     error        // written before the task is done
-	ended   xsync.Signal // for DoneChan alone, which must not close early
-	changed xsync.Signal // for waits: it is done, or has a new attached child
-	member  *cleanup.Membership
-	life    *scope.Lazy // of that membership, or of whoever spawned the task
-	family  xsync.Pointer[family]
+	err    error        // written before the task is done
+	ended  xsync.Signal // for DoneChan alone, which must not close early
+	member *cleanup.Membership
+	life   *scope.Lazy // of that membership, or of whoever spawned the task
+	family xsync.Pointer[family]
 	chain
 }
 
@@ -68,12 +67,17 @@ func Bind(q *sched.Queue, j Job) { j.task().entry.Bind(q, j) }
 // Hold binds j to an environment, and leaves it for Release to queue. If it returns an error, the task
 // has been resolved with it, in the name of call.
 func Hold(env *cleanup.Env, j Job, call string) error {
-	t := j.task()
 	q, err := env.Queue()
-	if err == nil {
-		t.entry.Bind(q, j)
+	if err != nil {
+		Refuse(j, errs.In(call, err))
+		return err
 	}
-	if err == nil && env.Group != nil {
+	return hold(env, q, j, call)
+}
+
+func hold(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
+	t := j.task()
+	if t.entry.Bind(q, j); env.Group != nil {
 		x := t.more()
 		x.member = env.NewMembership((*member)(t))
 		x.life, err = x.member.Lifetime(), x.member.Join()
@@ -188,8 +192,7 @@ func (t *Task) complete(j Job, err error) (next []*Task) {
 		t.more().err = err
 	}
 	j.End(err)
-	again := t.done.Swap(true)
-	xsync.Assert(!again, "a task is resolved once")
+	t.changed.End()
 	x := t.extra.Load()
 	if x == nil {
 		return nil
@@ -197,12 +200,11 @@ func (t *Task) complete(j Job, err error) (next []*Task) {
 	next = x.unlink()
 	x.member.Ended()
 	x.ended.Notify()
-	x.changed.Notify()
 	return next
 }
 
 // Done reports whether the task has been resolved.
-func (t *Task) Done() bool { return t.done.Load() }
+func (t *Task) Done() bool { return t.changed.Ended() }
 
 // Err returns what a done task was resolved with.
 func (t *Task) Err() error {
@@ -212,17 +214,10 @@ func (t *Task) Err() error {
 	return nil
 }
 
-// alreadyClosed is never blocked on, so synctest bubbles can share it.
-var alreadyClosed = func() chan struct{} {
-	ch := make(chan struct{})
-	close(ch)
-	return ch
-}()
-
 // DoneChan returns a channel that is closed once the task is done.
 func (t *Task) DoneChan() <-chan struct{} {
 	if t.Done() {
-		return alreadyClosed
+		return t.changed.Arm()
 	}
 	ended := &t.more().ended
 	ch := ended.Arm()
@@ -249,12 +244,18 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	return t.join(ctx, call)
 }
 
-// Await is Wait for a task that has no antecedent, and that its waiter runs if it can.
-func (t *Task) Await(ctx context.Context, call string, remedy await.Remedy) error {
+// Await is Wait for a task that has no antecedent. The helper may be nil.
+func (t *Task) Await(ctx context.Context, call string, remedy await.Remedy, helper await.Helper) error {
 	wait := (*member)(t).Wait(call, cleanup.Waiting)
-	wait.Remedy, wait.Helper = remedy, (*awaited)(t)
+	wait.Remedy, wait.Helper = remedy, helper
 	return wait.Run(ctx)
 }
+
+// RunQueued is RunHeld for a task that is queued.
+func (t *Task) RunQueued(w *sched.Worker) bool { return w.RunInline(&t.entry, (*owner)(t)) }
+
+// Wake makes the task's waiters look again.
+func (t *Task) Wake() { t.changed.Notify() }
 
 // Owner is part of sched.Owned.
 func (t *Task) Owner() sched.Owner { return (*owner)(t) }
@@ -285,7 +286,7 @@ type (
 	discarded Task
 )
 
-func (a *awaited) Done() bool                 { return a.done.Load() }
+func (a *awaited) Done() bool                 { return a.changed.Ended() }
 func (a *awaited) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(a)) }
 
 func (a *awaited) Needs() await.Need {
@@ -305,7 +306,7 @@ func (a *awaited) Antecedent() (await.Target, *sched.Pool) {
 	return nil, nil
 }
 
-func (d *discarded) Done() bool                 { return d.done.Load() }
+func (d *discarded) Done() bool                 { return d.changed.Ended() }
 func (d *discarded) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(d)) }
 
 func (d *discarded) Needs() await.Need {
@@ -331,7 +332,7 @@ func (m *member) Discard() (finish func()) {
 
 func (m *member) Wait(call string, why cleanup.Purpose) await.Wait {
 	t := (*Task)(m)
-	wait := await.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.more().changed}
+	wait := await.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.changed}
 	if why == cleanup.Cancelling {
 		wait.Target = (*discarded)(t)
 	}

@@ -52,12 +52,19 @@ func (t *Task) Follow(antecedent *Task) {
 	}
 }
 
-// outlastClosing follows the start of the closing of a continuation's pool, which waits for it unless it depends
+// outlastClosing follows the start of the closing of a continuation's pool, which waits for it once it does not depend
 // on other workers.
 func (t *Task) outlastClosing(foreign *Task) {
 	p := t.pool()
-	if foreign == nil || foreign.Done() {
-		t.OnEnd(await.HoldOpen(p, (*awaited)(t)))
+	holdOpen := func() {
+		if !p.Queues().Drained() {
+			t.OnEnd(await.HoldOpen(p, (*awaited)(t)))
+		}
+	}
+	if foreign == nil {
+		holdOpen()
+	} else {
+		foreign.OnEnd(holdOpen)
 	}
 	t.listen(p.Spared(), func() { t.Cancel() })
 }

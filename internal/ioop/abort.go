@@ -57,7 +57,7 @@ func (h *Handle) interrupt(o *operation) {
 	switch o.aborted = true; {
 	case o.stopWait != nil:
 		o.stopWait()
-	case o.lane.setDeadline == nil || h.holdsThread(o.lane):
+	case o.lane.setDeadline == nil && h.file == nil: // a file's operations mostly end soon by themselves
 		o.checks = allChecks
 		return
 	}
@@ -133,7 +133,7 @@ func (h *Handle) abortLane(l *lane) {
 func (h *Handle) Cancel(tag any) (matched bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, o := range h.tags.find(h, tag) {
+	for _, o := range h.tagged(tag) {
 		if matched = true; !o.running {
 			h.complete(o, 0, errs.ErrCanceled)
 		} else if h.interrupt(o); o.Kind == Write {

@@ -25,6 +25,7 @@ type Closing struct {
 type drain struct {
 	begun, expired bool
 	final          bool
+	readsEnded     bool
 	cut            bool // the sink has heard of WritesCut
 	deadline       time.Time
 	timer          *time.Timer
@@ -43,7 +44,7 @@ func (h *Handle) Close(c Closing) {
 		d.deadline = c.Deadline
 	}
 	d.begun, d.final = true, d.final || c.Final
-	h.abortReads()
+	h.endReads()
 	if left := time.Until(d.deadline); left <= 0 {
 		h.expire()
 	} else if d.timer != nil {
@@ -70,6 +71,14 @@ func (h *Handle) expire() {
 	h.abortWrites()
 }
 
+// endReads aborts the reads, unless one of them may be making the handshake that a write needs.
+func (h *Handle) endReads() {
+	if d := &h.drain; !d.readsEnded && (!h.handshaking || !h.Owes(false) || d.expired) {
+		d.readsEnded = true
+		h.abortReads()
+	}
+}
+
 func (h *Handle) holdsClose() bool { return h.Owes(false) || h.anyReturnsSoon() }
 
 func (h *Handle) anyReturnsSoon() bool {
@@ -83,9 +92,10 @@ func (h *Handle) anyReturnsSoon() bool {
 
 // review follows any change to the operations, and lets go of what is no longer needed.
 func (h *Handle) review() {
-	if len(h.tags) == 0 && !h.Owes(true) {
-		h.tags = nil
+	if h.drain.begun {
+		h.endReads()
 	}
+	h.fitTags()
 	if h.watchdog != nil && !h.anyReturnsSoon() {
 		h.watchdog.Stop()
 		h.watchdog = nil

@@ -40,7 +40,10 @@ func blocks(file *os.File) bool {
 
 const canAwaitInput = true
 
-// awaitInput returns once a read would not block, or ctx has ended. It holds no thread.
+// awaitInput returns once a read would not block, or ctx has ended. It holds no thread. Like a read, it keeps
+// the descriptor open meanwhile, or nothing could end the wait.
 func awaitInput(ctx context.Context, file *os.File) {
-	_ = signal.Await(ctx, signal.Readable(file)) // what is wrong with the file, the read will tell
+	if raw, err := file.SyscallConn(); err == nil { // what is wrong with the file, the read will tell
+		_ = raw.Control(func(uintptr) { _ = signal.Await(ctx, signal.Readable(file)) })
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
@@ -62,6 +63,7 @@ type Handle struct {
 	sink   Sink
 
 	mu                     xsync.Mutex
+	handshaking            bool // it is like a tls.Conn, and no operation has ended yet
 	reads, writes, readAts lane
 	posted                 bool       // what the last Complete reported
 	lingering, asleep      bool       // a goroutine is in linger; and nobody has woken it
@@ -107,6 +109,7 @@ func (h *Handle) Init(target any, sink Sink) error {
 	if f, ok := target.(*os.File); ok {
 		h.file = newFile(f)
 	}
+	_, h.handshaking = target.(interface{ HandshakeContext(context.Context) error })
 	h.reads.vacant, h.writes.vacant, h.readAts.vacant = 1, 1, readAtsInFlight
 	return nil
 }
@@ -155,14 +158,24 @@ func (h *Handle) add(l *lane, op Op) {
 	l.waiting.PushBack(&o.node)
 	l.owed.Add(1)
 	h.tags.add(o)
+	h.fitTags()
 }
 
 func (h *Handle) serve(l *lane) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	var o *operation
+	defer func() {
+		if value := recover(); value != nil {
+			errs.Crash(value, debug.Stack()) // before any waiter wakes
+		} else if l != nil { // the target has called runtime.Goexit
+			h.finish(o, 0, errs.ErrGoexit)
+			go h.serve(l)
+		}
+	}()
 	for ; l != nil; l = h.linger() {
 		for h.posted = false; l.waiting.Front() != nil; {
-			o := l.waiting.Front().Value
+			o = l.waiting.Front().Value
 			l.waiting.Remove(&o.node)
 			l.running.PushBack(&o.node)
 			o.running = true
@@ -209,6 +222,7 @@ func (h *Handle) Rest() {
 // finish completes an operation that has been performed, and those that were aborted behind it.
 func (h *Handle) finish(o *operation, n int, err error) {
 	l, cutsUpTo := o.lane, uint64(0)
+	h.handshaking = false
 	if o.aborted && errors.Is(err, os.ErrDeadlineExceeded) {
 		err = errs.ErrCanceled
 	}

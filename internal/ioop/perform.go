@@ -37,6 +37,7 @@ func (h *Handle) holdsThread(l *lane) bool {
 func (h *Handle) perform(o *operation) (int, error) {
 	if h.holdsThread(o.lane) {
 		if !h.takeThread(o) {
+			o.cutsUpTo = 0 // it has not started
 			return 0, errs.ErrCanceled
 		}
 		defer threads.Release(1)

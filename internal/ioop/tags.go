@@ -2,11 +2,12 @@ package ioop
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/threadpool/threadpool/internal/list"
 )
 
-// tags finds operations by their tag. It is nil, and costs nothing, except from a Cancel until the handle is idle.
+// tags finds operations by their tag. It is nil, and costs nothing, while there are few enough to search.
 type tags map[any]*list.List[*operation]
 
 type tagged struct {
@@ -38,17 +39,38 @@ func (t tags) remove(o *operation) {
 	}
 }
 
-func (t *tags) find(h *Handle, tag any) []*operation {
-	if *t == nil {
-		*t = tags{}
-		for _, l := range h.lanes() {
-			for _, o := range append(l.running.Values(), l.waiting.Values()...) {
-				t.add(o)
-			}
+// The index is made at the first number of operations, and dropped at the second.
+const manyOperations, fewOperations = 64, 16
+
+func (h *Handle) fitTags() {
+	switch n := h.reads.owed.Load() + h.writes.owed.Load() + h.readAts.owed.Load(); {
+	case h.tags == nil && n >= manyOperations:
+		h.tags = tags{}
+		for _, o := range h.operations() {
+			h.tags.add(o)
+		}
+	case h.tags != nil && n <= fewOperations:
+		h.tags = nil
+		for _, o := range h.operations() {
+			o.tagged = tagged{}
 		}
 	}
-	if !canMatch(tag) || (*t)[tag] == nil {
-		return nil
+}
+
+func (h *Handle) operations() (all []*operation) {
+	for _, l := range h.lanes() {
+		all = slices.Concat(all, l.running.Values(), l.waiting.Values())
 	}
-	return (*t)[tag].Values()
+	return all
+}
+
+// tagged returns the operations that have a tag.
+func (h *Handle) tagged(tag any) []*operation {
+	switch {
+	case !canMatch(tag) || h.tags != nil && h.tags[tag] == nil:
+		return nil
+	case h.tags != nil:
+		return h.tags[tag].Values()
+	}
+	return slices.DeleteFunc(h.operations(), func(o *operation) bool { return !canMatch(o.Tag) || o.Tag != tag })
 }

@@ -53,6 +53,9 @@ func (b *Backed) Queue() *sched.Queue { return b.place.Queue() }
 // take, and only while it has a place or is busy, which keeps the pool from draining.
 func (b *Backed) Accepting() bool { return !b.Closed() && b.cancelling.Load() == 0 }
 
+// Cancelling reports whether Drop has been called, or is about to be, by a cancel that lasts.
+func (b *Backed) Cancelling() bool { return b.cancelling.Load() > 0 || b.Queue().Pool().Terminated() }
+
 // Admit calls add, under the pool's lock, unless the object is closed or a cancelling wait discards the n callbacks.
 func (b *Backed) Admit(n int, add func()) (added bool, err error) {
 	b.place.Update(func() {

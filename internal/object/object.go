@@ -172,6 +172,8 @@ func (o *Object) discard() (n uint64) {
 	if b := o.backed(); b != nil {
 		return o.countCanceled(uint64(b.backlog.Drop()))
 	}
+	o.owed.Add(1) // or it could seem idle before its body has seen to what is dropped
+	defer o.owed.Add(-1)
 	for posts, taken := o.freeze(), false; !taken; {
 		counts := o.counts.Load()
 		n = uint64(pending(posts, counts))

@@ -12,8 +12,8 @@ import (
 
 // isIdle reports whether no callback is owed, queued, or running and still associated. It reads in the
 // order in which a callback moves on, except that equal takes and posts, with the posts read last, show
-// that nothing moved.
-func (o *Object) isIdle() bool { return o.owed.Load() == 0 && o.isQuiet() }
+// that nothing moved. Cancelling moves it back to being owed.
+func (o *Object) isIdle() bool { return o.owed.Load() == 0 && o.isQuiet() && o.owed.Load() == 0 }
 
 // isQuiet is isIdle, but for what is owed.
 func (o *Object) isQuiet() bool {
@@ -37,7 +37,7 @@ func (o *Object) settle() {
 	if owed && o.member == nil || !o.isQuiet() { // a group's waits do not cover all that is owed
 		return
 	}
-	if closed && !owed && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
+	if closed && !owed && o.owed.Load() == 0 && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
 		o.body().Release()
 		o.member.Ended()
 	}
@@ -56,11 +56,17 @@ func (t *target) wait(call string) await.Wait {
 	return await.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
 }
 
-func (t *target) Done() bool { return !t.owes() && t.isQuiet() && (!t.all || t.apart.Load() == 0) }
+func (t *target) Done() bool {
+	return !t.owes() && t.isQuiet() && !t.owes() && (!t.all || t.apart.Load() == 0)
+}
 
 // owes reports whether the wait covers an unfinished operation.
 func (t *target) owes() bool {
-	return t.owed.Load() != 0 && (!t.all || t.discard || t.body().(operator).Owes(t.closing))
+	if t.owed.Load() == 0 {
+		return false
+	}
+	op, ok := t.body().(operator)
+	return !ok || !t.all || t.discard || op.Owes(t.closing)
 }
 
 func (t *target) Covers(f *sched.Frame) bool {
@@ -71,7 +77,8 @@ func (t *target) Covers(f *sched.Frame) bool {
 }
 
 func (t *target) Needs() await.Need {
-	queued := !t.discard && (t.owes() || t.Queued())
+	_, operates := t.body().(operator)
+	queued := !t.discard && (operates && t.owes() || t.Queued())
 	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
 	return await.Need{Queued: queued, Running: started, Parents: started}
 }

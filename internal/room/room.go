@@ -115,7 +115,7 @@ func (r *Room) Enqueue(w *Waiter, rank int) {
 	r.serve()
 }
 
-// Withdraw ends w's wait, and reports false if it has its unit.
+// Withdraw ends w's wait, and reports false if it has its unit or is not waiting.
 func (r *Room) Withdraw(w *Waiter) bool {
 	if w.Granted() {
 		return false

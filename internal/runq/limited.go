@@ -48,11 +48,28 @@ func (p *Pool[J]) TryBorrow(end *Pool[J]) bool {
 	return p.borrow(end) == nil
 }
 
-func (p *Pool[J]) borrow(end *Pool[J]) (full *Pool[J]) {
-	for above := p; above != end; above = above.parent {
-		if above.Permits.Full() {
-			return above
+// AwaitPermit is Borrow that takes nothing.
+func (p *Pool[J]) AwaitPermit(end *Pool[J]) (freed <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if full := p.firstFull(end); full != nil {
+		return full.freed.Arm()
+	}
+	return nil
+}
+
+func (p *Pool[J]) firstFull(end *Pool[J]) *Pool[J] {
+	for ; p != end; p = p.parent {
+		if p.Permits.Full() {
+			return p
 		}
+	}
+	return nil
+}
+
+func (p *Pool[J]) borrow(end *Pool[J]) (full *Pool[J]) {
+	if full := p.firstFull(end); full != nil {
+		return full
 	}
 	for ; p != end; p = p.parent {
 		p.Permits.TryAcquire()

@@ -55,9 +55,11 @@ func (w *Worker) Frames(yield func(*Frame) bool) {
 // RunsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so it holds
 // p's permits.
 func (w *Worker) RunsOn(p *Pool) bool {
-	for f := range w.Frames {
-		if f.RunsOn(p) {
-			return true
+	for w := range w.Hosts {
+		for f := w.top; f != nil; f = f.beyond {
+			if f.RunsOn(p) {
+				return true
+			}
 		}
 	}
 	return false

@@ -14,6 +14,7 @@ import (
 type Frame struct {
 	worker       *Worker
 	outer, inner *Frame
+	beyond       *Frame // the nearest outer one that is not like it in pool and kind
 	depth        int
 	last         *runq.Queue[Job] // where its last claim came from; it still holds the permits for that
 
@@ -104,6 +105,14 @@ func (f *Frame) begin() Job {
 	if c.Queue != nil && c.Queue.Borrows() {
 		f.pool = PoolOf(c.Queue)
 		tally = &f.pool.tally
+	}
+	if beyond := f.outer; beyond != nil {
+		if beyond.pool == f.pool && beyond.hook == f.hook {
+			beyond = beyond.beyond
+		}
+		if f.beyond != beyond {
+			f.beyond = beyond
+		}
 	}
 	if f.inline && c.Flags&(runq.HoldsRoom|runq.OnCaller) != 0 {
 		job = f.beginInline(job)

@@ -29,6 +29,23 @@ func (w *Worker) MayHelp(p *Pool) bool {
 	return w != nil && (w.phase == busy || w.phase == searching)
 }
 
+// CouldRun is MayHelp, and also reports false if a limited pool is full. The worker's next wait then ends when that
+// has a permit again.
+func (w *Worker) CouldRun(p *Pool) bool {
+	if !w.MayHelp(p) {
+		return false
+	}
+	w = w.Of(p)
+	w.permitFreed = p.queues.AwaitPermit(&w.nearestHeld(p).queues)
+	return w.permitFreed == nil
+}
+
+// MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has.
+// It needs MayHelp.
+func (w *Worker) MustRun(p *Pool) bool {
+	return w.Of(p).nearestHeld(p).queues.Full() || p.root.cfg.Serial
+}
+
 // RunInline runs a queued entry inside the current callback or hook, and reports whether it did. It does not
 // if the worker is another root pool's, if somebody has taken the entry, or if a limited pool is full.
 func (w *Worker) RunInline(e *Entry, owner Owner) bool {

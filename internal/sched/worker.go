@@ -180,8 +180,13 @@ func (w *Worker) work() {
 			break
 		}
 	}
-	w.phase = searching
-	w.release()
+	if idler.Idle == nil && !w.pace.Crowded && w.member.Doze() {
+		w.phase = parked
+		w.root.releaseFor(w.root.pool)
+	} else {
+		w.phase = searching
+		w.release()
+	}
 }
 
 func (w *Worker) release() {

@@ -229,10 +229,7 @@ func (k *Keyed[K, T]) behind(r *run[keyed[K, T]]) int {
 	s := k.stripe(r.current.key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if f := s.keys.entries[r.current.key]; f != nil {
-		return f.values.Len()
-	}
-	return 0
+	return s.keys.entries[r.current.key].len()
 }
 
 // lockAll stops every value from moving, except by being claimed.
@@ -271,7 +268,7 @@ func (k *Keyed[K, T]) drop(take func(K, T)) (n int) {
 	k.lockAll()
 	defer k.unlockAll()
 	queued := k.takeAll()
-	for v := range queued.all {
+	for v := range queued.drain {
 		s := k.stripe(v.key)
 		take(v.key, v.value)
 		k.freeKeyRooms(s, v.key, 1)

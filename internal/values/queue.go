@@ -97,14 +97,13 @@ func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
 // awaitRoom takes a unit of a room of some size, of which each running callback holds up a share.
 func (q *Queue[T]) awaitRoom(ctx context.Context, call string, r *room.Room, size int, share func(*run[T]) int) error {
 	wait := await.RoomWait{Call: call, Queue: q.Queue(), Room: r, Open: &q.open, Size: size}
-	wait.Share = func(f *sched.Frame) int {
+	wait.Share = func(f *sched.Frame) (sched.Owner, int) {
 		for owner := range f.Owners {
-			// An attached child counts only if that settles it, since its siblings would count the same share again.
-			if r, ok := q.HolderOf(owner).(*run[T]); ok && (owner == f.Owner() || share(r) >= size) {
-				return share(r)
+			if r, ok := q.HolderOf(owner).(*run[T]); ok {
+				return owner, share(r)
 			}
 		}
-		return 0
+		return nil, 0
 	}
 	_, err := wait.Run(ctx)
 	return err
@@ -164,7 +163,7 @@ func (q *Queue[T]) TakePending() []T {
 		taken = q.takeAll()
 		return taken.length
 	})
-	return slices.AppendSeq(slices.Grow([]T(nil), taken.length), taken.all)
+	return slices.AppendSeq(slices.Grow([]T(nil), taken.length), taken.drain)
 }
 
 // takeAll needs the pool's lock.
@@ -180,10 +179,16 @@ func (q *Queue[T]) takeAll() (taken spans[T]) {
 // backlog is Queue as its object sees it.
 type backlog[T any] Queue[T]
 
-func (b *backlog[T]) Disarm()   { b.open.End() }
-func (b *backlog[T]) Release()  { b.call = nil }
-func (b *backlog[T]) Len() int  { return (*Queue[T])(b).Len() }
-func (b *backlog[T]) Drop() int { return (*Queue[T])(b).takeAll().length }
+func (b *backlog[T]) Disarm()  { b.open.End() }
+func (b *backlog[T]) Release() { b.call = nil }
+func (b *backlog[T]) Len() int { return (*Queue[T])(b).Len() }
+
+func (b *backlog[T]) Drop() int {
+	taken := (*Queue[T])(b).takeAll()
+	for range taken.drain { //nolint:revive // it clears them
+	}
+	return taken.length
+}
 
 func (b *backlog[T]) Unstarted() int64 {
 	b.mu.Lock()

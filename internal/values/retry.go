@@ -103,7 +103,7 @@ func (r *retry[K, T]) TimedOut() {
 	r.disarm()
 	s := k.stripe(r.key)
 	s.mu.Lock()
-	if r.paused {
+	if r.paused && !k.Cancelling() {
 		r.paused = false
 		k.push([]keyed[K, T]{{r.key, s.pop(s.keys.entries[r.key])}})
 		k.pauses.count.Add(-1)

@@ -76,13 +76,14 @@ func (s *spans[T]) putBack(values []T, first uint64) {
 	*link, s.length = &span[T]{values, first, *link}, s.length+len(values)
 }
 
-// all yields the values, oldest first.
-func (s *spans[T]) all(yield func(T) bool) {
+// drain yields the values, oldest first, and clears them: a run may still refer to their array.
+func (s *spans[T]) drain(yield func(T) bool) {
 	for f := s.front; f != nil; f = f.next {
 		for _, v := range f.values {
 			if !yield(v) {
 				return
 			}
 		}
+		clear(f.values)
 	}
 }

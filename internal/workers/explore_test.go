@@ -49,14 +49,20 @@ func (h *host) take() bool {
 
 func (h *host) Run(w *Worker) {
 	defer w.Ended()
-	for awake := true; awake; awake = w.Park() && w.Sleep() {
+	for awake, dozes := true, false; awake; awake = (dozes || w.Park()) && w.Sleep() {
+		dozes = false
 		if w.Acquire() {
 			for h.Backlog() > 0 && (w.Active(0) || w.Admit(0)) && h.take() {
 				w.Relay()
 				h.started++
 				<-h.gate
 			}
-			w.Release()
+			if dozes = w.Doze(); dozes {
+				h.permits.Release()
+				h.Notify()
+			} else {
+				w.Release()
+			}
 		}
 	}
 }
@@ -108,6 +114,32 @@ func TestExploreAWorkerThatIsRetiringMissesNoSubmission(t *testing.T) {
 		h.submit()
 		h.finish(2)
 	})
+}
+
+func TestExploreAWorkerThatIsDozingMissesNothing(t *testing.T) {
+	for name, happen := range map[string]func(*host){
+		"a resize": func(h *host) { h.SetMax(2) },
+		"the idle timeout": func(h *host) {
+			time.Sleep(idleTimeout)
+			h.run.Settle()
+			_, _, members := h.Counts()
+			h.run.Check(members == 0, "%d workers have not retired", members)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			explore.Exhaustive(t, 2, func(r *explore.Run) {
+				h := newHost(r, config.Config{Max: 1})
+				h.submit()
+				h.gate <- struct{}{}
+				r.Settle() // it has parked once, and may doze from now on
+				h.submit()
+				h.gate <- struct{}{}
+				happen(h)
+				h.submit()
+				h.finish(3)
+			})
+		})
+	}
 }
 
 func TestExploreARaisedMaximumStartsWhatIsQueued(t *testing.T) {

@@ -53,6 +53,8 @@ type Host interface {
 type Group struct {
 	searchers xsync.Int32
 	refused   xsync.Int32 // while the group is saturated, the rank that was refused plus 1; written under mu
+	dozer     xsync.Pointer[Worker]
+	mayDoze   xsync.Bool // written under mu
 	permits   *runq.Permits
 	host      Host
 	cfg       *config.Config
@@ -112,7 +114,7 @@ func (g *Group) Notify() {
 
 // Wake is Notify for a caller that has just queued a callback of a rank, and has found a searcher Wanted.
 func (g *Group) Wake(rank int) {
-	if !g.saturates(rank) {
+	if !g.wakeDozer() && !g.saturates(rank) {
 		g.wakeOne(rank, nil)
 	}
 }
@@ -125,6 +127,10 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	switch {
 	case !g.Wanted() || g.stopped:
 		g.mu.Unlock()
+		return
+	case g.dozer.Load() != nil: // since the caller looked
+		g.mu.Unlock()
+		g.Notify()
 		return
 	case g.parked.Back() != nil:
 		woken = g.parked.Back().Value
@@ -171,7 +177,7 @@ func (w *Worker) Relay() {
 		w.stopSearching()
 	}
 	if g := w.group; g.Wanted() {
-		if rank, ready := g.host.Ready(); ready {
+		if rank, ready := g.host.Ready(); ready && !g.wakeDozer() {
 			g.wakeOne(rank, w)
 		}
 	}
@@ -206,6 +212,9 @@ func (w *Worker) Park() (stays bool) {
 		if g.mayRetire() {
 			w.parkedAt = time.Since(g.born)
 			g.reaper.set(g.cfg.IdleTimeout)
+		}
+		if !g.mayDoze.Load() {
+			g.mayDoze.Store(true)
 		}
 	} else {
 		g.members--

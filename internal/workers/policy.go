@@ -67,6 +67,12 @@ const watched = 4
 func (a *activity) rank() int       { return int(a.status.Load()&^watched) - 1 }
 func (a *activity) isWatched() bool { return a.status.Load()&watched != 0 }
 
+// isQuick reports whether the worker is active, and nothing has asked whether its callback blocks.
+func (a *activity) isQuick() bool {
+	s := a.status.Load()
+	return s != 0 && s&watched == 0
+}
+
 func (a *activity) watch(now time.Duration) {
 	if s := a.status.Load(); s != 0 && s&watched == 0 && a.status.CompareAndSwap(s, s|watched) {
 		a.since = now

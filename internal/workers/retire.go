@@ -17,6 +17,7 @@ func (g *Group) SetMax(n int) {
 // setBounds needs enough members for the minimum.
 func (g *Group) setBounds(least, most int) {
 	g.mu.AssertHeld()
+	g.stopDozing()
 	g.policy.min = least
 	g.refused.Store(0) // there may be room now
 	g.permits.SetMax(most)
@@ -42,6 +43,7 @@ func (g *Group) reap() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.reaper.rang()
+	g.stopDozing()
 	for g.mayRetire() && g.parked.Front() != nil {
 		if left := g.cfg.IdleTimeout - (time.Since(g.born) - g.parked.Front().Value.parkedAt); left > 0 {
 			g.reaper.set(left)
@@ -56,6 +58,7 @@ func (g *Group) reap() {
 func (g *Group) Stop() {
 	g.mu.Lock()
 	g.stopped = true
+	g.stopDozing()
 	for g.parked.Front() != nil {
 		g.retireOldest()
 	}

@@ -26,6 +26,7 @@ func (g *Group) add() *Worker {
 func (g *Group) join(w *Worker) {
 	g.mu.AssertHeld()
 	g.members++
+	g.stopDozing() // there may be one to retire now
 	w.startSearching()
 }
 

@@ -16,19 +16,22 @@ type failure struct {
 	echo bool
 }
 
-// record offers it err. The functions' context is own, and is derived from parent. If parent has ended, that is kept
-// beside err.
+// record offers it err. The functions' context is own, and is derived from parent. If parent has ended, its error and
+// cause are kept beside err.
 func (f *failure) record(parent, own context.Context, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_, panicked := errors.AsType[*errs.PanicError](err)
-	echo := own.Err() != nil && errors.Is(err, own.Err()) && !panicked
+	echo := own.Err() != nil && (errors.Is(err, own.Err()) || errors.Is(err, context.Cause(own))) && !panicked
 	if f.err != nil && (echo || !f.echo) {
 		return
 	}
 	f.err, f.echo = err, echo
-	if ended := parent.Err(); ended != nil && !errors.Is(err, ended) {
-		f.err = errors.Join(ended, err)
+	if cause := context.Cause(parent); !echo && cause != nil && !errors.Is(err, cause) {
+		f.err = errors.Join(cause, err) // a function may have returned the cause too
+	}
+	if ended := parent.Err(); ended != nil && !errors.Is(f.err, ended) {
+		f.err = errors.Join(ended, f.err)
 	}
 }
 

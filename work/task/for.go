@@ -78,7 +78,7 @@ func (l *loop) Run(f *sched.Frame) {
 	r := new(run)
 	for runs := 1; l.indices.take(r, length.Next(runq.Now(), bodies, maxRun)); runs++ {
 		if runs == 1 && l.indices.left() {
-			l.queueSpare()
+			l.queueSpare(f)
 		}
 		if bodies, ok = l.run(r); !ok {
 			break
@@ -87,7 +87,7 @@ func (l *loop) Run(f *sched.Frame) {
 			l.lost.record(l.ctx, l.ctx, errs.ErrCanceled)
 			break
 		}
-		if f.Checkpoint(runs >= runsInATurn, 1) && l.indices.left() && l.queueSpare() {
+		if f.Checkpoint(runs >= runsInATurn, 1) && l.indices.left() && l.queueSpare(f) {
 			return
 		}
 	}
@@ -95,8 +95,8 @@ func (l *loop) Run(f *sched.Frame) {
 }
 
 // queueSpare reports whether a spare runner is queued.
-func (l *loop) queueSpare() bool {
-	return !l.set.Stopped() && (!l.spare.CompareAndSwap(false, true) || l.set.AddSpare(l))
+func (l *loop) queueSpare(f *sched.Frame) bool {
+	return !l.set.Stopped() && (!l.spare.CompareAndSwap(false, true) || l.set.AddSpare(f, l))
 }
 
 // run calls the bodies of one run, and reports how many that was and whether the loop goes on.

@@ -27,7 +27,7 @@ const mapName = "task.Map"
 // and no fn is running or will start afterwards.
 //
 // At a queue limit it waits for room. On a worker of env's pool, or of any that shares those workers, it runs fn
-// itself if need be. The pool counts a callback for each series of inputs that a worker takes, not for each input.
+// itself if no other worker can, and a Goexit there ends the caller too. The pool counts a callback for each series of inputs that a worker takes, not for each input.
 func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter.Seq[T], window int,
 	fn func(context.Context, T) (U, error),
 ) iter.Seq2[U, error] {
@@ -121,9 +121,14 @@ func (m *mapping[T, U]) add(input T) bool {
 		s.done.Store(s.ticket + 1)
 		return false
 	}
-	if m.unclaimed.Push(s); !m.spare.Load() && m.spare.CompareAndSwap(false, true) {
-		m.helping.Store(math.MaxUint64)
-		m.set.Add(m.parent, &runner[T, U]{mapping: m, needed: true})
+	for m.unclaimed.Push(s); !m.spare.Load() && m.spare.CompareAndSwap(false, true); {
+		r := &runner[T, U]{mapping: m, needed: true}
+		if m.helping.Store(math.MaxUint64); !m.set.Add(m.parent, r) {
+			break
+		}
+		if m.spare.Store(false); r.Needless() || m.parent.Err() != nil {
+			break
+		}
 	}
 	return true
 }

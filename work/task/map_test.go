@@ -8,10 +8,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
 )
@@ -179,4 +181,38 @@ func TestMapRefusesBadArguments(t *testing.T) {
 	wantResults(t, task.Map(noContext, env, inputs, 1, identity), 0, pool.ErrInvalid)
 	wantResults(t, task.Map(t.Context(), env, nil, 1, identity), 0, pool.ErrInvalid)
 	wantResults(t, task.Map[int, int](t.Context(), env, inputs, 1, nil), 0, pool.ErrInvalid)
+}
+
+func TestNeighboursInAMapCanMeetOnAClosingPool(t *testing.T) {
+	eachShape(t, 2, func(t *testing.T, env settings) {
+		time.AfterFunc(time.Minute, testkit.Hold(t, env.Pool))
+		time.AfterFunc(time.Minute, testkit.Hold(t, env.Pool))
+		time.AfterFunc(time.Second, func() { testkit.Is(t, env.Pool.Close(), nil) })
+		var barrier sync.WaitGroup
+		barrier.Add(2)
+		wantResults(t, task.Map(t.Context(), env, naturals(2, new(int)), 2, func(_ context.Context, i int) (int, error) {
+			barrier.Done()
+			barrier.Wait()
+			return i, nil
+		}), 2, nil)
+	})
+}
+
+func TestAFailureEndsAMapsWaitForRoom(t *testing.T) {
+	eachTight(t, 1, func(t *testing.T, env settings) {
+		over := make(chan struct{})
+		defer close(over)
+		inputs := func(yield func(int) bool) {
+			yield(0)
+			go func() {
+				testkit.Is(t, env.Pool.SubmitContext(context.Background(), priority.High, func() { <-over }), nil)
+			}()
+			synctest.Wait()
+			yield(1)
+		}
+		wantResults(t, task.Map(t.Context(), env, inputs, 4, func(context.Context, int) (int, error) {
+			time.Sleep(time.Second)
+			return 0, errBoom
+		}), 0, errBoom)
+	})
 }

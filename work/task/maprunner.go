@@ -30,18 +30,22 @@ func (r *runner[T, U]) Run(f *sched.Frame) {
 	for inputs := 1; ; inputs++ {
 		if r.slot = r.claim(most); r.slot != nil {
 			if !r.spare.Load() {
-				r.queueSpare()
+				r.queueSpare(f)
 			}
+			r.set.Recheck()
 			r.apply()
 		} else if most == math.MaxUint64 {
 			return
 		}
-		if (f.Inline() || f.Checkpoint(inputs >= runsInATurn, 1)) && r.queueSpare() {
+		if (f.Inline() || f.Checkpoint(inputs >= runsInATurn, 1)) && r.queueSpare(f) {
 			return
 		}
 		most = math.MaxUint64
 	}
 }
+
+// Needless is part of future.Optional.
+func (r *runner[T, U]) Needless() bool { return r.failed.Load() || r.unclaimed.Empty() }
 
 func (r *runner[T, U]) apply() {
 	s, err := r.slot, r.parent.Err()
@@ -72,6 +76,7 @@ func (m *mapping[T, U]) resolve(s *slot[T, U], err error) {
 	var zero T
 	if s.input, s.err = zero, err; err != nil {
 		m.failed.Store(true)
+		m.set.Recheck()
 	}
 	if s.done.Store(s.ticket + 1); m.awaited.Load() == s {
 		m.set.Changed().Notify()
@@ -79,8 +84,8 @@ func (m *mapping[T, U]) resolve(s *slot[T, U], err error) {
 }
 
 // queueSpare reports whether a spare runner is queued, or none is needed.
-func (m *mapping[T, U]) queueSpare() bool {
-	return m.failed.Load() || m.unclaimed.Empty() || !m.spare.CompareAndSwap(false, true) || m.set.AddSpare(&runner[T, U]{mapping: m})
+func (m *mapping[T, U]) queueSpare(f *sched.Frame) bool {
+	return m.failed.Load() || m.unclaimed.Empty() || !m.spare.CompareAndSwap(false, true) || m.set.AddSpare(f, &runner[T, U]{mapping: m})
 }
 
 // PartFailed makes a runner's failure that of its input, or of the one that it would have taken.

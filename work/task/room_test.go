@@ -208,3 +208,43 @@ func TestTerminateStopsALoopThatIsRunning(t *testing.T) {
 		same(t, "bodies", bodies, 1)
 	})
 }
+
+func TestAFunctionThatGoRunsItselfFindsTheRoomThatIsFree(t *testing.T) {
+	eachTight(t, 2, func(t *testing.T, env settings) {
+		release := testkit.Hold(t, env.Pool)
+		inside(t, env, func(*work.Instance) {
+			g := task.NewGroup(t.Context(), env)
+			g.Go(func(ctx context.Context) error {
+				release()
+				return errOf(task.RunContext(ctx, env, one).Wait(ctx))
+			})
+			testkit.Is(t, g.Wait(), nil)
+		})
+	})
+}
+
+func TestACloseAwaitsAContinuationOnceItsChainHasLeftOtherWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		root := sized(t, 2)
+		env := limited(t, root, 1)
+		slowly := func(_ *work.Instance, n int, _ error) (int, error) { time.Sleep(time.Hour); return n + 1, nil }
+		last := task.Then(task.Then(task.Run(sized(t, 1), doing(func() { time.Sleep(time.Second) })), root, slowly), env, increment)
+		task.Run(env, doing(func() { time.Sleep(time.Minute) }))
+		testkit.OK(t, env.Pool.Close())
+		wantValue(t, last, 3)
+	})
+}
+
+func TestAnEchoOfTheContextsCauseHidesNothing(t *testing.T) {
+	eachShape(t, 2, func(t *testing.T, env settings) {
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cause, g := errors.New("the cause"), task.NewGroup(ctx, env)
+		g.Go(func(ctx context.Context) error { <-ctx.Done(); return context.Cause(ctx) })
+		g.Go(sleeping(time.Second, errBoom))
+		synctest.Wait()
+		cancel(cause)
+		for _, want := range []error{errBoom, cause, context.Canceled} {
+			testkit.Is(t, g.Wait(), want)
+		}
+	})
+}

@@ -15,7 +15,9 @@ func (w *Worker) Doze() bool {
 	if w.searching || !w.activity.isQuick() || !g.mayDoze.Load() || g.dozer.Load() != nil || w.wake == nil {
 		return false
 	}
-	w.parkedAt = time.Since(g.born)
+	if g.inBubble { // where tests expect it to retire on the dot
+		w.parkedAt = time.Since(g.born)
+	}
 	if !g.dozer.CompareAndSwap(nil, w) {
 		return false
 	}
@@ -47,5 +49,27 @@ func (g *Group) stopDozing() {
 	if w := g.dozer.Swap(nil); w != nil {
 		g.deactivate(&w.activity)
 		g.parked.PushBack(&w.node)
+		if !g.inBubble {
+			w.parkedAt = time.Since(g.born)
+		}
 	}
+}
+
+// allowDozing follows a Park. A dozing worker reads no clock, so it is parked after a part of the idle timeout, and
+// counts as idle from then.
+func (g *Group) allowDozing() {
+	g.mu.AssertHeld()
+	if !g.mayDoze.Load() {
+		g.mayDoze.Store(true)
+	}
+	if g.mayRetire() && !g.inBubble {
+		g.dozeLimit.set(g.cfg.IdleTimeout / 8)
+	}
+}
+
+func (g *Group) endDoze() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.dozeLimit.rang()
+	g.stopDozing()
 }

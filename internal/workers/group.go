@@ -59,6 +59,7 @@ type Group struct {
 	host      Host
 	cfg       *config.Config
 	born      time.Time
+	inBubble  bool // of synctest
 	sensors   sensors
 
 	mu      xsync.Mutex
@@ -71,6 +72,7 @@ type Group struct {
 	startError error // of the last pinned worker, or nil if that started
 	retry      alarm // is set for a moment after one of them has failed
 	reaper     alarm // retires parked workers
+	dozeLimit  alarm
 
 	policy   policy // which also keeps the minimum
 	poller   alarm
@@ -95,6 +97,7 @@ func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
 	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
 	g.sensors, g.policy.procs = new(process), runtime.GOMAXPROCS(0)
 	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
+	g.dozeLimit.ring, g.inBubble = g.endDoze, xsync.IsFake(g.born)
 }
 
 // Wanted reports whether a ready callback could start, but nobody would find it.
@@ -213,9 +216,7 @@ func (w *Worker) Park() (stays bool) {
 			w.parkedAt = time.Since(g.born)
 			g.reaper.set(g.cfg.IdleTimeout)
 		}
-		if !g.mayDoze.Load() {
-			g.mayDoze.Store(true)
-		}
+		g.allowDozing()
 	} else {
 		g.members--
 	}

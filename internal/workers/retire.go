@@ -63,6 +63,7 @@ func (g *Group) Stop() {
 		g.retireOldest()
 	}
 	g.reaper.stop()
+	g.dozeLimit.stop()
 	g.retry.stop()
 	g.poller.stop()
 	last := g.alive == 0

@@ -131,6 +131,10 @@ func (o *Object) Post(n uint64) (err error) {
 		}
 		xsync.Backoff()
 	}
+	if n == 1 && o.handOff(nil) {
+		o.member.Activated()
+		return nil
+	}
 	o.place.Update(func() {
 		if err = errs.ErrClosed; !o.Closed() {
 			err = o.accept(n)
@@ -138,6 +142,24 @@ func (o *Object) Post(n uint64) (err error) {
 	})
 	o.member.Activated()
 	return err
+}
+
+// handOff reports whether it has made a post and given it to a dozing worker. It calls record, which may be nil, if so.
+func (o *Object) handOff(record func()) bool {
+	p, q := o.Pool(), o.place.Queue()
+	return p.MayHandOff() && p.HandOff(q, func(c *sched.Claim) (ok bool) {
+		o.place.Locked(func() {
+			if ok = !o.Closed() && o.cancelling.Load() == 0 && !o.Queued(); !ok {
+				return
+			}
+			if record != nil {
+				record()
+			}
+			o.posted.Add(1 << 1)
+			(*source)(o).take(c)
+		})
+		return ok
+	})
 }
 
 // accept records n posts, or discards them during a cancelling wait. It needs the lock.
@@ -227,11 +249,15 @@ func (s *source) Ready() bool {
 
 // Claim always finds a post, because a streak leaves the last.
 func (s *source) Claim(c *sched.Claim) bool {
+	s.take(c)
+	c.Queue.CountLeft(1)
+	return true
+}
+
+func (s *source) take(c *sched.Claim) {
 	counts := s.counts.Add(oneTake + 1)
 	xsync.Assert(!xsync.Checked || pending(s.posted.Load()>>1, counts) >= 0, "an object with a place has a post")
 	c.Job, c.Queue, c.Source, c.Flags = *s.place.Job(), s.place.Queue(), s, 0
-	c.Queue.CountLeft(1)
-	return true
 }
 
 // ClaimAgain leaves the number of running callbacks as it is. It keeps the posts that it last saw in

@@ -16,6 +16,9 @@ func (o *Object) Trigger() {
 func (o *Object) Tick() { o.trigger(nil) }
 
 func (o *Object) trigger(record func()) (posted bool) {
+	if o.handOff(record) {
+		return true
+	}
 	o.place.Update(func() {
 		if q := o.place.Queue(); q.Pool().Drained() || q.Pool().Terminated() || o.cancelling.Load() > 0 {
 			q.CountDropped(1)

@@ -52,6 +52,13 @@ type target struct {
 	closing bool // it is a group's close
 }
 
+// idle is the commonest target, in a form that needs no allocation.
+type idle Object
+
+func (o *idle) Done() bool                 { return (*Object)(o).isIdle() }
+func (o *idle) Covers(f *sched.Frame) bool { return (&target{Object: (*Object)(o)}).Covers(f) }
+func (o *idle) Needs() await.Need          { return (&target{Object: (*Object)(o)}).Needs() }
+
 func (t *target) wait(call string) await.Wait {
 	return await.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
 }
@@ -96,8 +103,9 @@ func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 	if o.isIdle() {
 		return nil
 	}
-	wait := (&target{Object: o, discard: cancel}).wait(call)
+	wait := await.Wait{Call: call, Pool: o.Pool(), Target: (*idle)(o), Signal: &o.idle}
 	if cancel {
+		wait.Target = &target{Object: o, discard: true}
 		if err := wait.Check(); err != nil {
 			return err
 		}

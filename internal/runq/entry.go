@@ -81,14 +81,14 @@ func (e *Entry[J]) Steal(c *Claim[J], own *Deque[J]) bool {
 	return ok
 }
 
-// StealHeld is Submit and Steal in one step, so that nobody else can take the entry.
+// StealHeld is Submit and Steal in one step, so that nobody else can take the entry. It counts nothing.
 func (e *Entry[J]) StealHeld(c *Claim[J], flags Flags) bool {
 	p := e.Value.home.queue.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	ok := e.Value.kind == heldEntry && p.gate(flags) == nil
 	if ok {
-		e.Value.kind, e.Value.flags = listedEntry, flags|Unqueued
+		e.Value.kind, e.Value.flags = listedEntry, flags
 		e.claim(c)
 	}
 	return ok

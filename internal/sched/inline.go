@@ -73,7 +73,7 @@ func (w *Worker) RunHeld(e *Entry, owner Owner, flags runq.Flags) bool {
 	w = w.Of(p)
 	return w.borrowAndRun(p, func(inline bool) bool {
 		f := w.push()
-		return e.StealHeld(&f.claim, flags) && f.runFor(owner, inline)
+		return e.StealHeld(&f.claim, flags|runq.Unqueued) && f.runFor(owner, inline)
 	})
 }
 

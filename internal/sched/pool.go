@@ -75,6 +75,8 @@ type root struct {
 	roster    roster.Roster[shown]
 	guests    guests
 	disarming xsync.Mutex
+	handed    runq.Claim[Job] // see HandOff
+	handOffs  xsync.Uint64
 }
 
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.

@@ -25,6 +25,7 @@ func (p *Pool) Stats() (s Stats) {
 	if p.parent == nil {
 		s.MinWorkers, s.MaxWorkers, s.Workers = r.workers.Counts()
 		ran = r.roster.Totals()
+		ran.Unqueued += r.handOffs.Load()
 	} else {
 		s.Workers, s.MaxWorkers = p.queues.Permits.Load()
 		s.Workers = max(s.Workers-int(p.guests.Load()), 0)

@@ -46,6 +46,9 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 			return err
 		}
 	}
+	if p.MayHandOff() && p.handOffFunction(q, job) {
+		return nil
+	}
 	if p.queues.Timed() {
 		job = &timed{job, runq.Now()}
 	}
@@ -71,6 +74,9 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 // Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags the caller has
 // taken a unit of room, which is no longer its to free. An entry that is no longer held is left alone.
 func Enqueue(e *Entry, flags runq.Flags) error {
+	if p := PoolOf(e.Queue()); p.MayHandOff() && p.handOffEntry(e, flags) {
+		return nil
+	}
 	queued, err := e.Submit(flags)
 	if !queued {
 		freeRoom(&Claim{Queue: e.Queue(), Flags: flags})

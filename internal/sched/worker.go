@@ -92,11 +92,14 @@ func (w *Worker) main() {
 			w.search()
 		case parked:
 			w.phase = leaving
-			if w.woken = w.member.Sleep(); w.woken {
+			if w.woken = w.member.Sleep(); w.member.Handed() {
+				w.phase, w.woken = busy, false
+				w.work(true)
+			} else if w.woken {
 				w.phase = searching
 			}
 		case busy:
-			w.work()
+			w.work(false)
 		case leaving:
 			w.leave()
 		}
@@ -162,28 +165,27 @@ func (w *Worker) expectsWork() bool {
 }
 
 // work runs callbacks until none is left, and gives the permit back.
-func (w *Worker) work() {
+func (w *Worker) work(handed bool) {
 	f, idler := &w.base, &w.root.idler
-	w.pace.TookPermit()
-	for {
-		if f.claimNext() {
-			if f.claim.Flags&runq.OnCaller != 0 {
-				w.handOver()
-				return
+	for w.pace.TookPermit(); ; handed = false {
+		if handed {
+			f.claimHanded()
+		} else if !f.claimNext() {
+			if idler.Linger != nil && idler.Linger(w) {
+				continue
 			}
-			w.member.Relay()
-			f.run(idler.Between == nil)
-			if idler.Between != nil {
-				idler.Between(w)
-			}
-		} else if idler.Linger == nil || !idler.Linger(w) {
 			break
 		}
+		if f.claim.Flags&runq.OnCaller != 0 {
+			w.handOver()
+			return
+		}
+		w.member.Relay()
+		if f.run(idler.Between == nil && !handed); idler.Between != nil {
+			idler.Between(w)
+		}
 	}
-	if idler.Idle == nil && !w.pace.Crowded && w.member.Doze() {
-		w.phase = parked
-		w.root.releaseFor(w.root.pool)
-	} else {
+	if !w.doze() {
 		w.phase = searching
 		w.release()
 	}

@@ -24,20 +24,44 @@ func (w *Worker) Doze() bool {
 	return g.mayDoze.Load() || !g.dozer.CompareAndSwap(w, nil)
 }
 
+// Dozing reports whether a worker is.
+func (g *Group) Dozing() bool { return g.dozer.Load() != nil }
+
+// TakeDozer makes the dozing worker the only searcher, and returns it for the caller to Rouse. If it returns nil, the
+// rule of the package holds all the same.
+func (g *Group) TakeDozer() *Worker {
+	if !g.searchers.CompareAndSwap(0, 1) {
+		return nil
+	}
+	w := g.dozer.Swap(nil)
+	if w == nil {
+		g.searchers.Add(-1)
+		g.Notify() // for those who have relied on the count
+		return nil
+	}
+	w.searching = true
+	return w
+}
+
+// Rouse follows TakeDozer. With handed set the caller has taken a permit and a callback for the worker.
+func (w *Worker) Rouse(handed bool) {
+	w.handed = handed
+	w.wake <- true
+}
+
+// Handed reports, once, whether the worker has been woken so.
+func (w *Worker) Handed() (handed bool) {
+	handed, w.handed = w.handed, false
+	return handed
+}
+
 // wakeDozer reports whether it has seen to a searcher.
 func (g *Group) wakeDozer() bool {
-	if g.dozer.Load() == nil {
+	if !g.Dozing() {
 		return false
 	}
-	if !g.searchers.CompareAndSwap(0, 1) {
-		return true
-	}
-	if w := g.dozer.Swap(nil); w != nil {
-		w.searching = true
-		w.wake <- true
-	} else {
-		g.searchers.Add(-1)
-		g.Notify() // for this caller, and for those who have relied on the count
+	if w := g.TakeDozer(); w != nil {
+		w.Rouse(false)
 	}
 	return true
 }

@@ -83,7 +83,8 @@ type Group struct {
 type Worker struct {
 	group     *Group
 	activity  activity
-	searching bool     // it counts among the searchers
+	searching bool // it counts among the searchers
+	handed    bool
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.

@@ -41,8 +41,8 @@ func WithMaxWorkers(n int) Option {
 	}
 }
 
-// WithIdleTimeout retires a worker above the minimum once it has been idle for d, which
-// must be positive. The default is 10 seconds, and for pinned workers never.
+// WithIdleTimeout retires a worker above the minimum once it has been idle for d, or an eighth longer.
+// It must be positive. The default is 10 seconds, and for pinned workers never.
 func WithIdleTimeout(d time.Duration) Option {
 	return func(c *config.Config) error {
 		c.IdleTimeout = d

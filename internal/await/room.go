@@ -30,13 +30,20 @@ type RoomWait struct {
 
 // Run reports whether it has taken a unit. One that arrives just as the wait fails is kept.
 func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
-	w := &roomWaiter{open: r.Open, over: r.Over, share: r.Share, size: r.Size}
-	w.closing.Value = w.Signal.Notify
+	w, reused := r.Room.Spares.Get().(*roomWaiter)
+	if !reused {
+		w = new(roomWaiter)
+		w.closing.Value = w.Signal.Notify
+	}
+	w.open, w.over, w.share, w.size = r.Open, r.Over, r.Share, r.Size
 	r.Room.Enqueue(&w.Waiter, r.Queue.Rank())
 	defer func() { // a helper's Goexit comes this way too
 		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.Waiter) && w.Granted() {
 			r.Room.Free(1)
 		}
+		w.over, w.share = nil, nil
+		w.Reset()
+		r.Room.Spares.Put(w)
 	}()
 	r.Open.Add(&w.closing)
 	wait := Wait{
@@ -103,7 +110,7 @@ func PoolRoom(call string, q *sched.Queue) RoomWait {
 
 // TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
 func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
-	if err := errs.OfContext(ctx); err != nil || sched.PoolOf(q).Room().Spin() {
+	if err := errs.OfContext(ctx); err != nil || sched.PoolOf(q).Room().TryTake(1) {
 		return err
 	}
 	wait := PoolRoom(call, q)

@@ -131,11 +131,22 @@ func (e *Entry) arm(s *Schedule) {
 		if !e.armed {
 			e.count(1)
 		}
-		c.heap.place(e, e.deadline())
+		c.heap.place(e, e.firstKey(now))
 		c.setAlarm(now)
 	} else {
 		e.disarm()
 	}
+}
+
+// firstKey is the deadline, or for a timer that is likely to be set again a time well before that. Any setting that is
+// no earlier than the key needs only the entry's lock, and an entry whose key comes up early is merely placed again.
+func (e *Entry) firstKey(now time.Duration) time.Duration {
+	const long = time.Second
+	left := e.deadline() - now
+	if _, timer := e.target.(Timer); timer && e.at == 0 && (e.armed || left >= long) && e.clock.limit.Max() > 1 {
+		return now + left/4
+	}
+	return e.deadline()
 }
 
 func (e *Entry) count(n int32) {

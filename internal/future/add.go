@@ -16,7 +16,7 @@ func (s *Set) Add(ctx context.Context, job sched.Job) (skipped bool) {
 	if q == nil {
 		return false
 	}
-	if !sched.PoolOf(q).Room().Spin() {
+	if !sched.PoolOf(q).Room().TryTake(1) {
 		if a := (&adding{set: s, job: job}); !a.awaitRoom(ctx, q) {
 			return !a.handled
 		}

@@ -8,6 +8,8 @@
 package room
 
 import (
+	"sync"
+
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -16,6 +18,9 @@ import (
 // Room has a unit for each callback that may be unfinished. A nil one has no end of them.
 type Room struct {
 	word xsync.Int64 // the free units<<1 | waiting
+
+	// Spares is for waiters to be reused in. A late Notify cannot then cross into another synctest bubble.
+	Spares sync.Pool
 
 	mu      xsync.Mutex
 	size    int64
@@ -34,6 +39,9 @@ type Waiter struct {
 
 // Granted reports whether the waiter has its unit.
 func (w *Waiter) Granted() bool { return w.granted.Load() }
+
+// Reset prepares a waiter that has had its unit for another wait.
+func (w *Waiter) Reset() { w.granted.Store(false) }
 
 // New returns a room whose units are all free.
 func New(size int) *Room {
@@ -64,23 +72,8 @@ func (r *Room) tryTake(n int64) bool {
 			r.lockAndServe() // some may be left over
 		case r.word.CompareAndSwap(word, word-n<<1):
 			return true
-		default:
-			xsync.Backoff()
 		}
 	}
-}
-
-// Spin is TryTake(1) for a caller that would otherwise wait. Going to sleep costs more than a short callback takes
-// to end.
-func (r *Room) Spin() bool {
-	if r.TryTake(1) {
-		return true
-	}
-	if r.word.Load()&waiting != 0 || !xsync.Parallel() {
-		return false // the next unit is a waiter's, or nobody can free it meanwhile
-	}
-	xsync.Backoff()
-	return r.TryTake(1)
 }
 
 // Force takes a unit even if none is free.

@@ -88,7 +88,7 @@ func (q *Queue[T]) SubmitContext(ctx context.Context, call string, value T) erro
 }
 
 func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
-	if err := errs.OfContext(ctx); err != nil || q.room.Spin() {
+	if err := errs.OfContext(ctx); err != nil || q.room.TryTake(1) {
 		return err
 	}
 	return q.awaitRoom(ctx, call, q.room, q.capacity, (*run[T]).Share)

@@ -1,7 +1,5 @@
 package workers
 
-import "time"
-
 // A pool that runs one callback at a time would pay more for parking than for the callback. So one worker may
 // doze: it sleeps as a parked one does, but stays active, and waits in a slot that needs no lock. Whoever empties the
 // slot wakes the worker or parks it, and wakers try the slot first.
@@ -15,9 +13,7 @@ func (w *Worker) Doze() bool {
 	if w.searching || !w.activity.isQuick() || !g.mayDoze.Load() || g.dozer.Load() != nil || w.wake == nil {
 		return false
 	}
-	if g.inBubble { // where tests expect it to retire on the dot
-		w.parkedAt = time.Since(g.born)
-	}
+	w.noteIdle()
 	if !g.dozer.CompareAndSwap(nil, w) {
 		return false
 	}
@@ -73,27 +69,5 @@ func (g *Group) stopDozing() {
 	if w := g.dozer.Swap(nil); w != nil {
 		g.deactivate(&w.activity)
 		g.parked.PushBack(&w.node)
-		if !g.inBubble {
-			w.parkedAt = time.Since(g.born)
-		}
 	}
-}
-
-// allowDozing follows a Park. A dozing worker reads no clock, so it is parked after a part of the idle timeout, and
-// counts as idle from then.
-func (g *Group) allowDozing() {
-	g.mu.AssertHeld()
-	if !g.mayDoze.Load() {
-		g.mayDoze.Store(true)
-	}
-	if g.mayRetire() && !g.inBubble {
-		g.dozeLimit.set(g.cfg.IdleTimeout / 8)
-	}
-}
-
-func (g *Group) endDoze() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.dozeLimit.rang()
-	g.stopDozing()
 }

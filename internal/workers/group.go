@@ -72,7 +72,7 @@ type Group struct {
 	startError error // of the last pinned worker, or nil if that started
 	retry      alarm // is set for a moment after one of them has failed
 	reaper     alarm // retires parked workers
-	dozeLimit  alarm
+	stamper    alarm
 
 	policy   policy // which also keeps the minimum
 	poller   alarm
@@ -88,9 +88,9 @@ type Worker struct {
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.
-	node     list.Node[*Worker]
-	parkedAt time.Duration // after the group was born
-	wake     chan bool     // true to search, false to leave
+	node      list.Node[*Worker]
+	idleSince time.Duration // after the group was born, or unstamped
+	wake      chan bool     // true to search, false to leave
 }
 
 // Init prepares a group that has no workers yet.
@@ -98,7 +98,7 @@ func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
 	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
 	g.sensors, g.policy.procs = new(process), runtime.GOMAXPROCS(0)
 	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
-	g.dozeLimit.ring, g.inBubble = g.endDoze, xsync.IsFake(g.born)
+	g.stamper.ring, g.inBubble = g.stamp, xsync.IsFake(g.born)
 }
 
 // Wanted reports whether a ready callback could start, but nobody would find it.
@@ -213,11 +213,10 @@ func (w *Worker) Park() (stays bool) {
 			w.wake = make(chan bool, 1)
 		}
 		g.parked.PushBack(&w.node)
-		if g.mayRetire() {
-			w.parkedAt = time.Since(g.born)
-			g.reaper.set(g.cfg.IdleTimeout)
+		w.noteIdle()
+		if g.watchIdle(); !g.mayDoze.Load() {
+			g.mayDoze.Store(true)
 		}
-		g.allowDozing()
 	} else {
 		g.members--
 	}

@@ -26,9 +26,10 @@ const (
 	pauseTurns = 16384 // about 5 µs
 	longRun    = 32    // callbacks; an awaited batch of fewer is not worth a pause
 	floodDepth = 8     // arrivals in one pause that make a flood
-	torrent    = 128   // arrivals in one pause that are worth another
-	deepEnough = 1000  // to keep the worker off the cache lines that the submitter is writing
-	floodPace  = 24    // callbacks that a worker takes in one pause if they are tiny
+	torrent    = 16    // arrivals in one pause that are worth another
+	mostPauses = 10
+	deepEnough = 1000 // to keep the worker off the cache lines that the submitter is writing
+	floodPace  = 24   // callbacks that a worker takes in one pause if they are tiny
 
 	tiny = 400 * time.Nanosecond // for a callback, counting the races that it costs
 )
@@ -80,9 +81,9 @@ func (w *Worker) AwaitFlood(backlog func() int64) bool {
 	late := backlog()
 	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
 	w.pausing.Learn(flood)
-	for before := int64(0); flood && late-before >= torrent && late < deepEnough; late = backlog() {
-		before = late
+	for before, pauses := int64(0), 1; flood && late-before >= torrent && late < deepEnough && pauses < mostPauses; pauses++ {
 		xsync.Pause(pauseTurns)
+		before, late = late, backlog()
 	}
 	return late > 1
 }

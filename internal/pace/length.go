@@ -18,7 +18,7 @@ func (l *RunLength) Next(now time.Duration, done, most int) int {
 	switch took := now - l.since; {
 	case l.steps == 0:
 		l.steps = 1
-	case took < RunTime && done >= l.steps:
+	case took < RunTime*time.Duration(done)/time.Duration(l.steps):
 		l.steps = min(4*l.steps, most)
 	case took > 4*RunTime:
 		l.steps = min(max(int(int64(done)*int64(RunTime)/int64(took)), 1), l.steps)

@@ -69,11 +69,13 @@ func LetDrain(length func() int64) {
 
 // AwaitFlood follows the end of a backlog, and reports whether more has come after a pause.
 func (w *Worker) AwaitFlood(backlog func() int64) bool {
+	return backlog() < floodDepth && w.LetBuild(backlog) // or else the first of them has yet to be published
+}
+
+// LetBuild pauses if that has been paying, and while a flood adds to the backlog. It reports whether it has found any.
+func (w *Worker) LetBuild(backlog func() int64) bool {
 	if !w.pausing.Try() || !xsync.Parallel() {
 		return false
-	}
-	if backlog() >= floodDepth {
-		return false // the first of them has yet to be published
 	}
 	xsync.Pause(pauseTurns * 3 / 4)
 	early := backlog()

@@ -50,6 +50,7 @@ const (
 	Empty          // there is none
 	Blocked        // something else comes first, or the maximum has been lowered
 	Lost           // another worker took it
+	Scarce         // there are a few, and it may pay to let more arrive
 )
 
 // Take claims the queue's next callback for a worker that holds the permits of the queue's pool. If

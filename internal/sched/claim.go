@@ -136,6 +136,9 @@ func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
 // mayRetry follows a streak's failure to claim, and reports whether it should try again.
 func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
 	switch {
+	case r == runq.Scarce:
+		w.pace.LetBuild(repeater.Backlog)
+		return true
 	case r != runq.Empty:
 		return r == runq.Lost && !w.pace.LostRace(&w.root.pool.queues.Permits)
 	case !w.pace.InLongRun():

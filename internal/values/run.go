@@ -149,6 +149,7 @@ func (r *run[T]) refill(line *sched.Queue) runq.Result {
 	if r.keyTurn = min(n, maxKeyTurn); line.Pool().Permits.Max() == 1 {
 		r.keyTurn = 1
 	}
+	scarce := done > 0 && n == maxRun && line.Unclaimed() < maxRun/2
 	if r.kept > 0 {
 		n = max(n*done/(done+r.kept), 1)
 	}
@@ -160,10 +161,12 @@ func (r *run[T]) refill(line *sched.Queue) runq.Result {
 		q.takeBack(q.runs.Front().Value)
 	}
 	switch {
-	case q.spans.length == 0 && q.turns > 1 && done > 0:
+	case q.turns > 1 && (scarce || done > 0 && q.spans.length == 0):
 		return runq.Lost // there may be too few values for so many workers
 	case q.spans.length == 0:
 		return runq.Empty
+	case scarce:
+		return runq.Scarce
 	case !line.Unrestricted() && !line.MayStart():
 		return runq.Blocked
 	}

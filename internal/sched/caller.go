@@ -65,6 +65,9 @@ func (w *Worker) RunsOn(p *Pool) bool {
 	return false
 }
 
+// InCallback may be called from any goroutine.
+func (w *Worker) InCallback() bool { return w.seen.Running.Load() > 0 }
+
 // HasPermit reports whether the worker is in its loop over callbacks, perhaps in a hook between two.
 func (w *Worker) HasPermit() bool { return w.phase == busy }
 

@@ -58,10 +58,14 @@ func (p *Pool) Core() *sched.Pool {
 
 // caller returns the worker if this is its thread. That includes a coroutine of iter.Pull.
 func (p *Pool) caller() *sched.Worker {
-	if w := p.worker.Load(); w != nil && p.threadID == osthread.ID() {
-		return w
+	w := p.worker.Load()
+	if w == nil || p.loop == nil && !w.InCallback() && !w.Pool().Closing() {
+		return nil // none of the user's code is on the thread, which spares a system call
 	}
-	return nil
+	if p.threadID != osthread.ID() {
+		return nil
+	}
+	return w
 }
 
 // Call runs fn on the pool's thread, as the public call name.

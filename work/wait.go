@@ -51,6 +51,7 @@ type Wait struct {
 
 	mu    xsync.Mutex
 	armed *arming // the latest, whether or not it has fired
+	spare *arming // an earlier one that nothing refers to
 }
 
 // arming is one Set. Its watch decides every race: a timeout or a Stop first stops the watch,
@@ -60,6 +61,7 @@ type arming struct {
 	watch   signal.Watch
 	timeout *clock.Entry   // nil without one
 	closing scope.Listener // of the pool
+	fire    func()         // is signaled, bound once
 	fired   xsync.Bool
 }
 
@@ -86,8 +88,7 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	a := &arming{wait: w, watch: watch}
-	a.closing.Value = func() { w.Stop() }
+	a := w.newArming(watch)
 	w.object.Pool().Open().Add(&a.closing)
 	w.object.Pool().CountArmed(sched.Waits, 1)
 	if w.object.Closed() {
@@ -101,7 +102,7 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 		a.timeout.Init(w.object.Pool().Clock(), a)
 		a.timeout.Set(&clock.Schedule{After: timeout})
 	}
-	watch.Start(a.signaled)
+	watch.Start(a.fire)
 	if timeout <= 0 && w.disarm() {
 		w.results.Deliver(&w.object, TimedOut)
 	}
@@ -120,8 +121,25 @@ func (w *Wait) Stop() (prevented bool) {
 // disarm needs w.mu.
 func (w *Wait) disarm() (prevented bool) {
 	a := w.armed
-	w.armed = nil
-	return a != nil && a.stop()
+	if a == nil {
+		return false
+	}
+	w.armed, prevented = nil, a.stop()
+	if a.watch = nil; a.timeout == nil { // or else TimedOut may yet be called
+		w.spare = a
+	}
+	return prevented
+}
+
+func (w *Wait) newArming(watch signal.Watch) *arming {
+	a := w.spare
+	if w.spare = nil; a == nil {
+		a = &arming{wait: w}
+		a.fire, a.closing.Value = a.signaled, func() { w.Stop() }
+	}
+	a.watch = watch
+	a.fired.Store(false)
+	return a
 }
 
 func (a *arming) stop() (inTime bool) {

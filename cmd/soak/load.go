@@ -22,6 +22,7 @@ type activity func(*site, *rand.Rand) error
 
 var mixedLoad = []activity{
 	functions, groupedWork, timers, waits, pipeIO, futures, forkJoin, loops, throttled, calls, resize, cancelPending,
+	queues, keyedQueues, operations, streams,
 }
 
 func functions(s *site, rng *rand.Rand) (err error) {
@@ -168,8 +169,12 @@ func throttled(s *site, rng *rand.Rand) (err error) {
 }
 
 func calls(s *site, rng *rand.Rand) (err error) {
-	for n := rng.IntN(16); n > 0 && s.serial && err == nil; n-- {
-		err = s.thread.Call(context.Background(), func() error { s.ran.Add(1); return nil })
+	for n := rng.IntN(16); n > 0 && err == nil; n-- {
+		call := s.pool.Call
+		if s.serial {
+			call = s.thread.Call
+		}
+		err = call(context.Background(), func() error { s.ran.Add(1); return nil })
 		err = s.book(1, except(err, pool.ErrCanceled))
 	}
 	return err

@@ -40,6 +40,13 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a waiter does not look again after arming", "await/wait.go", "woken = wait.Signal.Arm()", "woken = wait.Signal.Arm()\ncontinue", "explore"},
 	{"a Done channel misses the end", "future/task.go", "if t.Done() {\n\t\tended.Notify()", "if false {\nended.Notify()", "explore"},
 	{"a call overtakes the queue", "serial/mailbox.go", "if q.Pool().Empty() {", "if true {", "explore"},
+	{"a dozing worker misses a change", "workers/doze.go", "return g.mayDoze.Load() || !g.dozer.CompareAndSwap(w, nil)", "return true", "workers"},
+	{"a handed function passes a shut gate", "sched/handoff.go", "if p.Closing() {", "if false {", "explore"},
+	{"a guest passes a shut gate", "sched/guest.go", "if p.Closing() {", "if false {", "explore"},
+	{"a guest frees its permit and does not look", "sched/guest.go", "r.workers.Notify()", "", "explore"},
+	{"a waiter for room does not look again", "room/room.go", "PushBack(&w.node)\n\tr.serve()", "PushBack(&w.node)", "explore"},
+	{"a run's rest is taken back in two steps", "values/run.go", "from := r.next.Swap(end); from < end {", "from := r.next.Load(); from < end {\nr.next.Store(end)", "explore"},
+	{"a cancel lets a closed Op seem idle", "object/object.go", "defer o.owed.Add(-1)", "o.owed.Add(-1)", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif queues.First() == nil {\n", "if queues.First() == nil {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }
 

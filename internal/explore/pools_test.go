@@ -26,9 +26,9 @@ var ctx = context.Background()
 // world is one pool under test. The explorer runs one goroutine at a time, so its counts need no lock.
 type world struct {
 	*explore.Run
-	root, middle, pool *pool.Pool
-	env                environ.CallbackEnviron
-	accepted, ran      uint64
+	root, middle, pool    *pool.Pool
+	env                   environ.CallbackEnviron
+	before, accepted, ran uint64
 }
 
 func must[T any](v T, err error) T {
@@ -38,10 +38,11 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// eachPool explores a scenario on a plain and on a nested limited pool. Then it closes the pool, and checks
+// eachPool explores a scenario on a plain pool, on one whose worker is dozing, and on a nested limited pool. Then it closes the pool, and checks
 // that everything that was accepted is accounted for.
 func eachPool(t *testing.T, most, runs int, scenario func(*world)) {
-	for depth, name := range map[int]string{0: "plain", 2: "limited"} {
+	for name, depth := range map[string]int{"plain": 0, "warm": 0, "limited": 2} {
+		warm := name == "warm"
 		t.Run(name, func(t *testing.T) {
 			explore.Random(t, runs, func(r *explore.Run) {
 				w := &world{Run: r, root: must(pool.New(pool.WithMaxWorkers(most + depth)))}
@@ -49,7 +50,9 @@ func eachPool(t *testing.T, most, runs int, scenario func(*world)) {
 				for range depth {
 					w.middle, w.pool = w.pool, must(w.pool.Limited(most))
 				}
-				w.env.Pool = w.pool
+				if w.env.Pool = w.pool; warm {
+					w.warmUp()
+				}
 				scenario(w)
 				w.ok(w.root.Close())
 				s := w.pool.Stats()
@@ -57,6 +60,21 @@ func eachPool(t *testing.T, most, runs int, scenario func(*world)) {
 			})
 		})
 	}
+}
+
+func (w *world) warmUp() {
+	for range 2 {
+		w.ok(w.pool.Submit(func() {}))
+		w.Settle()
+	}
+	w.before = 2
+}
+
+// stats leaves out the warming up.
+func (w *world) stats() pool.Stats {
+	s := w.pool.Stats()
+	s.Submitted, s.Completed = s.Submitted-w.before, s.Completed-w.before
+	return s
 }
 
 func (w *world) ok(err error) { w.Check(err == nil, "unexpected error: %v", err) }
@@ -80,7 +98,7 @@ func (w *world) newWork() *work.Work {
 }
 
 func (w *world) wantOnceOrCanceled() {
-	s := w.pool.Stats()
+	s := w.stats()
 	w.Check(s.Submitted == w.accepted && s.Completed == w.ran && w.ran+s.Canceled == w.accepted, "accepted %d and ran %d: %+v", w.accepted, w.ran, s)
 }
 

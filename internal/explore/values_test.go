@@ -23,7 +23,7 @@ func TestExploreAValueRunsOnceOrIsHandedBack(t *testing.T) {
 		w.accepted = 9
 		w.Together(func() {
 			w.ok(errors.Join(q.SubmitContext(ctx, 7), q.SubmitContext(ctx, 8), q.WaitForCallbacks(ctx, false)))
-			w.Check(q.Len() == 0 && w.pool.Stats().Completed == w.ran, "the wait returned early")
+			w.Check(q.Len() == 0 && w.stats().Completed == w.ran, "the wait returned early")
 		}, func() {
 			taken := q.TakePending()
 			for _, v := range taken {
@@ -89,7 +89,7 @@ func TestExploreCallsKeepToTheMaximumAndLoseNoPermit(t *testing.T) {
 func TestExploreNoRoomIsLostOrOverdrawn(t *testing.T) {
 	eachPool(t, 2, 1500, func(w *world) {
 		w.pool = must(w.pool.Limited(1, pool.WithQueueLimit(0)))
-		w.env.Pool = w.pool
+		w.env.Pool, w.before = w.pool, 0
 		impatient, giveUp := context.WithCancel(ctx)
 		alone := func() {
 			w.body()

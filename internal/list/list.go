@@ -41,17 +41,17 @@ func (l *List[T]) Remove(n *Node[T]) bool {
 	if !l.Has(n) {
 		return false
 	}
-	if n.prev == nil {
-		l.front = n.next
+	prev, next := n.prev, n.next
+	if prev == nil {
+		l.front = next
 	} else {
-		n.prev.next = n.next
+		prev.next, n.prev = next, nil
 	}
-	if n.next == nil {
-		l.back = n.prev
+	if next == nil {
+		l.back = prev
 	} else {
-		n.next.prev = n.prev
+		next.prev, n.next = prev, nil
 	}
-	n.prev, n.next = nil, nil
 	return true
 }
 

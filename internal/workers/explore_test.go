@@ -142,6 +142,19 @@ func TestExploreAWorkerThatIsDozingMissesNothing(t *testing.T) {
 	}
 }
 
+func TestExploreStopEndsAWorkerThatIsAboutToDoze(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 1})
+		for range 2 {
+			r.Settle()
+			h.submit()
+			h.gate <- struct{}{}
+		}
+		h.Stop()
+		<-h.stopped
+	})
+}
+
 func TestExploreARaisedMaximumStartsWhatIsQueued(t *testing.T) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		h := newHost(r, config.Config{Max: 1})

@@ -34,7 +34,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"no look after parking", "workers/group.go", "g.Notify()\n\treturn stays", "return stays", "workers"},
 	{"a searcher is not replaced", "workers/group.go", "g.wakeOne(rank, w)", "_ = rank", "workers"},
 	{"no look after a raised maximum", "workers/retire.go", "n), n)\n\tg.mu.Unlock()\n\tg.Notify()", "n), n)\ng.mu.Unlock()", "workers"},
-	{"a searcher stops counting before it has claimed", "sched/worker.go", "w.pace.TookPermit()", "w.pace.TookPermit()\nw.member.Relay()", "explore"},
+	{"a searcher stops counting before it has claimed", "sched/worker.go", "for w.pace.TookPermit();", "if !handed { w.member.Relay() }\nfor w.pace.TookPermit();", "explore"},
 	{"a post slips in as its object leaves", "object/object.go", "if next == word || s.posted.CompareAndSwap(word, next) {", "if s.posted.Store(next); true {", "explore"},
 	{"a streak takes the last post", "object/object.go", "pending(*memo, counts) < 2 {\n\t\t\treturn", "pending(*memo, counts) < 1 {\nreturn", "explore"},
 	{"a waiter does not look again after arming", "await/wait.go", "woken = wait.Signal.Arm()", "woken = wait.Signal.Arm()\ncontinue", "explore"},

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
@@ -149,5 +150,53 @@ func TestExploreAClosedOpsResultReachesTheCallbackOrDiscard(t *testing.T) {
 		}
 		w.ok(errors.Join(o.Close(), o.WaitForCallbacks(ctx, true)))
 		w.Check(seen == 2, "%d of 2 results were seen", seen)
+	})
+}
+
+func TestExploreNothingStartsOnceACloseHasReturned(t *testing.T) {
+	for _, call := range []bool{false, true} {
+		eachPool(t, 1, 1500, func(w *world) {
+			closed := false
+			fn := func() error { w.body(); w.Check(!closed, "it ran after the close"); return nil }
+			w.Together(func() {
+				if call {
+					w.count(w.pool.Call(ctx, fn))
+				} else {
+					w.count(w.pool.Submit(func() { _ = fn() }))
+				}
+			}, func() { w.ok(w.root.Close()); closed = true })
+			w.wantOnceOrCanceled()
+		})
+	}
+}
+
+func TestExploreAValueInARunIsNotBothRunAndHandedBack(t *testing.T) {
+	eachPool(t, 1, 1000, func(w *world) {
+		inRun := make(chan struct{})
+		q := must(work.NewQueue(func(_ *work.Instance, v int) {
+			if w.body(); v == 2 { // the first of a run of four
+				close(inRun)
+			}
+		}, w.env))
+		w.ok(q.SubmitAll([]int{0, 1, 2, 3, 4, 5}))
+		<-inRun
+		taken := len(q.TakePending())
+		w.ok(w.pool.Wait(ctx))
+		w.Check(int(w.ran)+taken == 6, "%d ran and %d were handed back", w.ran, taken)
+	})
+}
+
+func TestExploreAClosingPoolHandsNothingToAWorkerThatIsDozing(t *testing.T) {
+	eachPool(t, 2, 20, func(w *world) {
+		gate := make(chan struct{})
+		w.ok(w.pool.Submit(func() { <-gate }))
+		w.warmUp()
+		w.Together(func() { w.ok(w.root.Close()) }, func() {
+			defer close(gate)
+			for w.pool.Call(ctx, func() error { return nil }) == nil {
+				xsync.Yield()
+			}
+			w.Check(errors.Is(w.pool.Submit(w.body), pool.ErrClosed), "a closing pool took a function")
+		})
 	})
 }

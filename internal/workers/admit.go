@@ -41,12 +41,12 @@ func (w *Worker) Admit(rank int) bool {
 	previous := g.sensors.swapTrace(trace{a, now})
 	looked := stale || (w.searching || g.saturates(rank)) && now-previous.at >= instant
 	if looked {
-		g.look(now, 1)
+		g.look(now, w)
 	}
 	g.policy.sawPrevious(a, previous, now, !w.searching)
 	admitted := g.policy.admit(a, rank, now)
 	if !admitted && !looked && !g.saturates(rank) {
-		g.look(now, 1)
+		g.look(now, w)
 		admitted = g.policy.admit(a, rank, now)
 	}
 	if !admitted {
@@ -101,7 +101,7 @@ func (g *Group) poll() {
 	defer g.mu.Unlock()
 	g.poller.rang()
 	now := g.sensors.now()
-	g.look(now, 0)
+	g.look(now, nil)
 	rank, ready := g.host.Ready()
 	if g.refused.Load() != 0 && ready && !g.permits.Full() && !g.stopped && !g.policy.makeRoom(rank, now) {
 		if g.policy.suspect(rank, now); !g.policy.makeRoom(rank, now) {
@@ -114,12 +114,17 @@ func (g *Group) poll() {
 }
 
 // look shows the policy the state of Go's scheduler. Reading that can block, so it lets go of the lock.
-func (g *Group) look(now time.Duration, ownPermits int) {
+func (g *Group) look(now time.Duration, observer *Worker) {
 	g.lookedAt = now
 	g.mu.Unlock()
 	l := g.sensors.load()
 	g.mu.Lock()
-	l.busy = g.permits.Held() - ownPermits
+	l.busy, l.spares = g.permits.Held(), g.Searchers()
+	if observer != nil {
+		if l.busy--; observer.searching {
+			l.spares--
+		}
+	}
 	g.policy.sawLoad(l, now)
 }
 

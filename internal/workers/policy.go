@@ -89,6 +89,7 @@ type trace struct {
 type load struct {
 	procs             int
 	running, runnable int // the observer included
+	spares            int // searchers, the observer not included
 	busy              int // workers that hold a permit, the observer not included
 }
 
@@ -250,7 +251,7 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 			computing++
 		}
 	}
-	if ready <= computing+p.wrong()+1 { // and a spare
+	if ready <= computing+p.wrong()+l.spares {
 		p.aloneAt = now
 	}
 	p.others = max(min(p.others, ready-computing-1), ready-l.busy-1, 0)

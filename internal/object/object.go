@@ -91,13 +91,15 @@ func (o *Object) init(env *cleanup.Env, source sched.Source, prepare func()) err
 	if err != nil {
 		return err
 	}
-	if o.place.Init(q, source); prepare != nil {
+	if o.place.Init(q, source); env.Group != nil {
+		o.member = env.NewMembership((*member)(o))
+	}
+	if prepare != nil {
 		prepare()
 	}
 	if env.Group == nil {
 		return nil
 	}
-	o.member = env.NewMembership((*member)(o))
 	if err = o.member.Join(); err != nil {
 		o.body().Release()
 	}

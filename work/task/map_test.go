@@ -200,12 +200,12 @@ func TestNeighboursInAMapCanMeetOnAClosingPool(t *testing.T) {
 
 func TestAFailureEndsAMapsWaitForRoom(t *testing.T) {
 	eachTight(t, 1, func(t *testing.T, env settings) {
-		over := make(chan struct{})
-		defer close(over)
+		over, submitted := make(chan struct{}), make(chan error)
+		defer func() { close(over); testkit.OK(t, <-submitted) }()
 		inputs := func(yield func(int) bool) {
 			yield(0)
 			go func() {
-				testkit.Is(t, env.Pool.SubmitContext(context.Background(), priority.High, func() { <-over }), nil)
+				submitted <- env.Pool.SubmitContext(context.Background(), priority.High, func() { <-over })
 			}()
 			synctest.Wait()
 			yield(1)

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/alitto/pond/v2"
 
@@ -24,6 +25,16 @@ func awaitedRows() []row {
 				sides: batches(b.producers, b.size).on(ourPool(l), allPeers(l)...), target: target{ratio: b.ratio},
 			})
 		}
+	}
+
+	for _, b := range []struct {
+		size int
+		each time.Duration
+	}{{2, 100 * time.Microsecond}, {8, 10 * time.Microsecond}, {100, time.Microsecond}} {
+		rows = append(rows, row{
+			name:  fmt.Sprintf("Batches of %d that compute for %d µs", b.size, b.each.Microseconds()),
+			sides: computingBatches(b.size, b.each).on(ourPool(defaultLimit), allPeers(perProc)...), target: target{ratio: 1},
+		})
 	}
 
 	single := batches(1, 1)
@@ -90,6 +101,18 @@ func newCall(t *trial, e executor) func() {
 // batches is a load whose callers submit size functions, and await them.
 func batches(callers, size int) load {
 	return closedLoop(callers, size, func(t *trial, e executor) func() { return newBatch(t, size).on(e) })
+}
+
+func computingBatches(size int, each time.Duration) load {
+	return closedLoop(1, size, func(t *trial, e executor) func() {
+		b, steps := newBatch(t, size), stepsIn(each)
+		finish := b.job.run
+		b.job.run = func() {
+			compute(steps)
+			finish()
+		}
+		return b.on(e)
+	})
 }
 
 // A batch is some functions that a WaitGroup awaits.

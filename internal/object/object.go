@@ -129,6 +129,7 @@ func (o *Object) Post(n uint64) (err error) {
 		}
 		if o.posted.CompareAndSwap(word, word+n<<1) {
 			q.CountAccepted(n)
+			o.Pool().Spread(q, int(n))
 			return nil
 		}
 		xsync.Backoff()
@@ -137,12 +138,18 @@ func (o *Object) Post(n uint64) (err error) {
 		o.member.Activated()
 		return nil
 	}
+	beyond := int(min(n, math.MaxInt32)) // those that Update will wake no worker for
+	if !o.Pool().Searching() {
+		beyond--
+	}
 	o.place.Update(func() {
 		if err = errs.ErrClosed; !o.Closed() {
 			err = o.accept(n)
 		}
 	})
-	o.member.Activated()
+	if o.member.Activated(); err == nil {
+		o.Pool().Spread(q, beyond)
+	}
 	return err
 }
 

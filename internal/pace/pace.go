@@ -45,7 +45,10 @@ type Worker struct {
 }
 
 // InLongRun reports whether the worker may have been following a flood. If not, AwaitFlood is not worth calling.
-func (w *Worker) InLongRun() bool { return w.Ran-w.ranAtPermit >= longRun }
+func (w *Worker) InLongRun() bool { return w.UnderPermit() >= longRun }
+
+// UnderPermit returns how many callbacks the worker has run since TookPermit.
+func (w *Worker) UnderPermit() uint64 { return w.Ran - w.ranAtPermit }
 
 // TookPermit starts a new run of callbacks.
 func (w *Worker) TookPermit() { w.ranAtPermit = w.Ran }

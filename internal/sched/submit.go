@@ -60,6 +60,8 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 		r.idler.Wake()
 	} else if ok && r.workers.Wanted() {
 		r.workers.Wake(q.Rank())
+	} else if ok {
+		r.workers.Spread(q.Rank(), 1)
 	}
 	if !ok {
 		p.room.Free(1)
@@ -74,14 +76,28 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 // Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags the caller has
 // taken a unit of room, which is no longer its to free. An entry that is no longer held is left alone.
 func Enqueue(e *Entry, flags runq.Flags) error {
-	if p := PoolOf(e.Queue()); p.MayHandOff() && p.handOffEntry(e, flags) {
+	p := PoolOf(e.Queue())
+	if p.MayHandOff() && p.handOffEntry(e, flags) {
 		return nil
 	}
+	searching := p.Searching()
 	queued, err := e.Submit(flags)
 	if !queued {
 		freeRoom(&Claim{Queue: e.Queue(), Flags: flags})
+	} else if searching {
+		p.Spread(e.Queue(), 1)
 	}
 	return err
+}
+
+// Searching reports whether a worker is on its way to the queues.
+func (p *Pool) Searching() bool { return p.root.workers.Searchers() > 0 }
+
+// Spread follows the submission of n callbacks to q, beyond one that has seen to a searcher.
+func (p *Pool) Spread(q *Queue, n int) {
+	if !p.queues.Permits.Full() {
+		p.root.workers.Spread(q.Rank(), n)
+	}
 }
 
 // Withdraw takes back an entry that has not started, counts it as cancelled, and reports whether it

@@ -167,6 +167,7 @@ func (w *Worker) expectsWork() bool {
 // work runs callbacks until none is left, and gives the permit back.
 func (w *Worker) work(handed bool) {
 	f, idler := &w.base, &w.root.idler
+	w.member.BeginStretch()
 	for w.pace.TookPermit(); ; handed = false {
 		if handed {
 			f.claimHanded()
@@ -185,7 +186,7 @@ func (w *Worker) work(handed bool) {
 			idler.Between(w)
 		}
 	}
-	if !w.doze() {
+	if w.member.EndStretch(w.pace.UnderPermit()); !w.doze() {
 		w.phase = searching
 		w.release()
 	}

@@ -20,7 +20,7 @@
 //
 // A free permit is not enough to start a callback: the policy must also admit the worker (admit.go).
 //
-// So no wake-up is lost, and at most one is under way however fast callbacks come. Waking a worker for
+// So no wake-up is lost, and for tiny callbacks at most one is under way however fast they come. Waking a worker for
 // every submission would cost more than most callbacks do.
 package workers
 
@@ -55,6 +55,7 @@ type Group struct {
 	refused   xsync.Int32 // while the group is saturated, the rank that was refused plus 1; written under mu
 	dozer     xsync.Pointer[Worker]
 	mayDoze   xsync.Bool // written under mu
+	long      xsync.Bool // the last stretch that was timed
 	permits   *runq.Permits
 	host      Host
 	cfg       *config.Config
@@ -84,6 +85,7 @@ type Worker struct {
 	group     *Group
 	activity  activity
 	searching bool // it counts among the searchers
+	stretch   stretch
 	handed    bool
 	startup   *startup // nil unless SetMin started it
 
@@ -137,9 +139,7 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 		g.Notify()
 		return
 	case g.parked.Back() != nil:
-		woken = g.parked.Back().Value
-		g.parked.Remove(&woken.node)
-		woken.startSearching()
+		woken = g.unpark()
 	case !g.cfg.Pinned:
 		started = g.startGoroutine()
 	default:
@@ -156,6 +156,14 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	if woken != nil {
 		woken.wake <- true
 	}
+}
+
+// unpark makes the newest parked worker a searcher. The caller must wake it.
+func (g *Group) unpark() *Worker {
+	w := g.parked.Back().Value
+	g.parked.Remove(&w.node)
+	w.startSearching()
+	return w
 }
 
 func (w *Worker) startSearching() {

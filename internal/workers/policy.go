@@ -27,6 +27,7 @@ import (
 type policy struct {
 	procs, min int
 	active     []*activity
+	full       xsync.Bool // as many are active as the target
 	crowded    xsync.Bool // more are active than the target, because of their priorities
 
 	suspects       int           // made inactive on suspicion, and still in that callback
@@ -130,6 +131,9 @@ func (p *policy) setActive(active []*activity) {
 	p.active = active
 	if crowded := len(active) > p.target(); crowded != p.crowded.Load() {
 		p.crowded.Store(crowded)
+	}
+	if full := len(active) >= p.target(); full != p.full.Load() {
+		p.full.Store(full)
 	}
 }
 

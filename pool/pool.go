@@ -85,13 +85,13 @@ func (p *Pool) SetMaxWorkers(n int) error {
 // start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
 // [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("pool.Submit", p.core().SubmitFunc(priority.Normal, fn))
+	return errs.In("pool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
 }
 
 // SubmitPriority is [Pool.Submit] at the given level, as after
 // SetThreadpoolCallbackPriority.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("pool.SubmitPriority", p.core().SubmitFunc(level, fn))
+	return errs.In("pool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
 }
 
 // SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/stacks"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -51,9 +51,9 @@ func (p *Pool) Snapshot() Snapshot {
 	s := Snapshot{
 		Stats:           p.Stats(),
 		QueuedInLimited: core.Queues().QueuedBelow(),
-		Timers:          core.Armed(sched.Timers),
-		Waits:           core.Armed(sched.Waits),
-		Operations:      core.Armed(sched.Operations),
+		Timers:          core.Armed(tree.Timers),
+		Waits:           core.Armed(tree.Waits),
+		Operations:      core.Armed(tree.Operations),
 	}
 	if err := core.StartError(); err != nil {
 		s.StartError = err.Error()

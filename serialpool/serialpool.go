@@ -38,17 +38,17 @@ func New(opts ...pool.Option) (*Pool, error) {
 
 // Submit queues fn at normal priority, as [pool.Pool.Submit] does.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("serialpool.Submit", p.core().SubmitFunc(priority.Normal, fn))
+	return errs.In("serialpool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
 }
 
 // SubmitHigh queues fn ahead of everything of normal and low priority.
 func (p *Pool) SubmitHigh(fn func()) error {
-	return errs.In("serialpool.SubmitHigh", p.core().SubmitFunc(priority.High, fn))
+	return errs.In("serialpool.SubmitHigh", sched.SubmitFunc(p.core(), priority.High, fn))
 }
 
 // SubmitPriority queues fn at the given level.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("serialpool.SubmitPriority", p.core().SubmitFunc(level, fn))
+	return errs.In("serialpool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
 }
 
 // Environ returns an environment whose objects and tasks run on the thread, at the given

@@ -13,6 +13,7 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/signal"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 	"github.com/threadpool/threadpool/work/waitable"
@@ -90,7 +91,7 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	defer w.mu.Unlock()
 	a := w.newArming(watch)
 	w.object.Pool().Open().Add(&a.closing)
-	w.object.Pool().CountArmed(sched.Waits, 1)
+	w.object.Pool().CountArmed(tree.Waits, 1)
 	if w.object.Closed() {
 		a.stop()
 		return false, errs.In("Wait.Set", errs.ErrClosed)
@@ -156,7 +157,7 @@ func (a *arming) release() {
 	if a.timeout != nil {
 		a.timeout.Stop()
 	}
-	a.wait.object.Pool().CountArmed(sched.Waits, -1)
+	a.wait.object.Pool().CountArmed(tree.Waits, -1)
 }
 
 // signaled runs under the waitable's lock, so it must not take the Wait's.

@@ -8,6 +8,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -30,7 +31,7 @@ type blockedCount struct{ workers, holders int }
 // blockedWait is a worker's entry in the registry. All of it is under the registry's lock while it is listed.
 type blockedWait struct {
 	Wait
-	shown       sched.Blocked
+	shown       tree.Blocked
 	worker      *sched.Worker
 	events      wakeUps
 	hasDeadline bool
@@ -91,7 +92,7 @@ func (b *blockedWait) count(n int) {
 	}
 }
 
-func anyBlockedOn(p *sched.Pool) bool  { return registry.pools[p.Root()].workers > 0 }
+func anyBlockedOn(p *sched.Pool) bool  { return registry.pools[p.Root().Pool].workers > 0 }
 func fullOfBlocked(p *sched.Pool) bool { return registry.pools[p].holders >= most(p) }
 func most(p *sched.Pool) int           { return p.Queues().Permits.Max() }
 
@@ -103,7 +104,7 @@ func eachBlocked(yield func(*blockedWait) bool) {
 }
 
 func (wait *Wait) String() string {
-	return fmt.Sprintf("%s on %s", wait.Call, sched.Describe(wait.Pool))
+	return fmt.Sprintf("%s on %s", wait.Call, tree.Describe(wait.Pool))
 }
 
 func describe(w *sched.Worker, wait *Wait) string {
@@ -112,7 +113,7 @@ func describe(w *sched.Worker, wait *Wait) string {
 		from = f.Pool()
 		break
 	}
-	return fmt.Sprintf("a callback of %s is in %s", sched.Describe(from), wait.String())
+	return fmt.Sprintf("a callback of %s is in %s", tree.Describe(from), wait.String())
 }
 
 func cycleError(cycle string) error { return fmt.Errorf("%w: %s", errs.ErrDeadlock, cycle) }

@@ -23,7 +23,7 @@ func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
 		return err
 	}
 	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: &p.Queues().Changed}
-	w := p.Caller().Of(p)
+	w := sched.Caller(p).Of(p)
 	inside := w != nil && (w.Pool() == p || w.RunsOn(p))
 	cut := p.Cut()
 	if terminate {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // A deadlock is a set of blocked waits that only each other could end. A wait is stuck if it needs
@@ -317,9 +318,9 @@ func describeCycle(cycle []*vertex) string {
 		case v.divided != nil:
 			fmt.Fprintf(&text, ", which needs one of %d callbacks to end. All are stuck, among them:", len(v.edges))
 		case len(v.edges) == 1:
-			fmt.Fprintf(&text, ", which needs the only worker of %s:", sched.Describe(v.pool))
+			fmt.Fprintf(&text, ", which needs the only worker of %s:", tree.Describe(v.pool))
 		default:
-			fmt.Fprintf(&text, ", which needs one of the %d workers of %s. All are stuck, among them:", len(v.edges), sched.Describe(v.pool))
+			fmt.Fprintf(&text, ", which needs one of the %d workers of %s. All are stuck, among them:", len(v.edges), tree.Describe(v.pool))
 		}
 	}
 	return "there is a cycle:" + text.String() + "\n\tthe first of these"

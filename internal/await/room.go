@@ -7,6 +7,7 @@ import (
 	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -47,7 +48,7 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	}()
 	r.Open.Add(&w.closing)
 	wait := Wait{
-		Call: r.Call, Pool: sched.PoolOf(r.Queue), Target: w, Signal: &w.Signal,
+		Call: r.Call, Pool: tree.PoolOf(r.Queue), Target: w, Signal: &w.Signal,
 		Interrupt: r.Interrupt, Remedy: r.Remedy,
 	}
 	if r.Helper != nil {
@@ -70,7 +71,7 @@ type roomHelper struct {
 }
 
 func (h *roomHelper) Help(w *sched.Worker) bool {
-	if !w.CouldRun(sched.PoolOf(h.Queue)) || !h.Room.Withdraw(&h.waiter.Waiter) {
+	if !w.CouldRun(tree.PoolOf(h.Queue)) || !h.Room.Withdraw(&h.waiter.Waiter) {
 		return false
 	}
 	helped := h.Helper.Help(w)
@@ -104,13 +105,13 @@ func (w *roomWaiter) Covers(f *sched.Frame) bool {
 
 // PoolRoom returns the wait for room under the queue limit of q's pool.
 func PoolRoom(call string, q *sched.Queue) RoomWait {
-	p := sched.PoolOf(q)
+	p := tree.PoolOf(q)
 	return RoomWait{Call: call, Queue: q, Room: p.Room(), Open: p.Open()}
 }
 
 // TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
 func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
-	if err := errs.OfContext(ctx); err != nil || sched.PoolOf(q).Room().TryTake(1) {
+	if err := errs.OfContext(ctx); err != nil || tree.PoolOf(q).Room().TryTake(1) {
 		return err
 	}
 	wait := PoolRoom(call, q)
@@ -127,5 +128,5 @@ func Submit(ctx context.Context, p *sched.Pool, level priority.Level, job sched.
 	if err != nil {
 		return err
 	}
-	return p.SubmitWithRoom(level, job)
+	return p.Submit(level, job, true)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -83,7 +84,7 @@ func (wait *Wait) Run(ctx context.Context) error {
 	if wait.Target.Done() {
 		return nil
 	}
-	w := wait.Pool.Caller()
+	w := sched.Caller(wait.Pool)
 	if w == nil && wait.Helper == nil && wait.Interrupt == nil && ctx.Done() == nil {
 		for done := false; !done; done = wait.Target.Done() {
 			wait.Signal.Sleep(wait.Target)
@@ -158,7 +159,7 @@ func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) er
 	}
 	b := &blockedWait{Wait: *wait, worker: w, events: events}
 	_, b.hasDeadline = ctx.Deadline()
-	b.shown = sched.Blocked{Wait: &b.Wait, Signal: wait.Signal}
+	b.shown = tree.Blocked{Wait: &b.Wait, Signal: wait.Signal}
 	b.events.permit = w.Block(&b.shown)
 	defer w.Unblock()
 	b.enter()
@@ -172,7 +173,7 @@ func (wait *Wait) Check() error {
 	if wait.Target.Done() {
 		return nil
 	}
-	return wait.checkSelf(wait.Pool.Caller())
+	return wait.checkSelf(sched.Caller(wait.Pool))
 }
 
 // checkSelf returns ErrDeadlock if the worker, which may be nil, would wait for itself.
@@ -190,7 +191,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	// Once nobody else is running, a callback that has started and not ended lacks attached children.
 	alone := !wait.Pool.Queues().Exceeded()
 	if need := wait.Target.Needs(); need.Queued || need.Parents && alone {
-		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + sched.Describe(only))
+		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + tree.Describe(only))
 	}
 	return nil
 }

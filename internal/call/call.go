@@ -14,6 +14,7 @@ import (
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -31,8 +32,8 @@ func Check(ctx context.Context, p *sched.Pool, level priority.Level, fn func() e
 
 // Run follows Check, and is the public call name. It returns fn's error, or else why fn did not run.
 func Run(ctx context.Context, name string, q *sched.Queue, fn func() error) error {
-	p := sched.PoolOf(q)
-	caller := p.Caller()
+	p := tree.PoolOf(q)
+	caller := sched.Caller(p)
 	own := caller.Of(p)
 	if own != nil && (own.RunsOn(p) || p.Parent() == nil && (own.MayHelp(p) || p.Serial())) {
 		return runInline(own, q, fn)
@@ -41,7 +42,7 @@ func Run(ctx context.Context, name string, q *sched.Queue, fn func() error) erro
 		return errs.In(name, err)
 	}
 	if !p.Pinned() && !own.MayHelp(p) {
-		if ran, err := p.TryGuest(caller, q, fn); ran {
+		if ran, err := sched.TryGuest(caller, p, q, fn); ran {
 			return err
 		}
 	}
@@ -56,7 +57,7 @@ func Run(ctx context.Context, name string, q *sched.Queue, fn func() error) erro
 }
 
 func runInline(w *sched.Worker, q *sched.Queue, fn func() error) error {
-	if !sched.PoolOf(q).Pinned() {
+	if !tree.PoolOf(q).Pinned() {
 		return w.RunDirect(q, fn)
 	}
 	c := &inline{Relayed: Relayed{Fn: fn}}
@@ -108,11 +109,11 @@ type queued struct {
 // await returns why the task was refused or cancelled. The call has taken room.
 func (c *queued) await(name string, caller *sched.Worker) error {
 	q, flags := c.queue, runq.HoldsRoom
-	if !sched.PoolOf(q).Pinned() {
+	if !tree.PoolOf(q).Pinned() {
 		flags |= runq.OnCaller
 	}
 	var helper await.Helper
-	if future.Bind(q, c); caller.MayHelp(sched.PoolOf(q)) {
+	if future.Bind(q, c); caller.MayHelp(tree.PoolOf(q)) {
 		if helper = c; c.hasTurn(caller, 0) && c.RunHeld(caller, flags) {
 			return nil
 		}
@@ -135,12 +136,12 @@ func (c *queued) await(name string, caller *sched.Worker) error {
 // hasTurn reports whether a worker of a parent or a sibling may run its call: nothing but its own entries are queued
 // at its priority or above, or else no other worker could start those.
 func (c *queued) hasTurn(w *sched.Worker, own int64) bool {
-	return c.queue.Len() <= own && c.queue.MayStart() || w.MustRun(sched.PoolOf(c.queue))
+	return c.queue.Len() <= own && c.queue.MayStart() || w.MustRun(tree.PoolOf(c.queue))
 }
 
 // Help is part of await.Helper.
 func (c *queued) Help(w *sched.Worker) bool {
-	if !w.CouldRun(sched.PoolOf(c.queue)) {
+	if !w.CouldRun(tree.PoolOf(c.queue)) {
 		return false
 	}
 	if c.hasTurn(w, 1) {

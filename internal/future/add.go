@@ -7,6 +7,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // Add submits job as a part. A refusal is the part's failure. At a queue limit it waits for room, or makes room by
@@ -16,7 +17,7 @@ func (s *Set) Add(ctx context.Context, job sched.Job) (skipped bool) {
 	if q == nil {
 		return false
 	}
-	if !sched.PoolOf(q).Room().TryTake(1) {
+	if !tree.PoolOf(q).Room().TryTake(1) {
 		if a := (&adding{set: s, job: job}); !a.awaitRoom(ctx, q) {
 			return !a.handled
 		}
@@ -34,7 +35,7 @@ func (s *Set) Recheck() { s.stopping.Notify() }
 // TryAdd is Add that does not wait, and reports whether the part was accepted. Want of room is no failure.
 func (s *Set) TryAdd(job sched.Job) bool {
 	q := s.queue(job)
-	return q != nil && sched.PoolOf(q).TakeRoom() == nil && s.addWithRoom(job)
+	return q != nil && tree.PoolOf(q).TakeRoom() == nil && s.addWithRoom(job)
 }
 
 // queue returns the parts' queue, or else fails job.

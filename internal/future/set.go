@@ -11,6 +11,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -51,7 +52,7 @@ type part struct {
 // SubmitFunction queues a job that has no owner, as a member of env's group if it has one.
 func SubmitFunction(env *cleanup.Env, job sched.Job) error {
 	if env.Group == nil {
-		return env.Pool().Submit(env.Level, job)
+		return env.Pool().Submit(env.Level, job, false)
 	}
 	return Submit(env, &part{job: job}, "")
 }
@@ -186,7 +187,7 @@ func (s *Set) Stopped() bool { return s.stopped.Load() }
 // for when no other part is queued.
 func (s *Set) Retract() {
 	for p := s.oldest(); p != nil; p = s.oldest() {
-		if s.forget(p) && sched.Retract(&p.entry) {
+		if s.forget(p) && tree.Retract(&p.entry) {
 			p.resolve(nil)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -51,7 +52,7 @@ func (t *Task) more() *extra {
 	return t.extra.Load()
 }
 
-func (t *Task) pool() *sched.Pool { return sched.PoolOf(t.entry.Queue()) }
+func (t *Task) pool() *sched.Pool { return tree.PoolOf(t.entry.Queue()) }
 
 // Submit is Hold and then Enqueue.
 func Submit(env *cleanup.Env, j Job, call string) error {
@@ -105,10 +106,10 @@ func (t *Task) Enqueue(call string) error {
 	return t.Release(call, runq.HoldsRoom)
 }
 
-// Release queues a held task, as sched.Enqueue does. If it returns an error, the task has been resolved with it, in
+// Release queues a held task, as tree.Enqueue does. If it returns an error, the task has been resolved with it, in
 // the name of call. A task that is no longer held is left alone.
 func (t *Task) Release(call string, flags runq.Flags) error {
-	if err := sched.Enqueue(&t.entry, flags); err != nil {
+	if err := tree.Enqueue(&t.entry, flags); err != nil {
 		return t.refuse(call, err)
 	}
 	return nil
@@ -124,7 +125,7 @@ func (t *Task) refuse(call string, err error) error {
 
 // TryRelease is Release for a task that has been accepted already: it ignores the queue limit, and if
 // the pool is closing reports false and leaves the task held.
-func (t *Task) TryRelease() bool { return sched.Enqueue(&t.entry, 0) == nil }
+func (t *Task) TryRelease() bool { return tree.Enqueue(&t.entry, 0) == nil }
 
 // RunHeld runs a held task inline on w, which may be nil, and reports whether it could.
 func (t *Task) RunHeld(w *sched.Worker, flags runq.Flags) bool {
@@ -174,7 +175,7 @@ func (t *Task) OnEnd(fn func()) {
 	}
 }
 
-func (t *Task) withdraw() bool { return !t.Done() && sched.Withdraw(&t.entry) }
+func (t *Task) withdraw() bool { return !t.Done() && tree.Withdraw(&t.entry) }
 
 func (t *Task) job() Job { return t.entry.Job().(Job) }
 

@@ -7,8 +7,8 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -86,7 +86,7 @@ func releaseAll(next []*Task) {
 		t := next[0]
 		next = next[1:]
 		t.pool().Room().Force()
-		switch err := sched.Enqueue(&t.entry, runq.HoldsRoom|runq.Promised); {
+		switch err := tree.Enqueue(&t.entry, runq.HoldsRoom|runq.Promised); {
 		case errors.Is(err, errs.ErrCanceled) && t.withdraw():
 			next = append(next, t.complete(t.job(), err)...)
 		case err != nil && t.entry.Refuse():

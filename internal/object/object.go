@@ -9,6 +9,7 @@ import (
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -114,7 +115,7 @@ func (o *Object) body() Body {
 }
 
 // Pool returns the object's pool.
-func (o *Object) Pool() *sched.Pool { return sched.PoolOf(o.place.Queue()) }
+func (o *Object) Pool() *sched.Pool { return tree.PoolOf(o.place.Queue()) }
 
 // Closed reports whether the object or its pool has begun to close.
 func (o *Object) Closed() bool { return o.stage.Load() != open || o.place.Queue().Pool().Closing() }

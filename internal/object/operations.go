@@ -5,7 +5,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // An operator is the Body of an object that starts operations, each of which owes a post: an IO or an Op.
@@ -38,7 +38,7 @@ func (o *Operator[T]) Owe() (start bool, err error) {
 		}
 	})
 	if start {
-		o.Pool().CountArmed(sched.Operations, 1)
+		o.Pool().CountArmed(tree.Operations, 1)
 		o.member.Activated()
 	}
 	return start, err
@@ -46,13 +46,13 @@ func (o *Operator[T]) Owe() (start bool, err error) {
 
 // Deliver posts a result, and reports false if it counts as cancelled instead.
 func (o *Operator[T]) Deliver(result T) bool {
-	o.Pool().CountArmed(sched.Operations, -1)
+	o.Pool().CountArmed(tree.Operations, -1)
 	return o.Results.Deliver(&o.Object, result)
 }
 
 // Drop counts a result as cancelled.
 func (o *Operator[T]) Drop() {
-	o.Pool().CountArmed(sched.Operations, -1)
+	o.Pool().CountArmed(tree.Operations, -1)
 	o.place.Queue().CountDropped(1)
 }
 

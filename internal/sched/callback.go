@@ -43,7 +43,7 @@ func (f *Frame) MayRunLong() bool {
 	if f.long, f.eventful = true, true; !repeated {
 		f.worker.longCallbacks++
 	}
-	free := repeated || !f.pool.queues.Full()
+	free := repeated || !f.pool.Queues().Full()
 	f.worker.deactivate()
 	return free
 }
@@ -72,7 +72,7 @@ func (f *Frame) Context() context.Context {
 // OwnLife returns the scope of Context if the owner has a Lifetime, and otherwise nil.
 func (f *Frame) OwnLife() *scope.Scope {
 	if l := f.Lifetime(); l != nil {
-		return l.Get(f.pool.labels, f.pool.Life())
+		return l.Get(f.pool.Labels(), f.pool.Life())
 	}
 	return nil
 }

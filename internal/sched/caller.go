@@ -2,12 +2,9 @@ package sched
 
 import (
 	"cmp"
-	"fmt"
-	"time"
 
 	"github.com/threadpool/threadpool/internal/gls"
-	"github.com/threadpool/threadpool/internal/roster"
-	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // This is what a blocking wait needs to know of its caller.
@@ -18,9 +15,9 @@ var byGoroutine gls.Table[Worker]
 func Current() *Worker { return byGoroutine.Get() }
 
 // Caller is Current, for a call that concerns p.
-func (p *Pool) Caller() *Worker {
+func Caller(p *Pool) *Worker {
 	w := Current()
-	if caller := p.root.idler.Caller; caller != nil && w.Of(p) == nil {
+	if caller := rootOf(p).idler.Caller; caller != nil && w.Of(p) == nil {
 		return cmp.Or(caller(), w)
 	}
 	return w
@@ -35,7 +32,7 @@ func (w *Worker) Hosts(yield func(*Worker) bool) {
 
 // Of returns the first of the worker's Hosts that belongs to p's root, or nil.
 func (w *Worker) Of(p *Pool) *Worker {
-	for w != nil && w.root != p.root {
+	for w != nil && &w.root.Root != p.Root() {
 		w = w.host
 	}
 	return w
@@ -71,18 +68,11 @@ func (w *Worker) InCallback() bool { return w.seen.Running.Load() > 0 }
 // HasPermit reports whether the worker is in its loop over callbacks, perhaps in a hook between two.
 func (w *Worker) HasPermit() bool { return w.phase == busy }
 
-// Blocked is a wait that a worker is blocked in.
-type Blocked struct {
-	Wait fmt.Stringer
-	// Signal is notified when a maximum has been lowered, which can make a deadlock of the wait.
-	Signal *xsync.Signal
-}
-
 // Block precedes the worker's blocking. It returns a channel, or nil, that is closed when a limited pool which the
 // worker could not help may have a permit again.
-func (w *Worker) Block(b *Blocked) (permitFreed <-chan struct{}) {
+func (w *Worker) Block(b *tree.Blocked) (permitFreed <-chan struct{}) {
 	for w := range w.Hosts {
-		w.seen.Shown.blocked.Store(b)
+		w.seen.Shown.Blocked.Store(b)
 		w.deactivate()
 		permitFreed, w.permitFreed = cmp.Or(permitFreed, w.permitFreed), nil
 	}
@@ -92,7 +82,7 @@ func (w *Worker) Block(b *Blocked) (permitFreed <-chan struct{}) {
 // Unblock follows it.
 func (w *Worker) Unblock() {
 	for w := range w.Hosts {
-		w.seen.Shown.blocked.Store(nil)
+		w.seen.Shown.Blocked.Store(nil)
 	}
 }
 
@@ -100,16 +90,4 @@ func (w *Worker) deactivate() {
 	if w.member != nil {
 		w.member.Deactivate()
 	}
-}
-
-// wakeBlocked follows the lowering of p's maximum, and the return of a permit that exceeded it.
-func (p *Pool) wakeBlocked() {
-	if !p.queues.Permits.Full() {
-		return
-	}
-	p.root.roster.Each(func(m *roster.Member[shown], _ int64, _ time.Duration) {
-		if b := m.Shown.blocked.Load(); b != nil {
-			b.Signal.Notify()
-		}
-	})
 }

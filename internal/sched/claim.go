@@ -2,6 +2,7 @@ package sched
 
 import (
 	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -20,7 +21,7 @@ func (f *Frame) claimNext() bool {
 		f.leaveQueue()
 	}
 	w.ownTurns = 0
-	for queues, tries := &w.root.pool.queues, 1; !w.pace.Crowded; tries++ {
+	for queues, tries := w.root.Pool.Queues(), 1; !w.pace.Crowded; tries++ {
 		q := queues.First()
 		if q == nil && w.pace.InLongRun() && w.pace.AwaitFlood(queues.Backlog) {
 			continue
@@ -68,14 +69,14 @@ func (f *Frame) claimNearby() bool {
 func (f *Frame) leaveQueue() {
 	q := f.last
 	if f.last = nil; q != nil && q.Borrows() {
-		f.worker.leaveLimited(PoolOf(q), f.worker.root.pool)
+		f.worker.leaveLimited(tree.PoolOf(q), f.worker.root.Pool)
 	}
 }
 
 // leaveLimited gives back the permits from p up to another pool, which is left out.
 func (w *Worker) leaveLimited(p, end *Pool) {
 	w.abandon((*Queue).Borrows)
-	p.returnPermits(end)
+	p.Return(end)
 }
 
 // abandon lets go of the worker's deques for some queues, before it gives up their permits.
@@ -85,14 +86,6 @@ func (w *Worker) abandon(which func(*Queue) bool) {
 			w.deques[rank] = nil
 			d.Abandon()
 		}
-	}
-}
-
-func (p *Pool) returnPermits(end *Pool) {
-	exceeded := p.queues.Exceeded()
-	p.queues.Return(&end.queues)
-	for ; exceeded && p != end; p = p.parent {
-		p.wakeBlocked()
 	}
 }
 
@@ -140,7 +133,7 @@ func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
 		w.pace.LetBuild(repeater.Backlog)
 		return true
 	case r != runq.Empty:
-		return r == runq.Lost && !w.pace.LostRace(&w.root.pool.queues.Permits)
+		return r == runq.Lost && !w.pace.LostRace(&w.root.Pool.Queues().Permits)
 	case !w.pace.InLongRun():
 		return false
 	case repeater != nil:

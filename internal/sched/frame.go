@@ -6,6 +6,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -24,7 +25,7 @@ type Frame struct {
 	inline bool  // it is part of the outer callback
 	hook   bool  // it is no callback
 
-	pool      *Pool
+	pool      *tree.Pool[Job]
 	counter   *xsync.Uint64 // counts the callback once it has ended; may be nil
 	memo      uint64        // a Repeater's
 	returned  bool
@@ -64,7 +65,10 @@ func (f *Frame) run(streak bool) {
 			repeater, streak = job.(Repeater)
 		}
 	}
-	resetMask := f.pool.resetMask
+	var resetMask uint64 // of the callbacks in a streak that reset precedes
+	if streak && f.pool.Own().Name == "" && !w.root.Config.Pinned {
+		resetMask = 63
+	}
 	defer f.conclude()
 	for r := runq.Taken; r == runq.Taken || w.mayRetry(r, q, repeater); {
 		if r == runq.Taken {
@@ -80,7 +84,7 @@ func (f *Frame) run(streak bool) {
 		if repeater != nil {
 			job, r = f.claim.Job, repeater.ClaimAgain(q, &f.memo)
 		} else if job, r = q.TakeFunction(); r == runq.Taken {
-			f.pool.room.Free(1)
+			f.pool.Room().Free(1)
 		}
 		if r != runq.Taken {
 			continue
@@ -89,7 +93,7 @@ func (f *Frame) run(streak bool) {
 		f.dropInstance()
 		f.counter.Add(1)
 		if w.seen.Stamped() {
-			w.root.roster.Started(&w.seen)
+			w.root.Roster.Started(&w.seen)
 		}
 		if w.pace.Ran++; w.pace.Ran&resetMask == 0 {
 			w.reset()
@@ -101,10 +105,10 @@ func (f *Frame) run(streak bool) {
 func (f *Frame) begin() Job {
 	w, c := f.worker, &f.claim
 	job, tally := c.Job, &w.seen.Tally
-	f.pool = w.root.pool
+	f.pool = w.root.Pool
 	if c.Queue != nil && c.Queue.Borrows() {
-		f.pool = PoolOf(c.Queue)
-		tally = &f.pool.tally
+		f.pool = tree.PoolOf(c.Queue)
+		tally = f.pool.Tally()
 	}
 	if beyond := f.outer; beyond != nil {
 		if beyond.pool == f.pool && beyond.hook == f.hook {
@@ -141,7 +145,7 @@ func (f *Frame) begin() Job {
 	if w.reset(); f.hook {
 		return job
 	}
-	if f.addRunning(1); f.pool.queues.Timed() {
+	if f.addRunning(1); f.pool.Queues().Timed() {
 		job = f.startObserving(job)
 	}
 	return job
@@ -150,11 +154,11 @@ func (f *Frame) begin() Job {
 // beginInline sees to the room and the observer of a callback that is run inside another.
 func (f *Frame) beginInline(job Job) Job {
 	switch p, flags := f.pool, f.claim.Flags; {
-	case p.room == nil && !p.queues.Timed():
+	case p.Room() == nil && !p.Queues().Timed():
 	case f.worker.RunsOn(p):
-		freeRoom(&f.claim)
+		tree.FreeRoom(&f.claim)
 		f.claim.Flags &^= runq.HoldsRoom
-	case flags&runq.OnCaller != 0 && p.queues.Timed(): // to p it is a call like any other
+	case flags&runq.OnCaller != 0 && p.Queues().Timed(): // to p it is a call like any other
 		return f.startObserving(job)
 	}
 	return job
@@ -163,30 +167,23 @@ func (f *Frame) beginInline(job Job) Job {
 func (f *Frame) addRunning(n int32) {
 	w, q := f.worker, f.claim.Queue
 	if running := w.seen.Running.Add(n); running == 1 && n == 1 {
-		if w.seen.Shown.queue.Load() != q {
-			w.seen.Shown.queue.Store(q)
+		if w.seen.Shown.Queue.Load() != q {
+			w.seen.Shown.Queue.Store(q)
 		}
-		w.root.roster.Started(&w.seen)
+		w.root.Roster.Started(&w.seen)
 	} else if running == 0 && q.Borrows() {
-		w.seen.Shown.queue.Store(nil) // or it would keep the pool alive
+		w.seen.Shown.Queue.Store(nil) // or it would keep the pool alive
 	}
-	f.pool.addRunning(n, nil)
-}
-
-// addRunning counts a callback in the limited pools from p up to another, which is left out.
-func (p *Pool) addRunning(n int32, end *Pool) {
-	for ; p.parent != nil && p != end; p = p.parent {
-		p.tally.Running.Add(n)
-	}
+	f.pool.CountRunning(n, nil)
 }
 
 // reset undoes what the last callback may have done to the worker's goroutine. Within a streak, a worker
 // with no label and no thread to keep does so only now and then.
 func (w *Worker) reset() {
 	if w.top.outer == nil && w.member != nil {
-		pprof.SetGoroutineLabels(w.top.pool.labels)
+		pprof.SetGoroutineLabels(w.top.pool.Labels())
 	}
-	if w.root.cfg.Pinned {
+	if w.root.Config.Pinned {
 		w.pin.Renew()
 	}
 }
@@ -225,11 +222,11 @@ func (f *Frame) recovered(value any) {
 		return
 	}
 	onCaller := f.claim.Flags&runq.OnCaller != 0
-	pe := panicError(value, onCaller)
+	pe := tree.PanicError(value, onCaller)
 	if !f.panicked {
 		f.err, f.panicked, f.eventful = pe, true, true
 		if !f.hook {
-			f.pool.panicked.Add(1)
+			f.pool.CountPanicked()
 		}
 	}
 	if !f.direct && !onCaller {
@@ -239,7 +236,7 @@ func (f *Frame) recovered(value any) {
 
 func (f *Frame) reportPanics() {
 	for _, pe := range f.panics {
-		f.pool.report(pe)
+		f.pool.Report(pe)
 	}
 }
 
@@ -255,11 +252,11 @@ func (f *Frame) end() {
 	owner, family, err := f.Owner(), f.family, f.err
 	rethrow := f.panicked && f.claim.Flags&runq.OnCaller != 0
 	if f.claim.Flags&runq.HoldsRoom != 0 {
-		f.pool.room.Free(1)
+		f.pool.Room().Free(1)
 	}
 	f.worker.top = f.outer
 	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
-	if f.claim.Source != nil || f.pool.parent != nil { // nothing of the worker's may keep those alive
+	if f.claim.Source != nil || f.pool.Parent() != nil { // nothing of the worker's may keep those alive
 		f.claim, f.pool, f.counter = Claim{}, nil, nil
 	}
 	if f.eventful {

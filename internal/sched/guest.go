@@ -5,6 +5,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/gls"
 	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -32,32 +33,32 @@ type Grantee interface {
 type guests [16]xsync.Pointer[Worker]
 
 // TryGuest runs fn at once, and reports whether it could. The caller is host or no worker, and has taken room.
-func (p *Pool) TryGuest(host *Worker, q *Queue, fn Direct) (ran bool, err error) {
-	root := &p.root.pool.queues
+func TryGuest(host *Worker, p *Pool, q *Queue, fn Direct) (ran bool, err error) {
+	root := p.Root().Pool.Queues()
 	if !q.Clear() || !root.Permits.TryAcquire() {
 		return false, nil
 	}
-	if p.parent != nil && !p.queues.TryBorrow(root) {
-		p.root.releaseFor(p.root.pool)
+	if p.Parent() != nil && !p.Queues().TryBorrow(root) {
+		p.Root().Pool.Release()
 		return false, nil
 	}
 	if p.Closing() {
-		p.root.releaseFor(p)
+		p.Release()
 		return false, nil
 	}
-	return true, p.runAsGuest(host, fn, q, runq.OnCaller|runq.HoldsRoom|runq.Unqueued|runq.Ownerless, 0)
+	return true, runAsGuest(host, p, fn, q, runq.OnCaller|runq.HoldsRoom|runq.Unqueued|runq.Ownerless, 0)
 }
 
 // RunGranted runs a claim that has been granted to the caller, which is host or no worker.
 func RunGranted(host *Worker, c *Claim) {
-	p := PoolOf(c.Queue)
+	p := tree.PoolOf(c.Queue)
 	if !host.MayHelp(p) {
-		_ = p.runAsGuest(host, c.Job, c.Queue, c.Flags, c.QueuedAt) // only a Direct has a result
+		_ = runAsGuest(host, p, c.Job, c.Queue, c.Flags, c.QueuedAt) // only a Direct has a result
 		return
 	}
 	w := host.Of(p)
 	held := w.nearestHeld(p)
-	p.root.releaseFor(held) // it has those twice
+	held.Release() // it has those twice
 	w.runBorrowed(p, held, func(inline bool) bool {
 		f := w.push()
 		f.claim = *c
@@ -65,9 +66,9 @@ func RunGranted(host *Worker, c *Claim) {
 	})
 }
 
-func (p *Pool) runAsGuest(host *Worker, job Job, q *Queue, flags runq.Flags, queuedAt time.Duration) error {
-	w := p.root.enterGuest(host)
-	p.countGuest(1)
+func runAsGuest(host *Worker, p *Pool, job Job, q *Queue, flags runq.Flags, queuedAt time.Duration) error {
+	w := rootOf(p).enterGuest(host)
+	p.CountGuest(1)
 	defer w.leaveGuest(p, q)
 	c := &w.base.claim
 	c.Job, c.Queue, c.Flags, c.QueuedAt = job, q, flags, queuedAt
@@ -87,21 +88,15 @@ func (f *Frame) runDirect() (err error) {
 	return err
 }
 
-func (p *Pool) countGuest(n int32) {
-	for ; p.parent != nil; p = p.parent {
-		p.guests.Add(n)
-	}
-}
-
 func (r *root) enterGuest(host *Worker) *Worker {
 	w := r.guests[uint64(gls.ID())%uint64(len(r.guests))].Swap(nil)
 	if w == nil {
 		w = &Worker{root: r, phase: busy}
 		w.base.worker = w
-		r.roster.Enter(&w.seen)
+		r.Roster.Enter(&w.seen)
 	}
-	if w.host = host; w.seen.Shown.nesting.Load() != w.nesting() {
-		w.seen.Shown.nesting.Store(w.nesting())
+	if w.host = host; w.seen.Shown.Nesting.Load() != w.nesting() {
+		w.seen.Shown.Nesting.Store(w.nesting())
 	}
 	w.seen.MoveTo(byGoroutine.Set(w))
 	return w
@@ -131,7 +126,7 @@ func (w *Worker) passOn(p *Pool, q *Queue) {
 	if w.deques != [runq.Levels]*runq.Deque[Job]{} {
 		w.abandon(func(*Queue) bool { return true })
 	}
-	p.countGuest(-1)
+	p.CountGuest(-1)
 	passed := q.TakeCaller(next)
 	if passed {
 		next.Job.(Grantee).Grant(*next)
@@ -141,23 +136,12 @@ func (w *Worker) passOn(p *Pool, q *Queue) {
 	if w.host != nil || w.locals != nil || w.permitFreed != nil {
 		w.host, w.locals, w.exits, w.permitFreed = nil, nil, nil, nil
 	}
-	if r.roster.Fleeting() || !r.guests[uint64(id)%uint64(len(r.guests))].CompareAndSwap(nil, w) {
-		r.roster.Leave(&w.seen)
+	if r.Roster.Fleeting() || !r.guests[uint64(id)%uint64(len(r.guests))].CompareAndSwap(nil, w) {
+		r.Roster.Leave(&w.seen)
 	}
 	if !passed {
-		r.releaseFor(p)
+		p.Release()
 	}
-}
-
-// releaseFor frees the permits of p and of the pools above it, for one who will not search afterwards.
-func (r *root) releaseFor(p *Pool) {
-	root := r.pool
-	if p != root {
-		p.returnPermits(root)
-	}
-	exceeded := root.queues.Permits.Exceeded()
-	root.released(root.queues.Permits.Release(), exceeded)
-	r.workers.Notify()
 }
 
 // handOver gives a claim that is marked OnCaller, and the worker's permits, to its caller.
@@ -169,5 +153,5 @@ func (w *Worker) handOver() {
 	w.member.Surrender()
 	c.Job.(Grantee).Grant(c)
 	w.phase = searching
-	_, w.woken = w.root.Ready()
+	w.woken = w.root.Ready()
 }

@@ -1,6 +1,9 @@
 package sched
 
-import "github.com/threadpool/threadpool/internal/runq"
+import (
+	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/tree"
+)
 
 // These are the ways to run something on a worker other than through its own loop.
 
@@ -36,14 +39,14 @@ func (w *Worker) CouldRun(p *Pool) bool {
 		return false
 	}
 	w = w.Of(p)
-	w.permitFreed = p.queues.AwaitPermit(&w.nearestHeld(p).queues)
+	w.permitFreed = p.Queues().AwaitPermit(w.nearestHeld(p).Queues())
 	return w.permitFreed == nil
 }
 
 // MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has.
 // It needs MayHelp.
 func (w *Worker) MustRun(p *Pool) bool {
-	return w.Of(p).nearestHeld(p).queues.Full() || p.root.cfg.Serial
+	return w.Of(p).nearestHeld(p).Queues().Full() || p.Root().Config.Serial
 }
 
 // RunInline runs a queued entry inside the current callback or hook, and reports whether it did. It does not
@@ -55,7 +58,7 @@ func (w *Worker) RunInline(e *Entry, owner Owner) bool {
 	case top.claim.Queue == q:
 		return w.steal(e, owner, true)
 	}
-	p := PoolOf(e.Queue())
+	p := tree.PoolOf(e.Queue())
 	if !w.MayHelp(p) {
 		return false
 	}
@@ -66,7 +69,7 @@ func (w *Worker) RunInline(e *Entry, owner Owner) bool {
 
 // RunHeld is RunInline for an entry that has not been submitted. It does not run it on a closing pool either.
 func (w *Worker) RunHeld(e *Entry, owner Owner, flags runq.Flags) bool {
-	p := PoolOf(e.Queue())
+	p := tree.PoolOf(e.Queue())
 	if !w.MayHelp(p) {
 		return false
 	}
@@ -96,7 +99,7 @@ func (w *Worker) borrowAndRun(p *Pool, run func(inline bool) bool) bool {
 	}
 	held := w.nearestHeld(p)
 	if held != p {
-		if w.permitFreed = p.queues.Borrow(&held.queues); w.permitFreed != nil {
+		if w.permitFreed = p.Queues().Borrow(held.Queues()); w.permitFreed != nil {
 			return false
 		}
 	}
@@ -105,8 +108,8 @@ func (w *Worker) borrowAndRun(p *Pool, run func(inline bool) bool) bool {
 
 // nearestHeld returns p, or the first pool above it whose permit the worker has.
 func (w *Worker) nearestHeld(p *Pool) *Pool {
-	for p.parent != nil && !w.RunsOn(p) {
-		p = p.parent
+	for p.Parent() != nil && !w.RunsOn(p) {
+		p = p.Parent()
 	}
 	return p
 }
@@ -115,12 +118,12 @@ func (w *Worker) nearestHeld(p *Pool) *Pool {
 func (w *Worker) runBorrowed(p, held *Pool, run func(inline bool) bool) bool {
 	inline := w.seen.Running.Load() > 0
 	if held != p {
-		defer w.seen.Shown.helping.Store(w.seen.Shown.helping.Swap(p))
-		defer w.root.notify()
+		defer w.seen.Shown.Helping.Store(w.seen.Shown.Helping.Swap(p))
+		defer w.root.Notify()
 		defer w.leaveLimited(p, held)
 		if inline {
-			p.addRunning(1, held)
-			defer p.addRunning(-1, held)
+			p.CountRunning(1, held)
+			defer p.CountRunning(-1, held)
 		}
 	}
 	return run(inline)

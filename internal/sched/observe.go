@@ -5,7 +5,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // timed is a job of the ring that knows when it was queued. Only a pool with an observer has them.
@@ -14,7 +14,8 @@ type timed struct {
 	queuedAt time.Duration
 }
 
-func levelOf(q *Queue) priority.Level { return priority.High - priority.Level(q.Rank()) }
+// Stamp is part of tree.Runner.
+func (*root) Stamp(job Job) Job { return &timed{job, runq.Now()} }
 
 // startObserving precedes a callback on a pool that has an observer, and returns the job to run.
 func (f *Frame) startObserving(job Job) Job {
@@ -29,11 +30,11 @@ func (f *Frame) startObserving(job Job) Job {
 
 // observe follows the callback and its OnReturn functions.
 func (f *Frame) observe() {
-	cfg := f.pool.own
+	cfg := f.pool.Own()
 	f.observed = false
 	cfg.Observer(config.Observation{
 		Pool:     cfg.Name,
-		Priority: levelOf(f.claim.Queue),
+		Priority: tree.LevelOf(f.claim.Queue),
 		Waited:   f.startedAt - f.claim.QueuedAt,
 		Ran:      runq.Now() - f.startedAt,
 		Panicked: f.panicked,

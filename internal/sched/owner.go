@@ -28,6 +28,9 @@ func ownerOf(c *Claim) Owner {
 	return c.Job.(Owned).Owner()
 }
 
+// Discarded is part of tree.Runner.
+func (*root) Discarded(c *Claim) { ownerOf(c).Discarded() }
+
 // Unrelated is embedded by an owner whose callback is in no queue, group or family.
 type Unrelated struct{}
 

@@ -9,6 +9,7 @@ import (
 	"github.com/threadpool/threadpool/internal/pace"
 	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -26,7 +27,7 @@ type Worker struct {
 	ownTurns      int  // tasks in a row from its own deque
 	longCallbacks int  // of those that it is in, how many have called MayRunLong
 	woken         bool // for a reason, and has not looked yet
-	seen          roster.Member[shown]
+	seen          roster.Member[tree.Shown[Job]]
 
 	deques [runq.Levels]*runq.Deque[Job]
 	locals map[*LocalKey]Local
@@ -66,24 +67,24 @@ type Idler struct {
 	Caller func() *Worker
 }
 
-// Run is part of workers.Host.
+// Run is part of tree.Runner.
 func (r *root) Run(member *workers.Worker) {
 	w := &Worker{root: r, member: member, phase: searching}
 	w.base.worker, w.woken = w, true
-	if r.cfg.Pinned {
-		w.phase, w.inits = opening, r.cfg.Inits
+	if r.Config.Pinned {
+		w.phase, w.inits = opening, r.Config.Inits
 	}
-	r.roster.Enter(&w.seen)
+	r.Roster.Enter(&w.seen)
 	w.main()
 }
 
 // Pool returns the root pool that the worker belongs to.
-func (w *Worker) Pool() *Pool { return w.root.pool }
+func (w *Worker) Pool() *Pool { return w.root.Pool }
 
 func (w *Worker) main() {
 	w.seen.MoveTo(byGoroutine.Set(w))
 	defer w.surviveGoexit()
-	pprof.SetGoroutineLabels(w.root.pool.labels)
+	pprof.SetGoroutineLabels(w.root.Pool.Labels())
 	for w.phase != ended {
 		switch w.phase {
 		case opening:
@@ -115,7 +116,7 @@ func (w *Worker) surviveGoexit() {
 	if value := recover(); value != nil {
 		panic(value) // a fault of this module: callbacks' panics stop in conclude
 	}
-	if w.root.cfg.Pinned {
+	if w.root.Config.Pinned {
 		w.main()
 	} else {
 		byGoroutine.Set(nil)
@@ -133,7 +134,7 @@ func (w *Worker) open() {
 		}
 	}
 	if w.failure == nil {
-		w.exits = slices.Clone(w.root.cfg.Exits)
+		w.exits = slices.Clone(w.root.Config.Exits)
 	}
 	w.phase = leaving
 	if w.member.Opened(w.failure) {
@@ -147,7 +148,7 @@ func (w *Worker) search() {
 	case w.expectsWork() && w.member.Acquire():
 		w.phase = busy
 	case idle != nil && idle(w):
-		_, w.woken = w.root.Ready()
+		w.woken = w.root.Ready()
 	case w.member.Park():
 		w.phase = parked
 	default:
@@ -160,8 +161,8 @@ func (w *Worker) search() {
 func (w *Worker) expectsWork() bool {
 	woken, crowded := w.woken, w.pace.Crowded
 	w.woken, w.pace.Crowded = false, false
-	queues := &w.root.pool.queues
-	return woken || crowded && pace.StandBy(&queues.Permits, w.root.workers.Searchers, queues.Progress)
+	queues := w.root.Pool.Queues()
+	return woken || crowded && pace.StandBy(&queues.Permits, w.root.Workers.Searchers, queues.Progress)
 }
 
 // work runs callbacks until none is left, and gives the permit back.
@@ -170,7 +171,8 @@ func (w *Worker) work(handed bool) {
 	w.member.BeginStretch()
 	for w.pace.TookPermit(); ; handed = false {
 		if handed {
-			f.claimHanded()
+			w.root.TakeHanded(&f.claim)
+			f.last = f.claim.Queue
 		} else if !f.claimNext() {
 			if idler.Linger != nil && idler.Linger(w) {
 				continue
@@ -192,19 +194,20 @@ func (w *Worker) work(handed bool) {
 	}
 }
 
-func (w *Worker) release() {
-	p := w.root.pool
-	exceeded := p.queues.Permits.Exceeded()
-	p.released(w.member.Release(), exceeded)
+// doze reports whether the worker has given up its permit, and must sleep.
+func (w *Worker) doze() bool {
+	if w.root.idler.Idle != nil || w.pace.Crowded || !w.member.Doze() {
+		return false
+	}
+	w.phase = parked
+	w.root.Pool.Release()
+	return true
 }
 
-// released follows the freeing of a root pool's permit.
-func (p *Pool) released(last, exceeded bool) {
-	if last {
-		p.queues.Settle()
-	} else if exceeded {
-		p.wakeBlocked()
-	}
+func (w *Worker) release() {
+	p := w.root.Pool
+	exceeded := p.Queues().Permits.Exceeded()
+	p.Released(w.member.Release(), exceeded)
 }
 
 // leave closes the worker's locals, runs its exit hooks, and ends it.
@@ -212,7 +215,7 @@ func (w *Worker) leave() {
 	w.runExits()
 	w.phase = ended
 	byGoroutine.Set(nil)
-	w.root.roster.Leave(&w.seen)
+	w.root.Roster.Leave(&w.seen)
 	w.member.Ended()
 }
 

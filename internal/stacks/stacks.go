@@ -57,7 +57,7 @@ func (d Dump) Callback(goroutine int64, guest int) (c Callback) {
 		return i
 	}
 	for range guest {
-		frames = frames[:max(outermost(func(f frame) bool { return f.is("/sched.(*Pool).runAsGuest") }), 0)]
+		frames = frames[:max(outermost(func(f frame) bool { return f.is("/sched.runAsGuest") }), 0)]
 	}
 	// An event loop's wait may run callbacks.
 	if hook := outermost(func(f frame) bool { return f.is("/sched.(*Worker).Hook") }); hook > 0 && !slices.ContainsFunc(frames[hook:], frame.isRun) {

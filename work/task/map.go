@@ -12,6 +12,7 @@ import (
 	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
@@ -139,7 +140,7 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 		m.awaited.Store(s)
 		oldest := (*oldest[T, U])(m)
 		wait := await.Wait{
-			Call: mapName, Pool: sched.PoolOf(m.queue), Target: oldest, Signal: m.set.Changed(),
+			Call: mapName, Pool: tree.PoolOf(m.queue), Target: oldest, Signal: m.set.Changed(),
 			Helper: oldest, Remedy: await.RefuseLast,
 		}
 		err = wait.Run(m.parent)

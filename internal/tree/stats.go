@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import "github.com/threadpool/threadpool/internal/roster"
 
@@ -12,10 +12,30 @@ type Stats struct {
 }
 
 // CountRejected records a refusal with ErrQueueFull.
-func (p *Pool) CountRejected() { p.rejected.Add(1) }
+func (p *Pool[J]) CountRejected() { p.rejected.Add(1) }
+
+// CountPanicked records a callback's panic.
+func (p *Pool[J]) CountPanicked() { p.panicked.Add(1) }
+
+// Tally returns the counts of a limited pool. A root pool's are in its workers.
+func (p *Pool[J]) Tally() *roster.Tally { return &p.tally }
+
+// CountRunning counts a callback in the limited pools from p up to another, which is left out.
+func (p *Pool[J]) CountRunning(n int32, end *Pool[J]) {
+	for ; p.parent != nil && p != end; p = p.parent {
+		p.tally.Running.Add(n)
+	}
+}
+
+// CountGuest counts a caller that holds the permits of the limited pools from p up.
+func (p *Pool[J]) CountGuest(n int32) {
+	for ; p.parent != nil; p = p.parent {
+		p.guests.Add(n)
+	}
+}
 
 // Stats returns the pool's figures.
-func (p *Pool) Stats() (s Stats) {
+func (p *Pool[J]) Stats() (s Stats) {
 	r := p.root
 	if r == nil {
 		return s
@@ -23,8 +43,8 @@ func (p *Pool) Stats() (s Stats) {
 	s = Stats{Name: p.own.Name, Panicked: p.panicked.Load(), Rejected: p.rejected.Load()}
 	var ran roster.Totals
 	if p.parent == nil {
-		s.MinWorkers, s.MaxWorkers, s.Workers = r.workers.Counts()
-		ran = r.roster.Totals()
+		s.MinWorkers, s.MaxWorkers, s.Workers = r.Workers.Counts()
+		ran = r.Roster.Totals()
 		ran.Unqueued += r.handOffs.Load()
 	} else {
 		s.Workers, s.MaxWorkers = p.queues.Permits.Load()

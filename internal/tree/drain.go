@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import (
 	"time"
@@ -15,14 +15,14 @@ type drain struct {
 }
 
 // SetDrainDeadline precedes Close.
-func (p *Pool) SetDrainDeadline(t time.Time) {
+func (p *Pool[J]) SetDrainDeadline(t time.Time) {
 	if !p.Closing() {
 		p.drain.deadline.CompareAndSwap(nil, &t)
 	}
 }
 
 // DrainDeadline returns that of the close of p, or of a pool above it; or zero.
-func (p *Pool) DrainDeadline() time.Time {
+func (p *Pool[J]) DrainDeadline() time.Time {
 	for ; p != nil; p = p.parent {
 		if t := p.drain.deadline.Load(); t != nil {
 			return *t
@@ -32,7 +32,7 @@ func (p *Pool) DrainDeadline() time.Time {
 }
 
 // InTime returns a scope that ends at EndDrain of p, or of a pool above it.
-func (p *Pool) InTime() *scope.Scope {
+func (p *Pool[J]) InTime() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}
@@ -40,14 +40,14 @@ func (p *Pool) InTime() *scope.Scope {
 }
 
 // EndDrain aborts the writes that a closing pool is waiting for.
-func (p *Pool) EndDrain() { p.drain.inTime.End() }
+func (p *Pool[J]) EndDrain() { p.drain.inTime.End() }
 
 // CountCut records that an object's writes have been aborted as it closed.
-func (p *Pool) CountCut() {
+func (p *Pool[J]) CountCut() {
 	for ; p != nil; p = p.parent {
 		p.drain.cut.Add(1)
 	}
 }
 
 // Cut returns how often that has happened.
-func (p *Pool) Cut() int32 { return p.drain.cut.Load() }
+func (p *Pool[J]) Cut() int32 { return p.drain.cut.Load() }

@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 // a pool needs no list of those that borrow from it.
 
 // Close begins to close the pool. Its queues' Changed is notified once it is Closed.
-func (p *Pool) Close() {
+func (p *Pool[J]) Close() {
 	p.queues.Close(func() {
 		// One close at a time, or a limited pool could drain while its parent's close was calling its listeners.
 		p.root.disarming.Lock()
@@ -28,7 +28,7 @@ func (p *Pool) Close() {
 
 // Terminate is Close, and cancels all that has not started, here and in the pools below. It ends the context last,
 // since that frees workers.
-func (p *Pool) Terminate() {
+func (p *Pool[J]) Terminate() {
 	p.queues.Hold()
 	defer p.queues.Unhold()
 	p.queues.Terminate()
@@ -39,15 +39,15 @@ func (p *Pool) Terminate() {
 	p.EndContext()
 }
 
-func (p *Pool) discardTree() {
+func (p *Pool[J]) discardTree() {
 	for _, child := range p.queues.Children() {
-		(*Pool)(child.Owner().(*queuesOwner)).discardTree()
+		(*Pool[J])(child.Owner().(*queuesOwner[J])).discardTree()
 	}
 	p.discard()
 }
 
 // Spared returns a scope that ends as p, or a pool above it, is terminated.
-func (p *Pool) Spared() *scope.Scope {
+func (p *Pool[J]) Spared() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}
@@ -55,37 +55,31 @@ func (p *Pool) Spared() *scope.Scope {
 }
 
 // Closed reports whether the pool has finished closing.
-func (p *Pool) Closed() bool { return p.closed.Load() }
+func (p *Pool[J]) Closed() bool { return p.closed.Load() }
 
 // EndContext ends the pool's context early.
-func (p *Pool) EndContext() { p.life.End() }
+func (p *Pool[J]) EndContext() { p.life.End() }
 
-func (o *queuesOwner) Drained() {
-	if p := (*Pool)(o); p.parent != nil {
+func (o *queuesOwner[J]) Drained() {
+	if p := (*Pool[J])(o); p.parent != nil {
 		p.finishClosing()
 	} else {
-		p.root.workers.Stop()
-		p.root.notify() // an Idler may be asleep in its own way
+		p.root.Workers.Stop()
+		p.root.Notify() // an Idler may be asleep in its own way
 	}
 }
 
-// Stopped is part of workers.Host.
-func (r *root) Stopped() {
-	r.roster.Stop()
-	r.pool.finishClosing()
-}
-
-func (p *Pool) finishClosing() {
+func (p *Pool[J]) finishClosing() {
 	p.life.End()
 	p.closed.Store(true)
 	p.queues.Changed.Notify()
 }
 
 // Closing reports whether p, or a pool above it, has begun to close.
-func (p *Pool) Closing() bool { return p.queues.Closing() }
+func (p *Pool[J]) Closing() bool { return p.queues.Closing() }
 
 // Open returns a scope that ends as the pool begins to close. Listen first and then check Closing.
-func (p *Pool) Open() *scope.Scope {
+func (p *Pool[J]) Open() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}
@@ -94,7 +88,7 @@ func (p *Pool) Open() *scope.Scope {
 
 // Context returns the context that ends when the pool has closed, or a Shutdown of it has given up. It
 // carries the workers' profiler labels.
-func (p *Pool) Context() context.Context {
+func (p *Pool[J]) Context() context.Context {
 	switch {
 	case p.root == nil:
 		ctx, cancel := context.WithCancelCause(context.Background())
@@ -107,7 +101,7 @@ func (p *Pool) Context() context.Context {
 }
 
 // Life returns the scope of Context, or nil if that never ends.
-func (p *Pool) Life() *scope.Scope {
+func (p *Pool[J]) Life() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import (
 	"github.com/threadpool/threadpool/internal/errs"
@@ -7,29 +7,10 @@ import (
 	"github.com/threadpool/threadpool/priority"
 )
 
-// Func is the job of a plain function.
-type Func func()
-
-// Run calls the function.
-func (fn Func) Run(*Frame) { fn() }
-
-// SubmitFunc is Submit for a plain function.
-func (p *Pool) SubmitFunc(level priority.Level, fn Func) error {
-	if fn == nil {
-		return errs.ErrNilCallback
-	}
-	return p.submit(level, fn, false)
-}
-
 // Submit queues a job that has no owner: it runs whenever it is taken, and nobody waits for it in
-// particular.
-func (p *Pool) Submit(level priority.Level, job Job) error { return p.submit(level, job, false) }
-
-// SubmitWithRoom is Submit for a caller that has taken a unit of the pool's Room, if it has one.
-func (p *Pool) SubmitWithRoom(level priority.Level, job Job) error { return p.submit(level, job, true) }
-
-func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
-	var q *Queue
+// particular. With hasRoom set, the caller has taken a unit of the pool's Room, if it has one.
+func (p *Pool[J]) Submit(level priority.Level, job J, hasRoom bool) (err error) {
+	var q *runq.Queue[J]
 	if rank := rankOf(level); rank < runq.Levels {
 		q = p.queues.Existing(int(rank))
 	}
@@ -50,18 +31,18 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 		return nil
 	}
 	if p.queues.Timed() {
-		job = &timed{job, runq.Now()}
+		job = p.root.runner.Stamp(job)
 	}
 	var ticket uint64
 	var ok bool
 	if r := p.root; p.parent != nil {
 		ticket, ok = q.PushLimited(job)
-	} else if ticket, ok = q.Push(job); r.idler.Wake != nil {
-		r.idler.Wake()
-	} else if ok && r.workers.Wanted() {
-		r.workers.Wake(q.Rank())
+	} else if ticket, ok = q.Push(job); r.wake != nil {
+		r.wake()
+	} else if ok && r.Workers.Wanted() {
+		r.Workers.Wake(q.Rank())
 	} else if ok {
-		r.workers.Spread(q.Rank(), 1)
+		r.Workers.Spread(q.Rank(), 1)
 	}
 	if !ok {
 		p.room.Free(1)
@@ -73,9 +54,9 @@ func (p *Pool) submit(level priority.Level, job Job, hasRoom bool) (err error) {
 	return nil
 }
 
-// Enqueue queues a held entry, whose job must be [Owned]. With runq.HoldsRoom among the flags the caller has
+// Enqueue queues a held entry, whose job must have an owner. With runq.HoldsRoom among the flags the caller has
 // taken a unit of room, which is no longer its to free. An entry that is no longer held is left alone.
-func Enqueue(e *Entry, flags runq.Flags) error {
+func Enqueue[J any](e *runq.Entry[J], flags runq.Flags) error {
 	p := PoolOf(e.Queue())
 	if p.MayHandOff() && p.handOffEntry(e, flags) {
 		return nil
@@ -83,7 +64,7 @@ func Enqueue(e *Entry, flags runq.Flags) error {
 	searching := p.Searching()
 	queued, err := e.Submit(flags)
 	if !queued {
-		freeRoom(&Claim{Queue: e.Queue(), Flags: flags})
+		FreeRoom(&runq.Claim[J]{Queue: e.Queue(), Flags: flags})
 	} else if searching {
 		p.Spread(e.Queue(), 1)
 	}
@@ -91,49 +72,49 @@ func Enqueue(e *Entry, flags runq.Flags) error {
 }
 
 // Searching reports whether a worker is on its way to the queues.
-func (p *Pool) Searching() bool { return p.root.workers.Searchers() > 0 }
+func (p *Pool[J]) Searching() bool { return p.root.Workers.Searchers() > 0 }
 
 // Spread follows the submission of n callbacks to q, beyond one that has seen to a searcher.
-func (p *Pool) Spread(q *Queue, n int) {
+func (p *Pool[J]) Spread(q *runq.Queue[J], n int) {
 	if !p.queues.Permits.Full() {
-		p.root.workers.Spread(q.Rank(), n)
+		p.root.Workers.Spread(q.Rank(), n)
 	}
 }
 
 // Withdraw takes back an entry that has not started, counts it as cancelled, and reports whether it
 // was in time. The caller must then tell the entry's owner.
-func Withdraw(e *Entry) bool {
-	var c Claim
+func Withdraw[J any](e *runq.Entry[J]) bool {
+	var c runq.Claim[J]
 	ok := e.Withdraw(&c)
-	freeRoom(&c)
+	FreeRoom(&c)
 	return ok
 }
 
 // Retract is Withdraw for an Uncounted entry that is queued, and counts nothing.
-func Retract(e *Entry) bool {
-	var c Claim
+func Retract[J any](e *runq.Entry[J]) bool {
+	var c runq.Claim[J]
 	ok := e.Steal(&c, nil)
-	freeRoom(&c)
+	FreeRoom(&c)
 	return ok
 }
 
 // CancelPending discards what is queued, and returns how many callbacks that was.
-func (p *Pool) CancelPending() (n uint64, err error) {
+func (p *Pool[J]) CancelPending() (n uint64, err error) {
 	if err := p.Private("cancelled"); err != nil {
 		return 0, err
 	}
 	return p.discard(), nil
 }
 
-func (p *Pool) discard() (n uint64) {
-	p.queues.Discard(func(d *Discarded) {
+func (p *Pool[J]) discard() (n uint64) {
+	p.queues.Discard(func(d *runq.Discarded[J]) {
 		n = d.Count
 		p.room.Free(int(d.Functions))
 		for i := range d.Claims {
-			freeRoom(&d.Claims[i])
+			FreeRoom(&d.Claims[i])
 		}
 		for i := range d.Claims {
-			ownerOf(&d.Claims[i]).Discarded()
+			p.root.runner.Discarded(&d.Claims[i])
 		}
 	})
 	return n

@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import (
 	"github.com/threadpool/threadpool/internal/errs"
@@ -11,17 +11,17 @@ import (
 // worker holds two, and room can run out for good only if every worker is stuck.
 
 // Room returns the pool's room, which is nil without a queue limit.
-func (p *Pool) Room() *room.Room { return p.room }
+func (p *Pool[J]) Room() *room.Room { return p.room }
 
 // fitRoom follows any change to the maximum.
-func (p *Pool) fitRoom() {
+func (p *Pool[J]) fitRoom() {
 	if p.room != nil {
 		p.room.Resize(func() int64 { return int64(p.queues.Permits.Max()) + min(int64(p.own.QueueLimit), 1<<60) })
 	}
 }
 
 // TakeRoom takes a unit, or says why not.
-func (p *Pool) TakeRoom() error {
+func (p *Pool[J]) TakeRoom() error {
 	switch {
 	case p.room.TryTake(1):
 		return nil
@@ -33,8 +33,8 @@ func (p *Pool) TakeRoom() error {
 	}
 }
 
-// freeRoom follows the cancelling of a callback.
-func freeRoom(c *Claim) {
+// FreeRoom frees the unit of a callback that is cancelled, or becomes part of another.
+func FreeRoom[J any](c *runq.Claim[J]) {
 	if c.Flags&runq.HoldsRoom != 0 {
 		PoolOf(c.Queue).room.Free(1)
 	}

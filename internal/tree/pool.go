@@ -1,18 +1,16 @@
-// Package sched runs callbacks. It joins a pool's queues (package runq) to its workers (package
-// workers), and owns what lies between: the worker's loop, the frame in which a callback runs, and closing.
+// Package tree has a root pool and the limited pools below it, as their submitters see them: accepting callbacks,
+// bounds, closing and figures. It joins their queues (package runq) to the root's workers (package workers).
 //
-// The layers above add kinds of callback through three seams: a [Source] for a backlog, an [Owner] that
-// hears of a callback's end, and an [Idler] for a worker with other duties.
+// It runs nothing. J is the type of a callback, which only the [Runner] knows.
 //
 // Errors leave this package without the name of the public call, which the public packages add.
-package sched
+package tree
 
 import (
 	"cmp"
 	"context"
 	"fmt"
 	"runtime/pprof"
-	"sync"
 
 	"github.com/threadpool/threadpool/internal/room"
 
@@ -22,36 +20,19 @@ import (
 	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/priority"
 )
 
-// Job is a callback as a queue holds it.
-type Job interface{ Run(*Frame) }
-
-// A struct that Job refers to must spell these out: a cycle through an alias can crash the compiler of Go 1.26.
-//
-//nolint:revive // these are the types of package runq, which explains them
-type (
-	Queue     = runq.Queue[Job]
-	Entry     = runq.Entry[Job]
-	Place     = runq.Place[Job]
-	Source    = runq.Source[Job]
-	Claim     = runq.Claim[Job]
-	Discarded = runq.Discarded[Job]
-)
-
 // Pool is a root pool, which has workers, or a limited pool, which borrows its root's. Public types
 // are defined from it, so it has no exported or embedded field.
-type Pool struct {
-	queues    runq.Pool[Job]
-	root      *root      // nil in a zero Pool
-	parent    *Pool      // nil in a root pool
-	room      *room.Room // nil without a queue limit
-	own       *config.Own
-	labels    context.Context // for the profiler
-	resetMask uint64          // of the callbacks in a streak that Worker.reset precedes
+type Pool[J any] struct {
+	queues runq.Pool[J]
+	root   *Root[J]   // nil in a zero Pool
+	parent *Pool[J]   // nil in a root pool
+	room   *room.Room // nil without a queue limit
+	own    *config.Own
+	labels context.Context // for the profiler
 
 	open   scope.Scope // ends as closing begins
 	life   scope.Lazy  // ends as closing ends, or a Shutdown gives up
@@ -66,57 +47,19 @@ type Pool struct {
 	armed              [armedKinds]xsync.Int32
 }
 
-// root is what a root pool shares with the limited pools below it.
-type root struct {
-	workers   workers.Group
-	pool      *Pool
-	cfg       *config.Config
-	idler     Idler
-	roster    roster.Roster[shown]
-	guests    guests
-	disarming xsync.Mutex
-	handed    runq.Claim[Job] // see HandOff
-	handOffs  xsync.Uint64
-}
-
 // maxDepth is how deep limited pools may nest. Most calls on one look at each pool above it.
 const maxDepth = 64
 
 var errZeroPool = errs.Invalid("a zero Pool, which did not come from New")
 
-// Default returns the process's shared pool.
-var Default = sync.OnceValue(func() *Pool {
-	return newRoot(&config.Config{Max: config.DefaultMax, Shared: true}, Idler{})
-})
-
-// New returns a root pool whose minimum number of workers have started.
-func New(cfg *config.Config, idler Idler) (*Pool, error) {
-	p := newRoot(cfg, idler)
-	if err := p.root.workers.SetMin(cfg.Min); err != nil {
-		return nil, err
-	}
-	return p, nil
-}
-
-func newRoot(cfg *config.Config, idler Idler) *Pool {
-	r := &root{cfg: cfg, idler: idler}
-	r.pool, r.roster.Shared = &Pool{root: r, labels: context.Background()}, cfg.Shared
-	r.pool.init(&cfg.Own, cfg.Max, cfg.Name != "")
-	r.workers.Init(r, cfg, &r.pool.queues.Permits)
-	return r.pool
-}
-
-func (p *Pool) init(own *config.Own, most int, relabel bool) {
-	var parent *runq.Pool[Job]
+func (p *Pool[J]) init(own *config.Own, most int, relabel bool) {
+	var parent *runq.Pool[J]
 	if p.parent != nil {
 		parent = &p.parent.queues
 	}
-	p.queues.Init((*queuesOwner)(p), parent, most, own.Observer != nil)
+	p.queues.Init((*queuesOwner[J])(p), parent, most, own.Observer != nil)
 	if p.own = own; relabel {
 		p.labels = pprof.WithLabels(p.labels, pprof.Labels("threadpool", own.Name))
-	}
-	if own.Name == "" && !p.Pinned() {
-		p.resetMask = 63
 	}
 	if p.open.Init(p.labels, p.parent.Open()); own.HasQueueLimit {
 		p.room = new(room.Room)
@@ -125,7 +68,7 @@ func (p *Pool) init(own *config.Own, most int, relabel bool) {
 }
 
 // Limited returns a pool that borrows at most n of p's workers at a time.
-func (p *Pool) Limited(n int, configure func(parent *config.Own) (*config.Own, error)) (*Pool, error) {
+func (p *Pool[J]) Limited(n int, configure func(parent *config.Own) (*config.Own, error)) (*Pool[J], error) {
 	depth := 0
 	for above := p; above != nil; above = above.parent {
 		depth++
@@ -144,47 +87,24 @@ func (p *Pool) Limited(n int, configure func(parent *config.Own) (*config.Own, e
 	if err != nil {
 		return nil, err
 	}
-	child := &Pool{root: p.root, parent: p, labels: p.labels}
+	child := &Pool[J]{root: p.root, parent: p, labels: p.labels}
 	child.init(own, n, own.Name != p.own.Name)
 	return child, nil
 }
 
 // PoolOf returns the pool that q belongs to.
-func PoolOf(q *Queue) *Pool { return (*Pool)(q.Pool().Owner().(*queuesOwner)) }
+func PoolOf[J any](q *runq.Queue[J]) *Pool[J] { return (*Pool[J])(q.Pool().Owner().(*queuesOwner[J])) }
 
 // queuesOwner is Pool as its queues see it.
-type queuesOwner Pool
+type queuesOwner[J any] Pool[J]
 
-func (o *queuesOwner) Wake() { o.root.notify() }
-
-// notify sees to it that a worker will come for a callback that has become ready.
-func (r *root) notify() {
-	if r.idler.Wake != nil {
-		r.idler.Wake()
-	} else {
-		r.workers.Notify()
-	}
-}
-
-// Ready is part of workers.Host.
-func (r *root) Ready() (rank int, ok bool) {
-	if q := r.pool.queues.First(); q != nil {
-		return q.Rank(), true
-	}
-	return 0, false
-}
-
-// Backlog is part of workers.Host.
-func (r *root) Backlog() int64 { return r.pool.queues.Backlog() }
-
-// Trim is part of workers.Host.
-func (r *root) Trim() { r.pool.queues.Trim() }
+func (o *queuesOwner[J]) Wake() { o.root.Notify() }
 
 // Queues returns the pool's queues.
-func (p *Pool) Queues() *runq.Pool[Job] { return &p.queues }
+func (p *Pool[J]) Queues() *runq.Pool[J] { return &p.queues }
 
 // Queue returns the queue for a level, unless the pool has begun to close.
-func (p *Pool) Queue(level priority.Level) (*Queue, error) {
+func (p *Pool[J]) Queue(level priority.Level) (*runq.Queue[J], error) {
 	switch rank := rankOf(level); {
 	case p.root == nil:
 		return nil, errZeroPool
@@ -199,8 +119,11 @@ func (p *Pool) Queue(level priority.Level) (*Queue, error) {
 
 func rankOf(level priority.Level) uint8 { return uint8(priority.High - level) }
 
+// LevelOf returns the priority of a queue.
+func LevelOf[J any](q *runq.Queue[J]) priority.Level { return priority.High - priority.Level(q.Rank()) }
+
 // Valid returns the error for a zero Pool, or nil.
-func (p *Pool) Valid() error {
+func (p *Pool[J]) Valid() error {
 	if p.root == nil {
 		return errZeroPool
 	}
@@ -208,7 +131,7 @@ func (p *Pool) Valid() error {
 }
 
 // Private is Valid, and also refuses the default pool, which is not one caller's to change.
-func (p *Pool) Private(change string) error {
+func (p *Pool[J]) Private(change string) error {
 	if p.root != nil && p.isDefault() {
 		return errs.Invalid("the default pool cannot be %s", change)
 	}
@@ -216,19 +139,25 @@ func (p *Pool) Private(change string) error {
 }
 
 // Parent returns the pool that a limited pool borrows from, or nil.
-func (p *Pool) Parent() *Pool { return p.parent }
+func (p *Pool[J]) Parent() *Pool[J] { return p.parent }
 
-// Root returns the pool that owns p's workers.
-func (p *Pool) Root() *Pool { return p.root.pool }
+// Root returns what p shares with the other pools of its tree, or nil if p is a zero Pool.
+func (p *Pool[J]) Root() *Root[J] { return p.root }
+
+// Own returns the pool's name, hooks and queue limit.
+func (p *Pool[J]) Own() *config.Own { return p.own }
+
+// Labels returns a context with the profiler labels for the pool's callbacks.
+func (p *Pool[J]) Labels() context.Context { return p.labels }
 
 // Serial reports whether p is a serial pool.
-func (p *Pool) Serial() bool { return p.parent == nil && p.root.cfg.Serial }
+func (p *Pool[J]) Serial() bool { return p.parent == nil && p.root.Config.Serial }
 
 // Pinned reports whether p's callbacks run on pinned threads.
-func (p *Pool) Pinned() bool { return p.root.cfg.Pinned }
+func (p *Pool[J]) Pinned() bool { return p.root.Config.Pinned }
 
 // Describe names a pool in a report.
-func Describe(p *Pool) string {
+func Describe[J any](p *Pool[J]) string {
 	switch name := p.own.Name; {
 	case p.parent != nil && name != p.parent.own.Name:
 		return fmt.Sprintf("pool %q, a Limited(%d) of %s", name, p.queues.Permits.Max(), Describe(p.parent))
@@ -243,10 +172,10 @@ func Describe(p *Pool) string {
 	}
 }
 
-func (p *Pool) isDefault() bool { return p.parent == nil && p.root.cfg.Shared }
+func (p *Pool[J]) isDefault() bool { return p.parent == nil && p.root.Config.Shared }
 
 // Within reports whether p is other or borrows from it.
-func (p *Pool) Within(other *Pool) bool {
+func (p *Pool[J]) Within(other *Pool[J]) bool {
 	for ; p != nil; p = p.parent {
 		if p == other {
 			return true
@@ -256,7 +185,7 @@ func (p *Pool) Within(other *Pool) bool {
 }
 
 // Clock returns the clock that keeps the pool's timers.
-func (p *Pool) Clock() *clock.Clock {
+func (p *Pool[J]) Clock() *clock.Clock {
 	if p.clock.Load() == nil {
 		p.clock.CompareAndSwap(nil, clock.New(p.Open(), &p.queues.Permits, func(n int32) { p.CountArmed(Timers, n) }))
 	}
@@ -264,12 +193,12 @@ func (p *Pool) Clock() *clock.Clock {
 }
 
 // SetMax sets the maximum number of workers, and lowers the minimum to match.
-func (p *Pool) SetMax(n int) error {
+func (p *Pool[J]) SetMax(n int) error {
 	if err := p.resizable(n, config.CheckMax); err != nil {
 		return err
 	}
 	if p.parent == nil {
-		p.root.workers.SetMax(n)
+		p.root.Workers.SetMax(n)
 	} else {
 		p.queues.SetLimit(n)
 	}
@@ -279,7 +208,7 @@ func (p *Pool) SetMax(n int) error {
 }
 
 // SetMin sets the minimum number of workers, and raises the maximum to match.
-func (p *Pool) SetMin(n int) error {
+func (p *Pool[J]) SetMin(n int) error {
 	if p.parent != nil {
 		return errs.Invalid("a minimum of %d on a limited pool, which has no workers of its own", n)
 	}
@@ -287,10 +216,10 @@ func (p *Pool) SetMin(n int) error {
 		return err
 	}
 	defer p.fitRoom()
-	return p.root.workers.SetMin(n)
+	return p.root.Workers.SetMin(n)
 }
 
-func (p *Pool) resizable(n int, check func(int) error) error {
+func (p *Pool[J]) resizable(n int, check func(int) error) error {
 	switch err := cmp.Or(check(n), p.Private(fmt.Sprintf("resized to %d", n))); {
 	case err != nil:
 		return err

@@ -1,4 +1,4 @@
-package sched
+package tree
 
 import (
 	"runtime/debug"
@@ -6,17 +6,17 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// panicError describes a panic that is being recovered. Unless it is to be repeated verbatim, one that a Call has
+// PanicError describes a panic that is being recovered. Unless it is to be repeated verbatim, one that a Call has
 // relayed keeps its first stack.
-func panicError(value any, verbatim bool) *errs.PanicError {
+func PanicError(value any, verbatim bool) *errs.PanicError {
 	if pe, relayed := value.(*errs.PanicError); relayed && pe != nil && !verbatim {
 		return pe
 	}
 	return &errs.PanicError{Value: value, Stack: debug.Stack()}
 }
 
-// report passes a panic to the pool's handler, or else ends the process.
-func (p *Pool) report(pe *errs.PanicError) {
+// Report passes a panic to the pool's handler, or else ends the process.
+func (p *Pool[J]) Report(pe *errs.PanicError) {
 	if p.own.OnPanic == nil {
 		errs.Crash(pe.Value, pe.Stack)
 	}
@@ -30,11 +30,11 @@ func (p *Pool) report(pe *errs.PanicError) {
 
 // Recover is deferred around code of the user's that is on no worker. It treats a panic as a callback's, and makes it
 // the error.
-func (p *Pool) Recover(err *error) {
+func (p *Pool[J]) Recover(err *error) {
 	if value := recover(); value != nil {
-		pe := panicError(value, false)
+		pe := PanicError(value, false)
 		*err = pe
 		p.panicked.Add(1)
-		p.report(pe)
+		p.Report(pe)
 	}
 }

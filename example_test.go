@@ -5,34 +5,41 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"sync/atomic"
 
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
 )
 
 func Example() {
-	if err := run(); err != nil {
+	if err := serve(context.Background(), []string{"a.txt", "b.txt", "c.txt"}); err != nil {
 		log.Fatal(err)
 	}
+	fmt.Println(indexed.Load(), "files indexed")
 	// Output:
-	// high
-	// normal
-	// low
+	// query answered
+	// 3 files indexed
 }
 
-func run() error {
-	p, err := pool.New(pool.WithMaxWorkers(1))
+func serve(ctx context.Context, files []string) error {
+	p, err := pool.New() // there is no size to choose
 	if err != nil {
 		return err
 	}
-
-	// While the only worker runs this function, the three that it submits queue up.
-	err = p.Submit(func() {
-		for _, level := range []priority.Level{priority.Low, priority.Normal, priority.High} {
-			if err := p.SubmitPriority(level, func() { fmt.Println(level) }); err != nil {
-				log.Print(err)
-			}
+	for _, file := range files { // a backlog, however long
+		if err := p.SubmitPriority(priority.Low, func() { index(file) }); err != nil {
+			return err
 		}
-	})
-	return errors.Join(err, p.Wait(context.Background()), p.Close()) // prints high, normal, low
+	}
+	err = p.CallPriority(ctx, priority.High, answerQuery) // overtakes the backlog
+	return errors.Join(err, p.Close())                    // finishes it
+}
+
+var indexed atomic.Int32
+
+func index(string) { indexed.Add(1) }
+
+func answerQuery() error {
+	fmt.Println("query answered")
+	return nil
 }

@@ -185,7 +185,7 @@ func (b *backlog[T]) Len() int { return (*Queue[T])(b).Len() }
 
 func (b *backlog[T]) Drop() int {
 	taken := (*Queue[T])(b).takeAll()
-	for range taken.drain { //nolint:revive // it clears them
+	for range taken.drain { // which clears them
 	}
 	return taken.length
 }

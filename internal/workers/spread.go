@@ -52,7 +52,8 @@ func (g *Group) spread(rank, n int) {
 	for ; n > 0 && !g.policy.full.Load(); n-- {
 		g.mu.Lock()
 		busy, most := g.permits.Load()
-		w, isNew := (*Worker)(nil), g.parked.Back() == nil
+		var w *Worker
+		isNew := g.parked.Back() == nil
 		switch {
 		case g.stopped || !g.policy.hasRoom(rank) || busy+g.Searchers() > most || isNew && (g.cfg.Pinned || g.members >= most):
 			g.mu.Unlock()

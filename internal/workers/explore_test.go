@@ -49,8 +49,8 @@ func (h *host) take() bool {
 
 func (h *host) Run(w *Worker) {
 	defer w.Ended()
-	for awake, dozes := true, false; awake; awake = (dozes || w.Park()) && w.Sleep() {
-		dozes = false
+	for {
+		dozes := false
 		if w.Acquire() {
 			for h.Backlog() > 0 && (w.Active(0) || w.Admit(0)) && h.take() {
 				w.Relay()
@@ -63,6 +63,9 @@ func (h *host) Run(w *Worker) {
 			} else {
 				w.Release()
 			}
+		}
+		if !dozes && !w.Park() || !w.Sleep() {
+			return
 		}
 	}
 }

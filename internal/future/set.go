@@ -235,6 +235,9 @@ func (p *part) queued() bool {
 	return queued
 }
 
+// Watch makes each new part notify Changed. It is for a worker that waits, before it decides whether to Help.
+func (s *Set) Watch() { s.watched.Store(true) }
+
 // Help is part of await.Helper. It skips or runs one part.
 func (s *Set) Help(w *sched.Worker) bool {
 	if s.Stopped() {
@@ -245,7 +248,7 @@ func (s *Set) Help(w *sched.Worker) bool {
 		return p != nil
 	}
 	if w != nil {
-		s.watched.Store(true)
+		s.Watch()
 	}
 	if !w.MayHelp(s.env.Pool()) {
 		return false

@@ -123,6 +123,7 @@ func (o *oldest[T, U]) Help(w *sched.Worker) bool {
 	if w == nil {
 		return false
 	}
+	o.set.Watch() // the runner that fills the pool queues a spare
 	most := o.awaited.Load().ticket
 	if o.queue.Pool().Full() {
 		most = math.MaxUint64

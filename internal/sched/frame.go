@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -26,6 +27,7 @@ type Frame struct {
 	hook   bool  // it is no callback
 
 	pool      *tree.Pool[Job]
+	room      *room.Room    // the pool's
 	counter   *xsync.Uint64 // counts the callback once it has ended; may be nil
 	memo      uint64        // a Repeater's
 	returned  bool
@@ -84,7 +86,7 @@ func (f *Frame) run(streak bool) {
 		if repeater != nil {
 			job, r = f.claim.Job, repeater.ClaimAgain(q, &f.memo)
 		} else if job, r = q.TakeFunction(); r == runq.Taken {
-			f.pool.Room().Free(1)
+			f.room.Free(1)
 		}
 		if r != runq.Taken {
 			continue
@@ -109,6 +111,9 @@ func (f *Frame) begin() Job {
 	if c.Queue != nil && c.Queue.Borrows() {
 		f.pool = tree.PoolOf(c.Queue)
 		tally = f.pool.Tally()
+	}
+	if r := f.pool.Room(); f.room != r {
+		f.room = r
 	}
 	if beyond := f.outer; beyond != nil {
 		if beyond.pool == f.pool && beyond.hook == f.hook {
@@ -252,12 +257,12 @@ func (f *Frame) end() {
 	owner, family, err := f.Owner(), f.family, f.err
 	rethrow := f.panicked && f.claim.Flags&runq.OnCaller != 0
 	if f.claim.Flags&runq.HoldsRoom != 0 {
-		f.pool.Room().Free(1)
+		f.room.Free(1)
 	}
 	f.worker.top = f.outer
 	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
 	if f.claim.Source != nil || f.pool.Parent() != nil { // nothing of the worker's may keep those alive
-		f.claim, f.pool, f.counter = Claim{}, nil, nil
+		f.claim, f.pool, f.room, f.counter = Claim{}, nil, nil, nil
 	}
 	if f.eventful {
 		if f.long {

@@ -7,7 +7,9 @@ import "github.com/threadpool/threadpool/internal/runq"
 // root's one slot for a claim is its own until the worker has emptied it.
 
 // MayHandOff reports whether HandOff is worth trying.
-func (p *Pool[J]) MayHandOff() bool { return p.root.Workers.Dozing() && p.parent == nil }
+func (p *Pool[J]) MayHandOff() bool {
+	return p.root.Workers.Dozing() && p.parent == nil && !p.Searching()
+}
 
 // HandOff reports whether it has given a worker the callback of q that claim fills in. That is called with the permit
 // held, and must report false if the pool is closing. It counts nothing.

@@ -11,9 +11,9 @@ import (
 func memoryRows() []row {
 	const population = 100_000
 	return []row{{
-		name:  "Memory for a queued function",
+		name:  "Memory for a queued function, with its 24-byte closure",
 		sides: load(queuedMemory).on(ourPool(perProc), queueingPeers(perProc)...),
-		size:  population, unit: byteCount, target: target{atMost: 32},
+		size:  population, unit: byteCount, target: target{atMost: 32 + 24}, skip: reusing,
 	}, {
 		name:  "Memory for an armed timer",
 		sides: timerSides(timerMemory),

@@ -21,10 +21,14 @@ func realRows() []row {
 		{name: "Decoding small JSON records", sides: sides(items(decodeRecord)), size: 20_000, skip: reusing},
 	}
 	for _, gap := range []time.Duration{time.Millisecond, 10 * time.Microsecond} {
+		skip := reusing
+		if gap < time.Millisecond {
+			skip |= oneProc | busyCore // the producer spins between arrivals, and so needs a core to itself
+		}
 		for _, p := range []float64{50, 99} {
 			rows = append(rows, row{
 				name:  fmt.Sprintf("Records that arrive every %v, p%g delay", gap, p),
-				sides: sides(arrivals(gap, p)), size: max(int(20*time.Millisecond/gap), 200), skip: reusing,
+				sides: sides(arrivals(gap, p)), size: max(int(20*time.Millisecond/gap), 200), skip: skip,
 			})
 		}
 	}

@@ -17,6 +17,7 @@ var headlines = []struct{ row, label string }{
 	{"Flood, SubmitContext on a queue of 16, 8 producers, max P", "Waiting for room"},
 	{"Batches of 100, 1 producer, max P", "Awaited batches of 100"},
 	{"Batches of 8, 1 producer, max P", "Awaited batches of 8"},
+	{"Batches of 8 that compute for 10 µs", "Awaited batches of 8, 10 µs each"},
 	{"One function awaited, max P", "One function, awaited"},
 	{"One future awaited, against pond's", "One future, awaited"},
 	{"Batches of 100 that block at a barrier, max 500", "Callbacks that all block"},

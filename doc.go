@@ -3,7 +3,7 @@
 //
 //   - a worker pool with bounds and priorities: [github.com/threadpool/threadpool/pool]
 //   - one OS thread for a thread-bound library: [github.com/threadpool/threadpool/serialpool]
-//   - reusable work, timers, waits and I/O: [github.com/threadpool/threadpool/work]
-//   - futures, groups, fork-join and parallel loops: [github.com/threadpool/threadpool/work/task]
+//   - reusable work, queues of values and of keys, timers, waits and I/O: [github.com/threadpool/threadpool/work]
+//   - futures, groups, fork-join, parallel loops and ordered maps: [github.com/threadpool/threadpool/work/task]
 //   - a limit that holds up under overload: [github.com/threadpool/threadpool/work/throttle]
 package threadpool

@@ -12,7 +12,7 @@ import (
 // The chart's layout, in pixels, and its colours.
 const (
 	chartWidth          = 760
-	plotLeft, plotRight = 210, 560
+	plotLeft, plotRight = 250, 570
 	plotTop, rowHeight  = 66, 26
 	barHeight           = 16
 

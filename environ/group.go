@@ -35,9 +35,9 @@ func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) err
 	return errs.In(name, g.core().CloseMembers(ctx, name, cancelPending, false))
 }
 
-// Wait blocks until no member has a callback queued or running, or until ctx ends. It
-// closes nothing. It waits for writes, but not for armed timers and waits, reads, or an Op's function. From a member's callback it
-// gives pool.ErrDeadlock. Win32 has no counterpart.
+// Wait blocks until no member has a callback queued or running, or until ctx ends. It closes nothing. It waits for
+// writes, but not for armed timers and waits, reads, or an Op's function. From a member's callback it gives
+// pool.ErrDeadlock. Win32 has no counterpart.
 func (g *CleanupGroup) Wait(ctx context.Context) error {
 	const name = "CleanupGroup.Wait"
 	return errs.In(name, g.core().Wait(ctx, name))

@@ -85,10 +85,10 @@ type Observation struct {
 	Panicked    bool
 }
 
-// WithObserver calls observe after each callback of the pool, and of its limited pools that have no observer of their own: on that callback's
-// goroutine, after its OnReturn functions and before its waiters wake. It is not called for one that was run
-// inline, which is part of another. Calls can overlap, and a panic in one is treated as the callback's.
-// Without an observer no clock is read for it. Win32 has no counterpart.
+// WithObserver calls observe after each callback of the pool, and of its limited pools that have no observer of
+// their own: on that callback's goroutine, after its OnReturn functions and before its waiters wake. It is not
+// called for one that was run inline, which is part of another. Calls can overlap, and a panic in one is treated as
+// the callback's. Without an observer no clock is read for it. Win32 has no counterpart.
 func WithObserver(observe func(Observation)) Option {
 	return func(c *config.Config) error {
 		c.Observer = func(o config.Observation) { observe(Observation(o)) }

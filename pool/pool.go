@@ -94,10 +94,9 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 	return errs.In("pool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
 }
 
-// SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those
-// who wait are served by priority, and then in order. If ctx ends or the pool closes first, fn is not queued. The context has no
-// hold on fn once it is. It gives [ErrDeadlock] if no worker could ever make room.
-// Win32 has no counterpart.
+// SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those who wait are served by
+// priority, and then in order. If ctx ends or the pool closes first, fn is not queued. The context has no hold on fn
+// once it is. It gives [ErrDeadlock] if no worker could ever make room. Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
 	if fn == nil {
 		return errs.In("pool.SubmitContext", errs.ErrNilCallback)
@@ -126,8 +125,8 @@ func (p *Pool) CancelPending() (int, error) {
 // was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains. Accepted
 // writes go on for 10 seconds in all. Then the rest are aborted, and its error matches [ErrCanceled].
 //
-// It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work
-// finish. A continuation that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be
+// It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work finish. A continuation
+// that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be
 // called again; Wait, CancelPending and Stats keep working, and all else gives [ErrClosed].
 func (p *Pool) Close() error {
 	return errs.In("pool.Close", await.Shutdown(context.Background(), p.core()))

@@ -82,9 +82,11 @@ func (s Snapshot) String() string {
 		name = fmt.Sprintf("pool %q", st.Name)
 	}
 	fmt.Fprintf(&text, "%s: %d running, of at most %d\n", name, st.Running, st.MaxWorkers)
-	fmt.Fprintf(&text, "queued: %d high, %d normal, %d low; %d in limited pools\n", st.QueuedHigh, st.QueuedNormal, st.QueuedLow, s.QueuedInLimited)
+	fmt.Fprintf(&text, "queued: %d high, %d normal, %d low; %d in limited pools\n",
+		st.QueuedHigh, st.QueuedNormal, st.QueuedLow, s.QueuedInLimited)
 	fmt.Fprintf(&text, "armed: %s, %s, %s\n", count(s.Timers, "timer"), count(s.Waits, "wait"), count(s.Operations, "I/O operation"))
-	fmt.Fprintf(&text, "so far: %d submitted, %d completed, %d cancelled, %d panicked, %d rejected\n", st.Submitted, st.Completed, st.Canceled, st.Panicked, st.Rejected)
+	fmt.Fprintf(&text, "so far: %d submitted, %d completed, %d cancelled, %d panicked, %d rejected\n",
+		st.Submitted, st.Completed, st.Canceled, st.Panicked, st.Rejected)
 	if s.StartError != "" {
 		fmt.Fprintf(&text, "workers fail to start: %s\n", s.StartError)
 	}

@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/threadpool/threadpool/internal/await"
-
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/ioop"
 	"github.com/threadpool/threadpool/internal/object"
@@ -32,12 +31,12 @@ type Completion struct {
 // Reads are performed in order, as are writes, positioned or not; up to 8 ReadAts are in flight
 // at once. Each operation that is accepted completes exactly once.
 //
-// It aborts operations through the handle's SetReadDeadline and SetWriteDeadline, and so owns its deadlines;
-// they must not block, and SetDeadline alone is not used. On Unix a read from a blocking *os.File, such as standard input, can be aborted
-// too, unless another reader takes the input first. Anything else that has started runs to its end: an operation on
-// a regular file, on a Windows file after its Fd was called, or on a handle without working deadlines. Closing the
-// pool waits a second at most for such a read, whose callback then counts as cancelled. A TLS connection is of no use once
-// a write on it has been aborted.
+// It aborts operations through the handle's SetReadDeadline and SetWriteDeadline, and so owns its deadlines; they
+// must not block, and SetDeadline alone is not used. On Unix a read from a blocking *os.File, such as standard
+// input, can be aborted too, unless another reader takes the input first. Anything else that has started runs to its
+// end: an operation on a regular file, on a Windows file after its Fd was called, or on a handle without working
+// deadlines. Closing the pool waits a second at most for such a read, whose callback then counts as cancelled. A TLS
+// connection is of no use once a write on it has been aborted.
 //
 // At most 2,048 operations in a process hold a thread, on files that cannot be polled. Others of that kind wait.
 type IO struct {

@@ -12,8 +12,9 @@ import (
 )
 
 // KeyedQueue is a [Queue] that keeps an order for each key. The values of one key run one at a time, in order, and
-// each sees the writes of the last and of its attached children. Keys run in parallel and take turns, and one that is
-// blocked holds up no other. A turn is one value, or up to 32 that prove quick on a pool with a maximum above 1. A key with no values costs nothing. Win32 has no counterpart.
+// each sees the writes of the last and of its attached children. Keys run in parallel and take turns, and one that
+// is blocked holds up no other. A turn is one value, or up to 32 that prove quick on a pool with a maximum above 1.
+// A key with no values costs nothing. Win32 has no counterpart.
 //
 // However many keys it has, it is one object in its pool's queue.
 type KeyedQueue[K comparable, T any] struct{ queue values.Keyed[K, T] }

@@ -88,7 +88,8 @@ func streams(s *site, rng *rand.Rand) (err error) {
 		return err
 	}
 	inputs, next := rng.Perm(rng.IntN(64)), 0
-	for got, err := range task.Map(context.Background(), env, slices.Values(inputs), 1+rng.IntN(8), func(_ context.Context, i int) (int, error) { return i, nil }) {
+	identity := func(_ context.Context, i int) (int, error) { return i, nil }
+	for got, err := range task.Map(context.Background(), env, slices.Values(inputs), 1+rng.IntN(8), identity) {
 		if err != nil || got != inputs[next] {
 			return errors.Join(err, fmt.Errorf("disorder: result %d of a Map is %d", next, got))
 		}

@@ -31,7 +31,9 @@ func run(ctx context.Context, out io.Writer) error {
 	customers := &endpoints{received: map[string][]string{}}
 	receiver := httptest.NewServer(customers)
 	defer receiver.Close()
-	s, err := newService(environ.CallbackEnviron{}, func(ctx context.Context, customer, body string) error { return post(ctx, receiver, customer, body) })
+	s, err := newService(environ.CallbackEnviron{}, func(ctx context.Context, customer, body string) error {
+		return post(ctx, receiver, customer, body)
+	})
 	if err != nil {
 		return err
 	}
@@ -48,7 +50,8 @@ func run(ctx context.Context, out io.Writer) error {
 	front.Close()
 	left, err := s.stop(ctx)
 	for _, customer := range names {
-		_, printErr := fmt.Fprintf(out, "%s: delivered %v, handed back %d, refused %d\n", customer, customers.got(customer), len(left[customer]), refused[customer])
+		_, printErr := fmt.Fprintf(out, "%s: delivered %v, handed back %d, refused %d\n",
+			customer, customers.got(customer), len(left[customer]), refused[customer])
 		err = errors.Join(err, printErr)
 	}
 	return err

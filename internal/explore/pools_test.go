@@ -38,8 +38,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// eachPool explores a scenario on a plain pool, on one whose worker is dozing, and on a nested limited pool. Then it closes the pool, and checks
-// that everything that was accepted is accounted for.
+// eachPool explores a scenario on a plain pool, on one whose worker is dozing, and on a nested limited pool. Then it
+// closes the pool, and checks that everything that was accepted is accounted for.
 func eachPool(t *testing.T, most, runs int, scenario func(*world)) {
 	for name, depth := range map[string]int{"plain": 0, "warm": 0, "limited": 2} {
 		warm := name == "warm"

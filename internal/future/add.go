@@ -56,8 +56,9 @@ func (s *Set) addWithRoom(job sched.Job) bool {
 	return s.release(p, s.flags|runq.HoldsRoom)
 }
 
-// AddSpare submits a part that Retract may take back, and reports whether it was accepted. It is for the part
-// that is running in f, and continues that: it needs no room, passes a closing gate, and counts in Stats only once it has run.
+// AddSpare submits a part that Retract may take back, and reports whether it was accepted. It is for the part that
+// is running in f, and continues that: it needs no room, passes a closing gate, and counts in Stats only once it has
+// run.
 func (s *Set) AddSpare(f *sched.Frame, job sched.Job) bool {
 	p := s.newPart(job)
 	return hold(&s.env, f.Queue(), p, s.call) == nil && s.release(p, runq.Uncounted|runq.Promised)

@@ -3,9 +3,8 @@ package object
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/cleanup"
-
 	"github.com/threadpool/threadpool/internal/await"
+	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 )

@@ -142,8 +142,8 @@ func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
 	return w.pace.AwaitFlood(q.Functions)
 }
 
-// A Repeater is a source, or the job that it gave in a claim, whose callbacks are all alike, so that a worker can take one after another
-// without the lock.
+// A Repeater is a source, or the job that it gave in a claim, whose callbacks are all alike, so that a worker can
+// take one after another without the lock.
 type Repeater interface {
 	// ClaimAgain claims a callback in the place of one that has returned, and whose owner is not told.
 	// It may keep a hint in *memo, which is zero at first.

@@ -4,9 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/call"
-
 	"github.com/threadpool/threadpool/internal/await"
+	"github.com/threadpool/threadpool/internal/call"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )

@@ -7,13 +7,12 @@ import (
 	"slices"
 
 	"github.com/threadpool/threadpool/internal/call"
-	"github.com/threadpool/threadpool/priority"
-
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/priority"
 )
 
 // Pool is a serial pool. A public type is defined from it, so it has no exported or embedded field.

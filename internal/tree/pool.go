@@ -12,11 +12,10 @@ import (
 	"fmt"
 	"runtime/pprof"
 
-	"github.com/threadpool/threadpool/internal/room"
-
 	"github.com/threadpool/threadpool/internal/clock"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/roster"
 	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/scope"

@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/threadpool/threadpool/internal/pace"
-	"github.com/threadpool/threadpool/internal/runq"
-
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/pace"
+	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
@@ -19,10 +18,10 @@ import (
 // Called on a worker of that pool, or of any that shares those workers, it takes part, so it cannot
 // hang for want of one.
 //
-// The first error, handled panic or Goexit, or the context's end, skips what has not started, and
-// is returned once the rest has finished; but an error that only echoes the context's end gives way to
-// one that does not. At a queue limit it waits for room, or helps, as [Group.Go] does. If the pool discards the loop with some of it undone,
-// For gives pool.ErrCanceled.
+// The first error, handled panic or Goexit, or the context's end, skips what has not started, and is returned once
+// the rest has finished; but an error that only echoes the context's end gives way to one that does not. At a queue
+// limit it waits for room, or helps, as [Group.Go] does. If the pool discards the loop with some of it undone, For
+// gives pool.ErrCanceled.
 //
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies
 // prove quick. Bodies may block: what is left of a run is open to other workers. A loop takes turns

@@ -40,10 +40,10 @@ type child func(*work.Instance)
 
 func (fn child) Run(f *sched.Frame) { fn((*work.Instance)(f.Instance())) }
 
-// Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the
-// task, and its pool shares that callback's workers, Join runs it there and then, with its attached
-// children, as soon as each limited pool's bound allows; so recursion finishes on a pool of any size. A Goexit in a task that is run this way
-// ends the joining callback too.
+// Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the task, and its pool
+// shares that callback's workers, Join runs it there and then, with its attached children, as soon as each limited
+// pool's bound allows; so recursion finishes on a pool of any size. A Goexit in a task that is run this way ends the
+// joining callback too.
 //
 // If another worker has the task, Join blocks, and keeps its own worker: running something else
 // meanwhile could deadlock. To keep every core busy, leave the pool's maximum well above their

@@ -11,12 +11,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/threadpool/threadpool/internal/runq"
-
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/internal/bind"

@@ -28,7 +28,8 @@ const mapName = "task.Map"
 // and no fn is running or will start afterwards.
 //
 // At a queue limit it waits for room. On a worker of env's pool, or of any that shares those workers, it runs fn
-// itself if no other worker can, and a Goexit there ends the caller too. The pool counts a callback for each series of inputs that a worker takes, not for each input.
+// itself if no other worker can, and a Goexit there ends the caller too. The pool counts a callback for each series
+// of inputs that a worker takes, not for each input.
 func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter.Seq[T], window int,
 	fn func(context.Context, T) (U, error),
 ) iter.Seq2[U, error] {

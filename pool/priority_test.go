@@ -105,3 +105,39 @@ func TestFinishingWorkerSeesHighWorkThatArrivedMeanwhile(t *testing.T) {
 		drain(t, p)
 	})
 }
+
+// A worker can lose its processor between taking a callback and starting it, so one round proves nothing.
+func TestUrgentWorkForAnIdleWorkerIsNotOvertakenWhileThatWakes(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	for name, race := range map[string]func(p *pool.Pool, urgent func() error, low func()) error{
+		"by a call": func(p *pool.Pool, urgent func() error, low func()) error {
+			return errors.Join(urgent(), p.CallPriority(t.Context(), priority.Low, func() error { low(); return nil }))
+		},
+		"by a busy worker": func(p *pool.Pool, urgent func() error, low func()) error {
+			return p.Submit(func() {
+				warm := make(chan struct{})
+				testkit.OK(t, p.SubmitPriority(priority.High, func() { close(warm) }))
+				<-warm
+				testkit.OK(t, errors.Join(urgent(), p.SubmitPriority(priority.Low, low)))
+			})
+		},
+	} {
+		const rounds = 200
+		p, overtaken := plain(t, 2, pool.WithMinWorkers(2)), 0
+		for range rounds {
+			testkit.OK(t, p.SubmitPriority(priority.High, nop))
+			drain(t, p)
+			var started atomic.Bool
+			urgent := func() error { return p.SubmitPriority(priority.High, func() { started.Store(true) }) }
+			testkit.OK(t, race(p, urgent, func() {
+				if !started.Load() {
+					overtaken++
+				}
+			}))
+			drain(t, p)
+		}
+		if overtaken > rounds/4 {
+			t.Errorf("overtaken %s in %d rounds of %d", name, overtaken, rounds)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/testkit"
@@ -63,4 +64,16 @@ func TestSubmissionAtTheInstantOfRetirementRuns(t *testing.T) {
 			equal(t, "time spent queued", time.Since(start), 0)
 		}
 	}, pool.WithIdleTimeout(time.Second))
+}
+
+func TestAWorkerRetiresOnTimeThoughAnotherBecameIdleLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := plain(t, 2, pool.WithIdleTimeout(10*time.Second))
+		for _, fn := range []func(){func() { time.Sleep(9 * time.Second) }, nop, nop, nop} {
+			testkit.OK(t, p.Submit(fn))
+			synctest.Wait()
+		}
+		time.Sleep(11 * time.Second)
+		equal(t, "workers", p.Stats().Workers, 1)
+	})
 }

@@ -2,6 +2,7 @@ package work_test
 
 import (
 	"context"
+	"reflect"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -176,4 +177,15 @@ func TestContextMayBeCalledFromAnotherGoroutineDuringDisassociate(t *testing.T) 
 		testkit.Is(t, <-result, nil)
 	}, onPool(t, 1)))
 	testkit.OK(t, w.Submit())
+}
+
+func TestACopyOfAnInstancePanics(t *testing.T) {
+	env := onPool(t, 1)
+	testkit.OK(t, work.Submit(func(i *work.Instance) {
+		copied := reflect.New(reflect.TypeFor[work.Instance]())
+		copied.Elem().Set(reflect.ValueOf(i).Elem())
+		defer func() { equal(t, "it panicked", recover() != nil, true) }()
+		copied.Interface().(*work.Instance).Context()
+	}, env))
+	testkit.OK(t, env.Pool.Wait(t.Context()))
 }

@@ -74,7 +74,7 @@ func (w *Worker) Block(b *tree.Blocked) (permitFreed <-chan struct{}) {
 	for w := range w.Hosts {
 		w.seen.Shown.Blocked.Store(b)
 		w.deactivate()
-		permitFreed, w.permitFreed = cmp.Or(permitFreed, w.permitFreed), nil
+		permitFreed, w.permitFreed = w.permitFreed, nil // the last host has it
 	}
 	return permitFreed
 }

@@ -35,7 +35,7 @@ type guests [16]xsync.Pointer[Worker]
 // TryGuest runs fn at once, and reports whether it could. The caller is host or no worker, and has taken room.
 func TryGuest(host *Worker, p *Pool, q *Queue, fn Direct) (ran bool, err error) {
 	root := p.Root().Pool.Queues()
-	if !q.Clear() || !root.Permits.TryAcquire() {
+	if !q.Clear() || p.Root().Workers.Handing(q.Rank()) || !root.Permits.TryAcquire() {
 		return false, nil
 	}
 	if p.Parent() != nil && !p.Queues().TryBorrow(root) {

@@ -39,8 +39,7 @@ func (w *Worker) CouldRun(p *Pool) bool {
 		return false
 	}
 	w = w.Of(p)
-	w.permitFreed = p.Queues().AwaitPermit(w.nearestHeld(p).Queues())
-	return w.permitFreed == nil
+	return !w.lacksPermit(p.Queues().AwaitPermit(w.nearestHeld(p).Queues()))
 }
 
 // MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has.
@@ -99,11 +98,20 @@ func (w *Worker) borrowAndRun(p *Pool, run func(inline bool) bool) bool {
 	}
 	held := w.nearestHeld(p)
 	if held != p {
-		if w.permitFreed = p.Queues().Borrow(held.Queues()); w.permitFreed != nil {
+		if w.lacksPermit(p.Queues().Borrow(held.Queues())) {
 			return false
 		}
 	}
 	return w.runBorrowed(p, held, run)
+}
+
+// lacksPermit reports whether freed is not nil, and makes the goroutine's next wait wake for it, in place of any other.
+func (w *Worker) lacksPermit(freed <-chan struct{}) bool {
+	for w.host != nil {
+		w = w.host
+	}
+	w.permitFreed = freed
+	return freed != nil
 }
 
 // nearestHeld returns p, or the first pool above it whose permit the worker has.

@@ -8,6 +8,7 @@ import "unsafe"
 type Instance struct {
 	_      noCopy
 	offset uint16
+	at     uint16 // the low bits of its address, which tell most copies from it before their offset is followed
 }
 
 // slab is the start of an allocation that goes on with handles of one frame.
@@ -38,14 +39,14 @@ func (f *Frame) Instance() *Instance {
 	i := &x.handles[x.used]
 	x.used++
 	i.offset = uint16(uintptr(unsafe.Pointer(i)) - x.slab.self)
-	x.slab.live = i.offset
+	i.at, x.slab.live = i.address(), i.offset
 	return i
 }
 
 // renew makes a frame's first slab small, since many frames run few callbacks. Both fill a size class.
 func (x *instances) renew(f *Frame) {
 	if x.slab == nil {
-		s := new(slabOf[[20]Instance])
+		s := new(slabOf[[10]Instance])
 		x.slab, x.handles = &s.slab, s.handles[:]
 	} else {
 		s := new(slabOf[[1008]Instance])
@@ -60,9 +61,11 @@ func (f *Frame) dropInstance() {
 	}
 }
 
+func (i *Instance) address() uint16 { return uint16(uintptr(unsafe.Pointer(i))) }
+
 // Frame returns the callback's frame. It panics, in the name of call, if the callback has returned.
 func (i *Instance) Frame(call string) *Frame {
-	if i != nil && i.offset != 0 {
+	if i != nil && i.offset != 0 && i.at == i.address() {
 		start := unsafe.Add(unsafe.Pointer(i), -int(i.offset))
 		if s := (*slab)(start); s.self == uintptr(start) && s.live == i.offset {
 			return s.frame

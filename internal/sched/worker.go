@@ -37,7 +37,7 @@ type Worker struct {
 	exits   []func()       // still to run, last to first
 	failure error          // of an init
 
-	permitFreed <-chan struct{} // for which its next wait should wake too: see borrowAndRun
+	permitFreed <-chan struct{} // for which its next wait should wake too: see lacksPermit
 }
 
 // phase is a state of package workers' diagram.

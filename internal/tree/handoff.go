@@ -5,10 +5,14 @@ import "github.com/threadpool/threadpool/internal/runq"
 // A callback that finds a root pool's queues clear and a worker dozing goes straight to that worker, with a permit:
 // the submitter does what the worker would have done on waking. As it has made that worker the only searcher, the
 // root's one slot for a claim is its own until the worker has emptied it.
+//
+// The worker may have to wait for a processor, and meanwhile no queue shows the callback. So that nothing less urgent
+// overtakes it, it is handed off only while no other is running, and whoever would start one without a searcher asks
+// workers.Group.Handing first.
 
 // MayHandOff reports whether HandOff is worth trying.
 func (p *Pool[J]) MayHandOff() bool {
-	return p.root.Workers.Dozing() && p.parent == nil && !p.Searching()
+	return p.root.Workers.Dozing() && p.parent == nil && !p.Searching() && p.queues.Permits.Held() == 0
 }
 
 // HandOff reports whether it has given a worker the callback of q that claim fills in. That is called with the permit
@@ -22,16 +26,15 @@ func (p *Pool[J]) HandOff(q *runq.Queue[J], claim func(*runq.Claim[J]) bool) boo
 	if w == nil {
 		return false
 	}
-	handed := w.Active(q.Rank()) && w.Acquire()
-	if handed {
-		if handed = claim(&r.handed); handed {
-			r.handOffs.Add(1)
-		} else {
-			p.Release()
+	if w.Active(q.Rank()) && p.queues.Permits.Held() == 0 && w.Acquire() {
+		if claim(&r.handed) {
+			w.Hand(q.Rank())
+			return true
 		}
+		p.Release()
 	}
-	w.Rouse(handed)
-	return handed
+	w.Rouse()
+	return false
 }
 
 func (p *Pool[J]) handOffFunction(q *runq.Queue[J], job J) bool {

@@ -31,7 +31,6 @@ type Root[J any] struct {
 	wake      func()
 	disarming xsync.Mutex
 	handed    runq.Claim[J] // see HandOff
-	handOffs  xsync.Uint64
 }
 
 // Init makes the root pool, with no workers yet. If wake is not nil, it takes the place of waking a worker.

@@ -45,7 +45,7 @@ func (p *Pool[J]) Stats() (s Stats) {
 	if p.parent == nil {
 		s.MinWorkers, s.MaxWorkers, s.Workers = r.Workers.Counts()
 		ran = r.Roster.Totals()
-		ran.Unqueued += r.handOffs.Load()
+		ran.Unqueued += r.Workers.HandOffs()
 	} else {
 		s.Workers, s.MaxWorkers = p.queues.Permits.Load()
 		s.Workers = max(s.Workers-int(p.guests.Load()), 0)

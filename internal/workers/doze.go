@@ -39,16 +39,36 @@ func (g *Group) TakeDozer() *Worker {
 	return w
 }
 
-// Rouse follows TakeDozer. With handed set the caller has taken a permit and a callback for the worker.
-func (w *Worker) Rouse(handed bool) {
-	w.handed = handed
-	w.wake <- true
+// Rouse follows TakeDozer, and leaves the worker to search.
+func (w *Worker) Rouse() { w.wake <- true }
+
+// Hand is Rouse for a caller that has taken a permit, and a callback of a rank, for the worker.
+func (w *Worker) Hand(rank int) {
+	w.handed = uint64(rank + 1)
+	w.group.handOffs.Add(1<<handedBits | w.handed)
+	w.Rouse()
 }
 
 // Handed reports, once, whether the worker has been woken so.
-func (w *Worker) Handed() (handed bool) {
-	handed, w.handed = w.handed, false
-	return handed
+func (w *Worker) Handed() bool {
+	if w.handed == 0 {
+		return false
+	}
+	w.group.handOffs.Add(-w.handed)
+	w.handed = 0
+	return true
+}
+
+// The low bits of handOffs are the rank plus 1 of a callback whose worker has yet to wake, and the rest are a count.
+const handedBits = 2
+
+// HandOffs returns how many callbacks have been handed to workers.
+func (g *Group) HandOffs() uint64 { return g.handOffs.Load() >> handedBits }
+
+// Handing reports whether a callback of a rank, or a more urgent one, is in no queue and yet has not started.
+func (g *Group) Handing(rank int) bool {
+	handed := int(g.handOffs.Load() & (1<<handedBits - 1))
+	return handed != 0 && handed-1 <= rank
 }
 
 // wakeDozer reports whether it has seen to a searcher.
@@ -57,7 +77,7 @@ func (g *Group) wakeDozer() bool {
 		return false
 	}
 	if w := g.TakeDozer(); w != nil {
-		w.Rouse(false)
+		w.Rouse()
 	}
 	return true
 }

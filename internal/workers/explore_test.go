@@ -145,6 +145,23 @@ func TestExploreAWorkerThatIsDozingMissesNothing(t *testing.T) {
 	}
 }
 
+func TestExploreTakingTheDozerStartsNoWorkerAboveTheMaximum(t *testing.T) {
+	explore.Exhaustive(t, 3, func(r *explore.Run) {
+		h := newHost(r, config.Config{Max: 1})
+		h.submit()
+		h.gate <- struct{}{}
+		r.Settle()
+		h.submit()
+		r.Settle()
+		r.Together(func() { h.gate <- struct{}{}; h.submit() }, func() {
+			h.wakeOne(0, nil)
+			_, _, members := h.Counts()
+			r.Check(members == 1, "%d workers", members)
+		})
+		h.finish(3)
+	})
+}
+
 func TestExploreStopEndsAWorkerThatIsAboutToDoze(t *testing.T) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		h := newHost(r, config.Config{Max: 1})

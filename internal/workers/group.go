@@ -56,6 +56,7 @@ type Group struct {
 	dozer     xsync.Pointer[Worker]
 	mayDoze   xsync.Bool // written under mu
 	long      xsync.Bool // the last stretch that was timed
+	handOffs  xsync.Uint64
 	permits   *runq.Permits
 	host      Host
 	cfg       *config.Config
@@ -86,7 +87,7 @@ type Worker struct {
 	activity  activity
 	searching bool // it counts among the searchers
 	stretch   stretch
-	handed    bool
+	handed    uint64   // its part of the group's handOffs
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.
@@ -140,10 +141,10 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 		return
 	case g.parked.Back() != nil:
 		woken = g.unpark()
-	case !g.cfg.Pinned:
-		started = g.startGoroutine()
-	default:
+	case g.cfg.Pinned:
 		g.startOnDemand()
+	case g.members < g.permits.Max(): // or else somebody has just taken the dozer
+		started = g.startGoroutine()
 	}
 	if !g.policy.hasRoom(rank) {
 		if by != nil {
@@ -219,6 +220,9 @@ func (w *Worker) Park() (stays bool) {
 	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.permits.Max(); stays {
 		if w.wake == nil {
 			w.wake = make(chan bool, 1)
+		}
+		if g.inBubble {
+			g.stopDozing() // it has the earlier stamp, and so comes first
 		}
 		g.parked.PushBack(&w.node)
 		w.noteIdle()

@@ -43,7 +43,7 @@ func (w *Worker) EndStretch(callbacks uint64) {
 
 // Spread follows the submission of n callbacks for which a searcher was on its way already.
 func (g *Group) Spread(rank, n int) {
-	if g.long.Load() {
+	if g.long.Load() && !g.Handing(rank-1) {
 		g.spread(rank, n)
 	}
 }

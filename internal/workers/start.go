@@ -26,7 +26,9 @@ func (g *Group) add() *Worker {
 func (g *Group) join(w *Worker) {
 	g.mu.AssertHeld()
 	g.members++
-	g.stopDozing() // there may be one to retire now
+	if g.stopDozing(); g.parked.Front() != nil {
+		g.watchIdle() // there may be one to retire now
+	}
 	w.startSearching()
 }
 

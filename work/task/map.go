@@ -66,6 +66,7 @@ type mapping[T, U any] struct {
 
 	spare   xsync.Bool                // one is queued
 	failed  xsync.Bool                // so inputs that are still unclaimed are not needed
+	polling xsync.Bool                // a timer is to wake the caller
 	awaited xsync.Pointer[slot[T, U]] // by the caller
 
 	helping xsync.Uint64 // the last ticket that a runner may claim if it is run inline

@@ -89,29 +89,36 @@ func TestNeighboursInAMapCanMeetInsideOrOutsideThePool(t *testing.T) {
 }
 
 func TestAMapsCallerHelpsOnceThePoolFillsUpDuringItsWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var started atomic.Int32
-		env := sized(t, 3, pool.WithMinWorkers(2), pool.WithThreadInit(func() error {
-			if started.Add(1) == 3 {
-				time.Sleep(time.Second) // until the caller is waiting
-			}
-			return nil
-		}))
-		inputs := func(yield func(int) bool) {
-			for i := 0; i < 3 && yield(i); i++ {
-				time.Sleep(time.Millisecond) // for a free worker to take it
-			}
-		}
-		var barrier sync.WaitGroup
-		barrier.Add(3)
-		inside(t, env, func(*work.Instance) {
-			wantResults(t, task.Map(t.Context(), env, inputs, 8, func(_ context.Context, i int) (int, error) {
-				barrier.Done()
-				barrier.Wait()
-				return i, nil
-			}), 3, nil)
+	for name, neighbours := range map[string]int{"with its own runner": 3, "with another callback": 2} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var started atomic.Int32
+				env := sized(t, 3, pool.WithMinWorkers(2), pool.WithThreadInit(func() error {
+					if started.Add(1) == 3 {
+						time.Sleep(time.Second) // until the caller is waiting
+					}
+					return nil
+				}))
+				var barrier sync.WaitGroup
+				barrier.Add(neighbours)
+				inputs := func(yield func(int) bool) {
+					for i := 0; i < neighbours && yield(i); i++ {
+						time.Sleep(time.Millisecond) // for a free worker to take it
+						if i == 0 && neighbours == 2 {
+							testkit.OK(t, env.Pool.Submit(barrier.Wait))
+						}
+					}
+				}
+				inside(t, env, func(*work.Instance) {
+					wantResults(t, task.Map(t.Context(), env, inputs, 8, func(_ context.Context, i int) (int, error) {
+						barrier.Done()
+						barrier.Wait()
+						return i, nil
+					}), neighbours, nil)
+				})
+			})
 		})
-	})
+	}
 }
 
 func TestNestedMapsFinishOnAnyPool(t *testing.T) {

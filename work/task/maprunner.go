@@ -3,11 +3,13 @@ package task
 import (
 	"errors"
 	"math"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // runner is a callback that takes inputs of a Map.
@@ -118,15 +120,22 @@ func (o *oldest[T, U]) Covers(f *sched.Frame) bool {
 	return ok && r.slot == o.awaited.Load()
 }
 
+func (o *oldest[T, U]) poll() {
+	o.polling.Store(false)
+	o.set.Changed().Notify()
+}
+
 // Help takes a later input only if no other worker could, since the result that is awaited would wait for that.
 func (o *oldest[T, U]) Help(w *sched.Worker) bool {
 	if w == nil {
 		return false
 	}
-	o.set.Watch() // the runner that fills the pool queues a spare
+	o.set.Watch() // a runner that fills the pool queues a spare
 	most := o.awaited.Load().ticket
 	if o.queue.Pool().Full() {
 		most = math.MaxUint64
+	} else if !o.unclaimed.Empty() && w.MayHelp(tree.PoolOf(o.queue)) && o.polling.CompareAndSwap(false, true) {
+		time.AfterFunc(time.Millisecond, o.poll) // a worker is on its way, unless other callbacks fill the pool first
 	}
 	o.helping.Store(most)
 	return o.unclaimed.Head() <= most && o.set.Help(w)

@@ -189,7 +189,8 @@ func TestExploreAValueInARunIsNotBothRunAndHandedBack(t *testing.T) {
 func TestExploreAClosingPoolHandsNothingToAWorkerThatIsDozing(t *testing.T) {
 	eachPool(t, 2, 20, func(w *world) {
 		gate := make(chan struct{})
-		w.ok(w.pool.Submit(func() { <-gate }))
+		op := must(work.NewOp(func(*work.Instance, *work.Op[int], int, error) {}, nil, w.env))
+		w.ok(op.Start(ctx, func(context.Context) (int, error) { <-gate; return 0, nil })) // holds up the close, and no worker
 		w.warmUp()
 		w.Together(func() { w.ok(w.root.Close()) }, func() {
 			defer close(gate)

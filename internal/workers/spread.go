@@ -43,13 +43,13 @@ func (w *Worker) EndStretch(callbacks uint64) {
 
 // Spread follows the submission of n callbacks for which a searcher was on its way already.
 func (g *Group) Spread(rank, n int) {
-	if g.long.Load() && !g.Handing(rank-1) {
+	if g.long.Load() {
 		g.spread(rank, n)
 	}
 }
 
 func (g *Group) spread(rank, n int) {
-	for ; n > 0 && !g.policy.full.Load(); n-- {
+	for ; n > 0 && !g.policy.full.Load() && !g.Handing(rank-1); n-- {
 		g.mu.Lock()
 		busy, most := g.permits.Load()
 		var w *Worker

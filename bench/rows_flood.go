@@ -83,9 +83,9 @@ func floodRows() []row {
 
 // observerCost has one processor, so that the submitter's share of the cost adds to the worker's.
 func observerCost(t *trial) {
-	batches(1000, 1)(t, ourPool(perProc))
+	batches(1, 1000)(t, ourPool(perProc))
 	without := t.figure
-	batches(1000, 1)(t, ourPool(perProc, pool.WithObserver(func(pool.Observation) {})))
+	batches(1, 1000)(t, ourPool(perProc, pool.WithObserver(func(pool.Observation) {})))
 	t.figure -= without
 }
 

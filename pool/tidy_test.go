@@ -167,9 +167,14 @@ func TestStuckWorkersMakeOneEntryInAProfile(t *testing.T) {
 	each(t, allKinds, 20, func(t *testing.T, p *pool.Pool) {
 		gate := make(chan struct{})
 		defer close(gate)
-		for range 20 { // some are first in a streak, and some are not
+		stuck := func() { stuckAt(gate) }
+		for _, fn := range []func(){nop, nop, stuck} { // one goes straight to an idle worker
+			submit(t, p, 1, fn)
+			synctest.Wait()
+		}
+		for range 19 { // some are first in a streak, and some are not
 			submit(t, p, 3, nop)
-			submit(t, p, 1, func() { stuckAt(gate) })
+			submit(t, p, 1, stuck)
 		}
 		synctest.Wait()
 		var profile strings.Builder

@@ -85,7 +85,7 @@ func (w *Worker) main() {
 	w.seen.MoveTo(byGoroutine.Set(w))
 	defer w.surviveGoexit()
 	pprof.SetGoroutineLabels(w.root.Pool.Labels())
-	for w.phase != ended {
+	for handed := false; w.phase != ended; {
 		switch w.phase {
 		case opening:
 			w.open()
@@ -94,13 +94,13 @@ func (w *Worker) main() {
 		case parked:
 			w.phase = leaving
 			if w.woken = w.member.Sleep(); w.member.Handed() {
-				w.phase, w.woken = busy, false
-				w.work(true)
+				w.phase, w.woken, handed = busy, false, true
 			} else if w.woken {
 				w.phase = searching
 			}
 		case busy:
-			w.work(false)
+			w.work(handed) // from this one place, so that a profile shows one stack for all workers
+			handed = false
 		case leaving:
 			w.leave()
 		}

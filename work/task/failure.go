@@ -22,7 +22,7 @@ func (f *failure) record(parent, own context.Context, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_, panicked := errors.AsType[*errs.PanicError](err)
-	echo := own.Err() != nil && (errors.Is(err, own.Err()) || errors.Is(err, context.Cause(own))) && !panicked
+	echo := (echoes(own, err) || echoes(parent, err)) && !panicked // a parent ends a moment before its children
 	if f.err != nil && (echo || !f.echo) {
 		return
 	}
@@ -33,6 +33,10 @@ func (f *failure) record(parent, own context.Context, err error) {
 	if ended := parent.Err(); ended != nil && !errors.Is(f.err, ended) {
 		f.err = errors.Join(ended, f.err)
 	}
+}
+
+func echoes(ctx context.Context, err error) bool {
+	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
 }
 
 // result returns the first error, or else ctx's.

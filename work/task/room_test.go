@@ -187,7 +187,7 @@ func TestAnEchoOfTheContextsEndNeverHidesItsCause(t *testing.T) {
 			},
 		} {
 			ctx, cancel := context.WithCancel(t.Context())
-			testkit.Is(t, run(ctx, func(i int) error {
+			testkit.Is(t, run(slowToTell{ctx}, func(i int) error {
 				if i == 0 {
 					<-ctx.Done()
 					return errors.Join(errors.New("reading"), ctx.Err())
@@ -199,6 +199,15 @@ func TestAnEchoOfTheContextsEndNeverHidesItsCause(t *testing.T) {
 			}), errBoom)
 		}
 	})
+}
+
+// slowToTell is a context whose children hear of its end an hour after those who watch it.
+type slowToTell struct{ context.Context }
+
+func (slowToTell) Value(any) any { return nil }
+
+func (c slowToTell) AfterFunc(fn func()) (stop func() bool) {
+	return context.AfterFunc(c.Context, func() { time.AfterFunc(time.Hour, fn) })
 }
 
 func TestTerminateStopsALoopThatIsRunning(t *testing.T) {

@@ -2,9 +2,11 @@ package pool_test
 
 import (
 	"context"
+	"io"
 	"runtime"
 	"runtime/pprof"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,8 +14,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/work"
 )
 
 func TestNoGoroutineBeforeTheFirstCallbackOrAfterClose(t *testing.T) {
@@ -184,3 +188,28 @@ func TestStuckWorkersMakeOneEntryInAProfile(t *testing.T) {
 }
 
 func stuckAt(gate <-chan struct{}) { <-gate }
+
+// The profile takes whoever waits on a channel that is held only weakly for leaked, and waking that goroutine is fatal.
+func TestWaitersOnDroppedContextsWakeAfterAGoroutineLeakProfile(t *testing.T) {
+	profile := pprof.Lookup("goroutineleak")
+	if profile == nil {
+		t.Skip("this Go has no goroutine-leak profile")
+	}
+	out, err := testkit.Subprocess(t, func() {
+		p := plain(t, 1)
+		var waiters sync.WaitGroup
+		watch := func(ctx context.Context) { waiters.Go(func() { <-ctx.Done() }) }
+		watch(limit(t, p, 1).Context())
+		watch(limit(t, limit(t, p, 1), 1).Context())
+		env := environ.CallbackEnviron{Pool: p, CleanupGroup: new(environ.CleanupGroup)}
+		testkit.OK(t, work.Submit(func(in *work.Instance) { watch(in.Context()) }, env))
+		testkit.Eventually(t, "the profile has marked the waiters", func() bool {
+			return profile.WriteTo(io.Discard, 1) == nil && profile.Count() >= 2
+		})
+		testkit.OK(t, p.Close())
+		waiters.Wait()
+	})
+	if err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -6,11 +6,7 @@ package scope
 
 import (
 	"context"
-	"runtime"
-	"sync"
 	"time"
-	"unsafe"
-	"weak"
 
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -26,7 +22,8 @@ type Scope struct {
 	listeners list.List[func()]
 	link      *Listener // in the parent, while there are listeners
 	done      chan struct{}
-	closeDone func()
+	closer    *doneChannel            // closes done once
+	below     list.List[*doneChannel] // of all the scopes below it
 }
 
 // Listener holds a function to call when a scope ends.
@@ -48,7 +45,8 @@ func (s *Scope) Ended() bool {
 // End ends the scope, and calls its listeners with no lock held. Each is called at most once.
 func (s *Scope) End() {
 	s.ended.Store(true)
-	s.shut()
+	s.closeDone()
+	s.closeBelow()
 	for l := s.first(); l != nil; l = s.first() {
 		if s.Remove(l) {
 			l.Value()
@@ -109,7 +107,7 @@ func (s *Scope) Err() error {
 	if !s.Ended() {
 		return nil
 	}
-	s.shut() // Done must agree, though the parent may not have got round to its listeners
+	s.closeDone() // Done must agree, though the parent may not have got round to its listeners
 	return context.Canceled
 }
 
@@ -127,41 +125,21 @@ func (s *Scope) Done() <-chan struct{} {
 	s.mu.Lock()
 	if s.done == nil {
 		s.done = make(chan struct{})
-		s.closeDone = closeWith(s.parent, s.done)
+		s.closer = s.newDoneChannel(s.done)
 	}
 	done := s.done
 	s.mu.Unlock()
 	if s.Ended() {
-		s.shut()
+		s.closeDone()
 	}
 	return done
 }
 
-func (s *Scope) shut() {
+func (s *Scope) closeDone() {
 	s.mu.Lock()
-	closeDone := s.closeDone
+	done, closer := s.done, s.closer
 	s.mu.Unlock()
-	if closeDone != nil {
-		closeDone()
+	if done != nil {
+		closer.close(done)
 	}
-}
-
-// closeWith closes ch when parent ends, and returns a function that closes it sooner. A program may
-// keep the channel and drop the scope, so it is the channel that the parent refers to, and weakly. A
-// channel is a pointer to an object on the heap, which is what package weak takes.
-func closeWith(parent *Scope, ch chan struct{}) (closeNow func()) {
-	if parent == nil {
-		return sync.OnceFunc(func() { close(ch) })
-	}
-	object := *(**byte)(unsafe.Pointer(&ch))
-	ref, l := weak.Make(object), new(Listener)
-	l.Value = sync.OnceFunc(func() {
-		if object := ref.Value(); object != nil {
-			close(*(*chan struct{})(unsafe.Pointer(&object)))
-		}
-	})
-	if parent.Add(l) {
-		runtime.AddCleanup(object, func(l *Listener) { parent.Remove(l) }, l)
-	}
-	return l.Value
 }

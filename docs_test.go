@@ -3,11 +3,14 @@ package threadpool_test
 import (
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/threadpool/threadpool/internal/testkit"
 )
 
 // files returns the contents of the repository's files that have the extension.
@@ -62,6 +65,24 @@ func TestEveryLinkInTheDocsLeadsToAFile(t *testing.T) {
 		for _, match := range link.FindAllStringSubmatch(text, -1) {
 			if _, err := os.Stat(path.Join(path.Dir(name), match[1])); err != nil {
 				t.Errorf("%s: %v", name, err)
+			}
+		}
+	}
+}
+
+func TestGoDocShowsNoInternalType(t *testing.T) {
+	testkit.MayFork(t)
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("there is no go command")
+	}
+	internal, err := os.ReadDir("internal")
+	testkit.OK(t, err)
+	for _, pkg := range []string{"environ", "pool", "serialpool", "work", "work/netio", "work/task", "work/throttle", "work/waitable"} {
+		out, err := exec.CommandContext(t.Context(), "go", "doc", "-all", "./"+pkg).Output()
+		testkit.OK(t, err)
+		for _, dir := range internal {
+			if found := regexp.MustCompile(`(?m)^(type|func|\t\w+ +[^= ]).*\b` + dir.Name() + `\.[A-Z].*`).Find(out); found != nil {
+				t.Errorf("package %s shows: %s", pkg, found)
 			}
 		}
 	}

@@ -9,7 +9,6 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require (
-	github.com/petermattis/goid v0.0.0-20261130150734-ea4830277a12
-	github.com/stretchr/testify v1.12.1 // indirect
-)
+require go.uber.org/atomic v1.12.0
+
+require github.com/petermattis/goid v0.0.0-20261130150734-ea4830277a12

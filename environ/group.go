@@ -13,9 +13,7 @@ import (
 //
 // The zero value is an empty group, as from CreateThreadpoolCleanupGroup. It is safe for
 // concurrent use, and must not be copied.
-type CleanupGroup cleanup.Group
-
-func (g *CleanupGroup) core() *cleanup.Group { return (*cleanup.Group)(g) }
+type CleanupGroup struct{ group cleanup.Group }
 
 // CloseMembers closes the present members, which disarms their timers and waits and aborts
 // their reads, and waits for their callbacks, disassociated ones included:
@@ -32,7 +30,7 @@ func (g *CleanupGroup) core() *cleanup.Group { return (*cleanup.Group)(g) }
 // next call finishes the job. From a member's callback it gives pool.ErrDeadlock.
 func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) error {
 	const name = "CleanupGroup.CloseMembers"
-	return errs.In(name, g.core().CloseMembers(ctx, name, cancelPending, false))
+	return errs.In(name, g.group.CloseMembers(ctx, name, cancelPending, false))
 }
 
 // Wait blocks until no member has a callback queued or running, or until ctx ends. It closes nothing. It waits for
@@ -40,7 +38,7 @@ func (g *CleanupGroup) CloseMembers(ctx context.Context, cancelPending bool) err
 // pool.ErrDeadlock. Win32 has no counterpart.
 func (g *CleanupGroup) Wait(ctx context.Context) error {
 	const name = "CleanupGroup.Wait"
-	return errs.In(name, g.core().Wait(ctx, name))
+	return errs.In(name, g.group.Wait(ctx, name))
 }
 
 // Close is [CleanupGroup.CloseMembers] without cancelling, and makes the group refuse new
@@ -48,12 +46,12 @@ func (g *CleanupGroup) Wait(ctx context.Context) error {
 // be empty. It may be called again.
 func (g *CleanupGroup) Close() error {
 	const name = "CleanupGroup.Close"
-	return errs.In(name, g.core().CloseMembers(context.Background(), name, false, true))
+	return errs.In(name, g.group.CloseMembers(context.Background(), name, false, true))
 }
 
 // Shutdown is [CleanupGroup.Close], but stops waiting when ctx ends, and drains writes until its deadline. New members
 // are refused from the start, so CloseMembers can then cancel the rest. Win32 has no counterpart.
 func (g *CleanupGroup) Shutdown(ctx context.Context) error {
 	const name = "CleanupGroup.Shutdown"
-	return errs.In(name, g.core().CloseMembers(ctx, name, false, true))
+	return errs.In(name, g.group.CloseMembers(ctx, name, false, true))
 }

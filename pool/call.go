@@ -3,8 +3,9 @@ package pool
 import (
 	"context"
 
-	"github.com/threadpool/threadpool/internal/call"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -31,9 +32,9 @@ func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func()
 }
 
 func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {
-	q, err := call.Check(ctx, p.core(), level, fn)
+	q, err := future.CheckCall(ctx, p.core(), level, fn)
 	if err != nil {
 		return errs.In(name, err)
 	}
-	return call.Run(ctx, name, q, fn)
+	return future.Call(ctx, name, q, future.Function{Fn: fn, Code: sched.Code(fn)})
 }

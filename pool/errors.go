@@ -1,6 +1,11 @@
 package pool
 
-import "github.com/threadpool/threadpool/internal/errs"
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/threadpool/threadpool/internal/errs"
+)
 
 // These are the errors of every package in the module, where Win32 has last-error codes
 // or undefined behaviour. Most arrive wrapped with the name of the call, so test for
@@ -30,7 +35,28 @@ var (
 	ErrGoexit = errs.ErrGoexit
 )
 
-// PanicError is a panic that was recovered from a callback. Its field Value is what was
-// passed to panic, and Stack is the callback's stack, as debug.Stack formats it. If Value
-// is an error, errors.Is and errors.As find it.
-type PanicError = errs.PanicError
+// PanicError is a panic that was recovered from a callback. Win32 has no counterpart.
+type PanicError struct {
+	Value any    // what was passed to panic
+	Stack []byte // the callback's stack, as debug.Stack formats it
+}
+
+// Error gives the value and then the stack, which a repeated panic would otherwise lose.
+func (e *PanicError) Error() string {
+	return fmt.Sprintf("%s%v\n\n%s", errs.Panicked, e.Value, e.Stack)
+}
+
+// Unwrap returns the value if it is an error, so that errors.Is and errors.As find it.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+func init() {
+	errs.Panic = func(value any) error {
+		if pe, relayed := value.(*PanicError); relayed && pe != nil {
+			return pe // a Call has repeated it, and it keeps its first stack
+		}
+		return &PanicError{Value: value, Stack: debug.Stack()}
+	}
+}

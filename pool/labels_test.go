@@ -75,3 +75,14 @@ func TestACallbacksLabelsEndWithIt(t *testing.T) {
 		})
 	}
 }
+
+func TestACallbacksLabelsEndWithItInAStreakOnAPoolWithNoName(t *testing.T) {
+	p := plain(t, 1)
+	release := testkit.Hold(t, p)
+	submit(t, p, 5, func() {
+		equal(t, "inherited labels", ownLabels(t), "")
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("request", "7")))
+	})
+	release()
+	drain(t, p)
+}

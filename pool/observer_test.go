@@ -2,6 +2,7 @@ package pool_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -75,4 +76,30 @@ func TestTheObserverHearsOfEachCallButNotOfANestedOne(t *testing.T) {
 	testkit.OK(t, p.Close())
 	_, err := pool.New(pool.WithObserver(nil))
 	wantInvalid(t, err, "WithObserver")
+}
+
+func TestAQueuesValueHasWaitedSinceItsSubmissionOrItsPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var waited []int
+		p := plain(t, 1, pool.WithObserver(func(o pool.Observation) { waited = append(waited, int(o.Waited/time.Second)) }))
+		env := environ.CallbackEnviron{Pool: p}
+		q := made(work.NewQueue(func(*work.Instance, int) { time.Sleep(2 * time.Second) }, env))
+		testkit.OK(t, q.SubmitAll(make([]int, 3)))
+		time.Sleep(time.Second)
+		testkit.OK(t, q.Submit(0))
+		drain(t, p)
+		equal(t, "a Queue's waits", waited, []int{0, 2, 4, 5})
+
+		waited = nil
+		var keyed *work.KeyedQueue[string, bool]
+		keyed = made(work.NewKeyedQueue(func(in *work.Instance, _ string, retry bool) {
+			time.Sleep(2 * time.Second)
+			if retry {
+				testkit.Is(t, keyed.Retry(in, false, time.Second), nil)
+			}
+		}, env))
+		testkit.OK(t, errors.Join(keyed.Submit("a", true), keyed.Submit("a", false), keyed.Submit("b", false)))
+		drain(t, p)
+		equal(t, "the waits of a, b, a's retry and the value behind that", waited, []int{0, 2, 1, 6})
+	})
 }

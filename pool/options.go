@@ -10,44 +10,46 @@ import (
 
 // Option configures a new pool. One with a bad argument makes New fail with [ErrInvalid].
 // Unless it says otherwise, the last of a kind wins.
-type Option config.Option
+type Option interface{ option }
+
+type option interface{ config.Option }
 
 // WithName names the pool in its [Stats], and gives its workers the profiler label
 // threadpool=name.
 func WithName(name string) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Name = name
 		return nil
-	}
+	})
 }
 
 // WithMinWorkers starts n workers and keeps them when idle: SetThreadpoolThreadMinimum.
 // It must not exceed a maximum that is given, and raises one that is not. That many
 // callbacks run at once even while they compute.
 func WithMinWorkers(n int) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Min, c.MinGiven = n, true
 		return errs.In("WithMinWorkers", config.CheckMin(n))
-	}
+	})
 }
 
 // WithMaxWorkers lets at most n callbacks run at once, from 1 to 1,048,576:
 // SetThreadpoolThreadMaximum. It is a ceiling, not a target: while callbacks compute, about
 // GOMAXPROCS run at once.
 func WithMaxWorkers(n int) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Max = n
 		return errs.In("WithMaxWorkers", config.CheckMax(n))
-	}
+	})
 }
 
 // WithIdleTimeout retires a worker above the minimum once it has been idle for d, or an eighth longer.
 // It must be positive. The default is 10 seconds, and for pinned workers never.
 func WithIdleTimeout(d time.Duration) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.IdleTimeout = d
 		return need(d > 0, "WithIdleTimeout(%v): must be positive", d)
-	}
+	})
 }
 
 // WithQueueLimit lets n one-shot callbacks wait beyond those that the maximum lets run. One more is refused with
@@ -57,10 +59,10 @@ func WithIdleTimeout(d time.Duration) Option {
 // Calls and continuations count, though a continuation is never refused. Spawned tasks, the callbacks of limited pools
 // and those of objects such as a Work do not; as in Win32, they are never refused for want of room.
 func WithQueueLimit(n int) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.HasQueueLimit, c.QueueLimit = true, n
 		return need(n >= 0, "WithQueueLimit(%d): must not be negative", n)
-	}
+	})
 }
 
 // WithPanicHandler passes the panics of callbacks and thread hooks to handler, on the
@@ -68,10 +70,10 @@ func WithQueueLimit(n int) Option {
 // the handler itself panics, the process crashes with the callback's stack, as it would
 // for a goroutine's: a panic is never swallowed.
 func WithPanicHandler(handler func(*PanicError)) Option {
-	return func(c *config.Config) error {
-		c.OnPanic = handler
+	return config.Setter(func(c *config.Config) error {
+		c.OnPanic = func(err error) { handler(err.(*PanicError)) } //nolint:errorlint // never wrapped
 		return need(handler != nil, "WithPanicHandler(nil)")
-	}
+	})
 }
 
 // Observation describes a callback that has ended. Win32 has no counterpart.
@@ -79,8 +81,9 @@ type Observation struct {
 	// Pool is the name of its pool.
 	Pool     string
 	Priority priority.Level
-	// Waited is from being queued to starting, and Ran from then to ending. For an object, such as a Work,
-	// the wait is counted from its last turn.
+	// Waited is from being queued to starting, and Ran from then to ending. A queue's value has waited since it was
+	// submitted, or a retried one since its pause ended. For any other object, such as a Work, the wait is counted from
+	// its last turn.
 	Waited, Ran time.Duration
 	Panicked    bool
 }
@@ -90,10 +93,10 @@ type Observation struct {
 // called for one that was run inline, which is part of another. Calls can overlap, and a panic in one is treated as
 // the callback's. Without an observer no clock is read for it. Win32 has no counterpart.
 func WithObserver(observe func(Observation)) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Observer = func(o config.Observation) { observe(Observation(o)) }
 		return need(observe != nil, "WithObserver(nil)")
-	}
+	})
 }
 
 func need(ok bool, format string, args ...any) error {

@@ -22,9 +22,9 @@ import (
 // Get one from [New], [Default] or [Pool.Limited]; the zero value gives [ErrInvalid].
 //
 // A pool with a minimum of 0 needs no Close: its workers retire, and it is collected.
-type Pool sched.Pool
+type Pool struct{ pool sched.Pool }
 
-func (p *Pool) core() *sched.Pool { return (*sched.Pool)(p) }
+func (p *Pool) core() *sched.Pool { return sched.As[sched.Pool](p) }
 
 // New returns a private pool, as CreateThreadpool does. Without options it has between
 // 0 and 500 workers and no queue limit. Its minimum number of workers have started when
@@ -35,7 +35,7 @@ func New(opts ...Option) (*Pool, error) {
 		return nil, errs.In("pool.New", err)
 	}
 	p, err := sched.New(cfg, sched.Idler{})
-	return (*Pool)(p), errs.In("pool.New", err)
+	return sched.As[Pool](p), errs.In("pool.New", err)
 }
 
 // Default returns the process's shared pool, which Win32 uses for a NULL pool. It has
@@ -44,7 +44,7 @@ func New(opts ...Option) (*Pool, error) {
 //
 // In testing/synctest use a pool made in the bubble. This one's workers may have started
 // outside it, and the runtime ends the process if they use the bubble's channels.
-func Default() *Pool { return (*Pool)(sched.Default()) }
+func Default() *Pool { return sched.As[Pool](sched.Default()) }
 
 // Limited returns a pool that owns no workers, and borrows at most n of p's at a time.
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
@@ -61,7 +61,7 @@ func Default() *Pool { return (*Pool)(sched.Default()) }
 // aborted, the close has begun all the same.
 func (p *Pool) Limited(n int, opts ...Option) (*Pool, error) {
 	child, err := p.core().Limited(n, func(parent *config.Own) (*config.Own, error) { return config.ForLimited(parent, opts) })
-	return (*Pool)(child), errs.In("pool.Limited", err)
+	return sched.As[Pool](child), errs.In("pool.Limited", err)
 }
 
 // SetMinWorkers sets how many workers are kept when idle, and raises the maximum to n if
@@ -81,7 +81,7 @@ func (p *Pool) SetMaxWorkers(n int) error {
 
 // Submit queues fn at normal priority: TrySubmitThreadpoolCallback, without an instance.
 // It never runs fn itself, never waits for a callback or for room, and never yields the
-// processor; in a flood of tiny functions it may spin for some tens of microseconds. Functions of one priority
+// processor; beside other submitters it may spin for some tens of microseconds. Functions of one priority
 // start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
 // [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {

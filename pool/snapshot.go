@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/stacks"
-	"github.com/threadpool/threadpool/internal/tree"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -47,28 +46,24 @@ type Callback struct {
 // worker, and works after Close. If a callback is running it stops the world, as a goroutine dump does, so
 // call it when something is wrong and use [Pool.Stats] for monitoring. Win32 has no counterpart.
 func (p *Pool) Snapshot() Snapshot {
-	core := p.core()
-	s := Snapshot{
-		Stats:           p.Stats(),
-		QueuedInLimited: core.Queues().QueuedBelow(),
-		Timers:          core.Armed(tree.Timers),
-		Waits:           core.Armed(tree.Waits),
-		Operations:      core.Armed(tree.Operations),
+	core, s := p.core(), Snapshot{Stats: p.Stats()}
+	if core.Valid() != nil {
+		return s
 	}
+	s.QueuedInLimited = core.QueuedBelow()
+	s.Timers, s.Waits, s.Operations = core.Count(sched.Timers), core.Count(sched.Waits), core.Count(sched.Operations)
 	if err := core.StartError(); err != nil {
 		s.StartError = err.Error()
 	}
 	if len(core.Running()) == 0 {
 		return s
 	}
-	dump := stacks.Take()
+	dump := takeDump()
 	for _, r := range core.Running() { // again, so that no age is that of an earlier callback than the stack
-		if at := dump.Callback(r.Goroutine, r.Guest); at.Func != "" {
-			s.Running = append(s.Running, Callback{
-				Pool: r.Pool, Priority: r.Priority, Func: at.Func, Stack: at.Stack, Age: r.Age,
-				WaitingFor: cmp.Or(r.WaitingFor, at.BlockedIn),
-			})
-		}
+		c := Callback{Pool: r.Pool, Priority: r.Priority, Func: functionAt(r.Code), Age: r.Age}
+		frames := callbackFrames(dump[r.Goroutine], c.Func)
+		c.Stack, c.WaitingFor = format(frames), cmp.Or(r.WaitingFor, blockedIn(frames))
+		s.Running = append(s.Running, c)
 	}
 	slices.SortStableFunc(s.Running, func(a, b Callback) int { return cmp.Compare(b.Age, a.Age) })
 	return s

@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"io"
 	"net"
+	"reflect"
 	"runtime"
+	"runtime/pprof"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -188,5 +190,128 @@ func TestTheDefaultPoolHasAgesInEachBubble(t *testing.T) {
 	})
 	if err != nil {
 		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+// descend calls then so many frames down.
+//
+//go:noinline
+func descend(frames int, then func()) {
+	if frames == 0 {
+		then()
+		return
+	}
+	descend(frames-1, then)
+}
+
+func sleepDeep()                           { descend(200, sleepAnHour) }
+func deepCall() error                      { sleepDeep(); return nil }
+func deepInstance(*work.Instance)          { sleepDeep() }
+func deepTask(*work.Instance) (int, error) { sleepDeep(); return 0, nil }
+
+func TestSnapshotNamesEachKindOfCallbackHoweverDeepItsStack(t *testing.T) {
+	type env = environ.CallbackEnviron
+	ctx := context.Background()
+	for name, start := range map[string]func(env) (fn any){
+		"Submit":      func(e env) any { _ = e.Pool.Submit(sleepDeep); return sleepDeep },
+		"Call":        func(e env) any { go descend(200, func() { _ = e.Pool.Call(ctx, deepCall) }); return deepCall },
+		"work.Submit": func(e env) any { _ = work.Submit(deepInstance, e); return deepInstance },
+		"Work": func(e env) any {
+			fn := func(*work.Instance, *work.Work) { sleepDeep() }
+			_ = made(work.New(fn, e)).Submit()
+			return fn
+		},
+		"KeyedQueue": func(e env) any {
+			fn := func(*work.Instance, int, int) { sleepDeep() }
+			_ = made(work.NewKeyedQueue(fn, e)).Submit(0, 0)
+			return fn
+		},
+		"RunContext": func(e env) any { task.RunContext(slowContext{ctx}, e, deepTask); return deepTask },
+		"Group": func(e env) any {
+			fn := func(context.Context) error { return deepCall() }
+			task.NewGroup(ctx, e).Go(fn)
+			return fn
+		},
+		"For": func(e env) any {
+			fn := func(int) error { return deepCall() }
+			go func() { _ = task.For(ctx, e, 1, fn) }()
+			return fn
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			each(t, allKinds, 1, func(t *testing.T, p *pool.Pool) {
+				submit(t, p, 12, runtime.Goexit) // which deepens a pinned worker's stack
+				want := runtime.FuncForPC(reflect.ValueOf(start(env{Pool: p})).Pointer()).Name()
+				synctest.Wait()
+				running := p.Snapshot().Running
+				if len(running) != 1 || running[0].Func != want || !strings.HasPrefix(running[0].Stack, "time.Sleep\n") {
+					t.Errorf("want %s, got %+v", want, running)
+				}
+			})
+		})
+	}
+}
+
+// slowContext could end, and never does.
+type slowContext struct{ context.Context }
+
+func (slowContext) Done() <-chan struct{} { return make(chan struct{}) }
+
+func TestSnapshotNamesOnlyTheUsersFunctionsUnderAFlood(t *testing.T) {
+	p := plain(t, 2)
+	var flood func()
+	flood = func() { _ = p.Submit(flood) } // until the pool closes
+	submit(t, p, 100, flood)
+	want := runtime.FuncForPC(reflect.ValueOf(flood).Pointer()).Name()
+	for seen := 0; seen < 20; runtime.Gosched() {
+		for _, c := range p.Snapshot().Running {
+			equal(t, "the function", c.Func, want)
+			seen++
+		}
+	}
+}
+
+func TestSnapshotShowsNoStackOfAnAncestor(t *testing.T) {
+	t.Setenv("GODEBUG", "tracebackancestors=5") // for the subprocess
+	out, err := testkit.Subprocess(t, func() {
+		p, there, gate := plain(t, 1), make(chan struct{}), make(chan struct{})
+		defer close(gate)
+		var call func() error
+		call = func() error {
+			if p.Stats().Running == 0 {
+				go func() { _ = p.Call(context.Background(), call) }()
+			} else {
+				close(there)
+				stuckAt(gate)
+			}
+			return nil
+		}
+		_ = call()
+		<-there
+		c := p.Snapshot().Running[0]
+		equal(t, "frames of its function", strings.Count(c.Stack, c.Func+"\n"), 1)
+	})
+	if err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
+func TestSnapshotAllocatesNoMoreThanTwoGoroutineDumps(t *testing.T) {
+	p, gate := plain(t, 1), make(chan struct{})
+	defer close(gate)
+	testkit.Hold(t, p)
+	for range 4000 {
+		go stuckAt(gate)
+	}
+	allocated := func(fn func()) uint64 {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		fn()
+		runtime.ReadMemStats(&after)
+		return after.TotalAlloc - before.TotalAlloc
+	}
+	ours := allocated(func() { p.Snapshot() })
+	if dump := allocated(func() { testkit.OK(t, pprof.Lookup("goroutine").WriteTo(io.Discard, 2)) }); ours > 2*dump {
+		t.Errorf("a snapshot allocated %d bytes, and a dump %d", ours, dump)
 	}
 }

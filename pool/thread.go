@@ -22,10 +22,10 @@ import (
 // see one. If it does not, later callbacks run on that thread, in the state that it was left
 // in, and the thread is destroyed when the worker retires.
 func WithPinnedThreads() Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Pinned = true
 		return nil
-	}
+	})
 }
 
 // WithThreadInit runs init on each worker's thread before its first callback, and implies
@@ -35,19 +35,19 @@ func WithPinnedThreads() Option {
 // that was started on demand fails, the work waits for a sound worker, and the pool pauses
 // before it tries again. No exit runs on a thread whose init failed.
 func WithThreadInit(init func() error) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Pinned, c.Inits = true, append(c.Inits, init)
 		return need(init != nil, "WithThreadInit(nil)")
-	}
+	})
 }
 
 // WithThreadExit runs exit on each worker's thread after its last callback, and implies
 // [WithPinnedThreads]. Several exits run in reverse order. Close waits for them.
 func WithThreadExit(exit func()) Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Pinned, c.Exits = true, append(c.Exits, exit)
 		return need(exit != nil, "WithThreadExit(nil)")
-	}
+	})
 }
 
 // WithCPUs confines every worker's thread to this set of CPUs, before its inits run, and
@@ -57,8 +57,8 @@ func WithThreadExit(exit func()) Option {
 // errors.ErrUnsupported.
 func WithCPUs(cpus ...int) Option {
 	cpus = slices.Clone(cpus)
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		c.Pinned, c.CPUs = true, cpus
 		return need(len(cpus) > 0 && slices.Min(cpus) >= 0, "WithCPUs(%v): needs at least one CPU, and none below 0", cpus)
-	}
+	})
 }

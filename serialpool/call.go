@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -29,13 +31,18 @@ func Eval[T any](ctx context.Context, p *Pool, fn func() (T, error)) (value T, e
 	if p == nil || fn == nil {
 		return value, errs.In("serialpool.Eval", errs.Invalid("nil pool or function"))
 	}
-	err = p.call(ctx, "serialpool.Eval", priority.Normal, func() (err error) {
+	keepValue := func() (err error) {
 		value, err = fn()
 		return err
-	})
+	}
+	err = p.pool.Call(ctx, "serialpool.Eval", priority.Normal, future.Function{Fn: keepValue, Code: sched.Code(fn)})
 	return value, err
 }
 
 func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {
-	return p.serial().Call(ctx, name, level, fn)
+	function := future.Function{Fn: fn}
+	if fn != nil {
+		function.Code = sched.Code(fn)
+	}
+	return p.pool.Call(ctx, name, level, function)
 }

@@ -23,13 +23,13 @@ import (
 // A panic out of wait crashes the process even with pool.WithPanicHandler, because it has
 // unwound the loop's own frames. To carry on, recover inside the event's handler.
 func WithEventLoop(wait, wake func()) pool.Option {
-	return func(c *config.Config) error {
+	return config.Setter(func(c *config.Config) error {
 		if wait == nil || wake == nil {
 			return errs.Invalid("WithEventLoop: nil wait or wake")
 		}
 		c.Wait, c.Wake = wait, wake
 		return nil
-	}
+	})
 }
 
 // RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
@@ -41,6 +41,6 @@ func WithEventLoop(wait, wake func()) pool.Option {
 // but its runtime.Goexit does. If the loop is C's, the callbacks cannot use an iter.Pull that
 // was made outside this call, since the runtime counts each call from C as a thread lock.
 func (p *Pool) RunPending() (int, error) {
-	n, err := p.serial().RunPending()
+	n, err := p.pool.RunPending()
 	return n, errs.In("serialpool.RunPending", err)
 }

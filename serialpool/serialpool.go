@@ -19,11 +19,10 @@ import (
 
 // Pool has one pinned worker, with all the promises of [pool.WithPinnedThreads]. It is safe
 // for concurrent use. Get one from [New], and Close it to end its thread.
-type Pool serial.Pool
+type Pool struct{ pool serial.Pool }
 
-func (p *Pool) serial() *serial.Pool { return (*serial.Pool)(p) }
-func (p *Pool) core() *sched.Pool    { return p.serial().Core() }
-func (p *Pool) plain() *pool.Pool    { return (*pool.Pool)(p.core()) }
+func (p *Pool) core() *sched.Pool { return p.pool.Core() }
+func (p *Pool) plain() *pool.Pool { return sched.As[pool.Pool](p.core()) }
 
 // New starts the thread, runs its inits, and returns their error if they fail. Worker bounds
 // other than 1 give pool.ErrInvalid.
@@ -33,7 +32,7 @@ func New(opts ...pool.Option) (*Pool, error) {
 		return nil, errs.In("serialpool.New", err)
 	}
 	p, err := serial.New(cfg)
-	return (*Pool)(p), errs.In("serialpool.New", err)
+	return sched.As[Pool](p), errs.In("serialpool.New", err)
 }
 
 // Submit queues fn at normal priority, as [pool.Pool.Submit] does.
@@ -59,11 +58,11 @@ func (p *Pool) Environ(level priority.Level) environ.CallbackEnviron {
 
 // OnThread reports whether the caller is on the pool's thread. A goroutine that a callback
 // starts is not.
-func (p *Pool) OnThread() bool { return p.serial().OnThread() }
+func (p *Pool) OnThread() bool { return p.pool.OnThread() }
 
 // ThreadID returns the OS's number for the thread, as GetCurrentThreadId or gettid would
 // there. Outside Linux, Windows, macOS and FreeBSD it is a number of the runtime's.
-func (p *Pool) ThreadID() uint64 { return p.serial().ThreadID() }
+func (p *Pool) ThreadID() uint64 { return p.pool.ThreadID() }
 
 // Wait is [pool.Pool.Wait].
 func (p *Pool) Wait(ctx context.Context) error {

@@ -10,11 +10,15 @@ import (
 // Instance stands for one running callback: Win32's TP_CALLBACK_INSTANCE. It belongs to
 // that callback's goroutine, and only Context may be called from another. Using it after
 // the callback has returned panics. It must not be copied.
-type Instance sched.Instance
+type Instance struct{ instance sched.Instance }
 
-func instance(f *sched.Frame) *Instance { return (*Instance)(f.Instance()) }
+// instance returns the Instance for cb, which is about to be called in f.
+func instance[F any](f *sched.Frame, cb F) *Instance {
+	sched.Show(f, cb)
+	return sched.As[Instance](f.Instance())
+}
 
-func (i *Instance) frame(call string) *sched.Frame { return (*sched.Instance)(i).Frame(call) }
+func (i *Instance) frame(call string) *sched.Frame { return sched.As[sched.Instance](i).Frame(call) }
 
 // MayRunLong says that this callback is not to hold back others however long it computes,
 // and reports whether the maximum lets another start beside it: CallbackMayRunLong. As in

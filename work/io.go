@@ -140,17 +140,20 @@ type ioBody IO
 
 func (o *ioBody) Run(f *sched.Frame) {
 	defer o.handle.Rest()
-	o.cb(instance(f), (*IO)(o), o.object.Results.Next())
+	o.cb(instance(f, o.cb), (*IO)(o), o.object.Results.Next())
 }
 
-func (o *ioBody) Tidy()                  { o.handle.Rest() }
 func (o *ioBody) Disarm()                { o.drain(nil) }
 func (o *ioBody) AbortAll()              { o.handle.Abort() }
 func (o *ioBody) Owes(closing bool) bool { return o.handle.Owes(closing) }
-func (o *ioBody) Drop(n int)             { o.object.Results.Drop(n) }
 func (o *ioBody) Begin() (bool, error)   { return o.object.Owe() }
 func (o *ioBody) Settle()                { o.object.Settle() }
 func (o *ioBody) WritesCut()             { o.object.WritesCut() }
+
+func (o *ioBody) Drop(n int) (tidy func()) {
+	o.object.Results.Drop(n)
+	return o.handle.Rest
+}
 
 func (o *ioBody) drain(hold func() func()) {
 	deadline, byGroup := o.object.Drain()

@@ -24,7 +24,7 @@ func NewKeyedQueue[K comparable, T any](cb func(*Instance, K, T), env environ.Ca
 	q := new(KeyedQueue[K, T])
 	limits, err := limitsOf(cb != nil, opts)
 	if err == nil {
-		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, key K, value T) { cb(instance(f), key, value) })
+		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, key K, value T) { cb(instance(f, cb), key, value) })
 	}
 	if err != nil {
 		return nil, errs.In("work.NewKeyedQueue", err)

@@ -28,9 +28,6 @@ type Op[T any] struct {
 	running list.List[context.CancelFunc]
 	closing scope.Listener // of the pool, while any is running
 	release func()         // ends the hold on a closing pool; may be nil
-
-	droppedMu xsync.Mutex // comes after the pool's
-	dropped   []T
 }
 
 type result[T any] struct {
@@ -166,7 +163,7 @@ type opBody[T any] Op[T]
 
 func (o *opBody[T]) Run(f *sched.Frame) {
 	r := o.object.Results.Next()
-	o.cb(instance(f), (*Op[T])(o), r.value, r.err)
+	o.cb(instance(f, o.cb), (*Op[T])(o), r.value, r.err)
 }
 
 func (o *opBody[T]) Disarm()                { o.AbortAll() }
@@ -181,26 +178,15 @@ func (o *opBody[T]) AbortAll() {
 	}
 }
 
-// Drop is called under the pool's lock, and so leaves the user's code to Tidy.
-func (o *opBody[T]) Drop(n int) {
-	o.droppedMu.Lock()
-	defer o.droppedMu.Unlock()
+func (o *opBody[T]) Drop(n int) (tidy func()) {
+	var dropped []T
 	for _, r := range o.object.Results.Drop(n) {
 		if r.err == nil {
-			o.dropped = append(o.dropped, r.value)
+			dropped = append(dropped, r.value)
 			o.object.Postpone()
 		}
 	}
-}
-
-func (o *opBody[T]) Tidy() {
-	o.droppedMu.Lock()
-	dropped := o.dropped
-	o.dropped = nil
-	o.droppedMu.Unlock()
-	if len(dropped) > 0 {
-		(*Op[T])(o).giveUpAll(dropped, o.object.HoldOpen())
-	}
+	return func() { (*Op[T])(o).giveUpAll(dropped, o.object.HoldOpen()) }
 }
 
 // giveUpAll has a goroutine for each value in turn, so that neither a slow discard nor its Goexit disturbs the rest of

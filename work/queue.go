@@ -18,17 +18,19 @@ import (
 type Queue[T any] struct{ queue values.Queue[T] }
 
 // QueueOption configures a [Queue] or a [KeyedQueue]. Win32 has no counterpart.
-type QueueOption func(*values.Limits) error
+type QueueOption func(*queueOptions) error
+
+type queueOptions struct{ values.Limits }
 
 // WithCapacity lets at most n values, at least 1, be accepted and unfinished. One more is refused with
 // pool.ErrQueueFull, or waits for room. Without it there is no bound: the pool's queue limit does not apply.
 func WithCapacity(n int) QueueOption {
-	return func(l *values.Limits) error { return setCapacity(&l.All, "WithCapacity", n) }
+	return func(l *queueOptions) error { return setCapacity(&l.All, "WithCapacity", n) }
 }
 
 // WithKeyCapacity is [WithCapacity] for each key of a [KeyedQueue]. On a [Queue] it is pool.ErrInvalid.
 func WithKeyCapacity(n int) QueueOption {
-	return func(l *values.Limits) error { return setCapacity(&l.Key, "WithKeyCapacity", n) }
+	return func(l *queueOptions) error { return setCapacity(&l.Key, "WithKeyCapacity", n) }
 }
 
 func setCapacity(capacity *int, option string, n int) error {
@@ -38,19 +40,20 @@ func setCapacity(capacity *int, option string, n int) error {
 	return nil
 }
 
-func limitsOf(hasCallback bool, opts []QueueOption) (limits values.Limits, err error) {
+func limitsOf(hasCallback bool, opts []QueueOption) (values.Limits, error) {
+	var o queueOptions
 	if !hasCallback {
-		return limits, errs.ErrNilCallback
+		return o.Limits, errs.ErrNilCallback
 	}
 	for i, opt := range opts {
 		if opt == nil {
-			return limits, errs.Invalid("option %d is nil", i)
+			return o.Limits, errs.Invalid("option %d is nil", i)
 		}
-		if err := opt(&limits); err != nil {
-			return limits, err
+		if err := opt(&o); err != nil {
+			return o.Limits, err
 		}
 	}
-	return limits, nil
+	return o.Limits, nil
 }
 
 // NewQueue returns an empty queue, as CreateThreadpoolWork returns a Work.
@@ -58,7 +61,7 @@ func NewQueue[T any](cb func(*Instance, T), env environ.CallbackEnviron, opts ..
 	q := new(Queue[T])
 	limits, err := limitsOf(cb != nil, opts)
 	if err == nil {
-		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, value T) { cb(instance(f), value) })
+		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, value T) { cb(instance(f, cb), value) })
 	}
 	if err != nil {
 		return nil, errs.In("work.NewQueue", err)

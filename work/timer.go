@@ -87,7 +87,7 @@ func (t *Timer) Close() error {
 // timerBody is Timer as the core and the clock see it.
 type timerBody Timer
 
-func (t *timerBody) Run(f *sched.Frame) { t.cb(instance(f), (*Timer)(t)) }
+func (t *timerBody) Run(f *sched.Frame) { t.cb(instance(f, t.cb), (*Timer)(t)) }
 func (t *timerBody) Disarm()            { t.entry.Stop() }
 func (t *timerBody) Release()           { t.cb = nil }
 func (t *timerBody) Closed() bool       { return t.object.Closed() }

@@ -13,7 +13,6 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/signal"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 	"github.com/threadpool/threadpool/work/waitable"
@@ -91,7 +90,7 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	defer w.mu.Unlock()
 	a := w.newArming(watch)
 	w.object.Pool().Open().Add(&a.closing)
-	w.object.Pool().CountArmed(tree.Waits, 1)
+	w.object.Pool().Add(sched.Waits, 1)
 	if w.object.Closed() {
 		a.stop()
 		return false, errs.In("Wait.Set", errs.ErrClosed)
@@ -157,7 +156,7 @@ func (a *arming) release() {
 	if a.timeout != nil {
 		a.timeout.Stop()
 	}
-	a.wait.object.Pool().CountArmed(tree.Waits, -1)
+	a.wait.object.Pool().Add(sched.Waits, -1)
 }
 
 // signaled runs under the waitable's lock, so it must not take the Wait's.
@@ -194,7 +193,11 @@ func (w *Wait) Close() error {
 // waitBody is Wait as the core sees it.
 type waitBody Wait
 
-func (w *waitBody) Run(f *sched.Frame) { w.cb(instance(f), (*Wait)(w), w.results.Next()) }
-func (w *waitBody) Drop(n int)         { w.results.Drop(n) }
+func (w *waitBody) Run(f *sched.Frame) { w.cb(instance(f, w.cb), (*Wait)(w), w.results.Next()) }
 func (w *waitBody) Disarm()            { (*Wait)(w).Stop() }
 func (w *waitBody) Release()           { w.cb = nil }
+
+func (w *waitBody) Drop(n int) (tidy func()) {
+	w.results.Drop(n)
+	return nil
+}

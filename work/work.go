@@ -29,7 +29,7 @@ func Submit(cb func(*Instance), env environ.CallbackEnviron) error {
 
 type simple func(*Instance)
 
-func (cb simple) Run(f *sched.Frame) { cb(instance(f)) }
+func (cb simple) Run(f *sched.Frame) { cb(instance(f, cb)) }
 
 // Work is a callback that can be submitted any number of times: Win32's TP_WORK.
 // Submitting it costs no memory, however many submissions are pending.
@@ -88,6 +88,6 @@ func (w *Work) Close() error {
 // workBody is Work as the core sees it.
 type workBody Work
 
-func (w *workBody) Run(f *sched.Frame) { w.cb(instance(f), (*Work)(w)) }
+func (w *workBody) Run(f *sched.Frame) { w.cb(instance(f, w.cb), (*Work)(w)) }
 func (w *workBody) Disarm()            {}
 func (w *workBody) Release()           { w.cb = nil }

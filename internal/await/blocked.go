@@ -8,7 +8,6 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -31,7 +30,7 @@ type blockedCount struct{ workers, holders int }
 // blockedWait is a worker's entry in the registry. All of it is under the registry's lock while it is listed.
 type blockedWait struct {
 	Wait
-	shown       tree.Blocked
+	shown       sched.Blocked
 	worker      *sched.Worker
 	events      wakeUps
 	hasDeadline bool
@@ -92,9 +91,8 @@ func (b *blockedWait) count(n int) {
 	}
 }
 
-func anyBlockedOn(p *sched.Pool) bool  { return registry.pools[p.Root().Pool].workers > 0 }
-func fullOfBlocked(p *sched.Pool) bool { return registry.pools[p].holders >= most(p) }
-func most(p *sched.Pool) int           { return p.Queues().Permits.Max() }
+func anyBlockedOn(p *sched.Pool) bool  { return registry.pools[p.Root()].workers > 0 }
+func fullOfBlocked(p *sched.Pool) bool { return registry.pools[p].holders >= p.Max() }
 
 func eachBlocked(yield func(*blockedWait) bool) {
 	registry.mu.AssertHeld()
@@ -104,7 +102,7 @@ func eachBlocked(yield func(*blockedWait) bool) {
 }
 
 func (wait *Wait) String() string {
-	return fmt.Sprintf("%s on %s", wait.Call, tree.Describe(wait.Pool))
+	return fmt.Sprintf("%s on %s", wait.Call, wait.Pool)
 }
 
 func describe(w *sched.Worker, wait *Wait) string {
@@ -113,7 +111,7 @@ func describe(w *sched.Worker, wait *Wait) string {
 		from = f.Pool()
 		break
 	}
-	return fmt.Sprintf("a callback of %s is in %s", tree.Describe(from), wait.String())
+	return fmt.Sprintf("a callback of %s is in %s", from, wait.String())
 }
 
 func cycleError(cycle string) error { return fmt.Errorf("%w: %s", errs.ErrDeadlock, cycle) }

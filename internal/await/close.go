@@ -22,23 +22,23 @@ func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
 	if err := p.Private("closed"); err != nil || p.Closed() && !terminate {
 		return err
 	}
-	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: &p.Queues().Changed}
+	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: p.Changed()}
 	w := sched.Caller(p).Of(p)
 	inside := w != nil && (w.Pool() == p || w.RunsOn(p))
-	cut := p.Cut()
+	cut := p.Count(sched.Cut)
+	deadline, _ := ctx.Deadline()
 	if terminate {
 		wait.Call = "Pool.Terminate"
 		p.Terminate()
 	} else if err := wait.Check(); err != nil && !inside {
 		return err
-	} else if deadline, ok := ctx.Deadline(); ok {
-		p.SetDrainDeadline(deadline)
 	}
-	if p.Close(); inside {
+	p.Close(deadline)
+	if inside {
 		return nil
 	}
 	err := wait.Run(ctx)
-	if err == nil && !terminate && p.Cut() != cut {
+	if err == nil && !terminate && p.Count(sched.Cut) != cut {
 		return errs.WritesCut(ctx)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -65,7 +65,7 @@ type hold struct {
 // It is for a listener of the pool's Open.
 func HoldOpen(p *sched.Pool, target Target) (release func()) {
 	n := &list.Node[hold]{Value: hold{p, target}}
-	p.Queues().Hold()
+	p.Hold()
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	registry.holds.PushBack(n)
@@ -73,7 +73,7 @@ func HoldOpen(p *sched.Pool, target Target) (release func()) {
 		registry.mu.Lock()
 		registry.holds.Remove(n)
 		registry.mu.Unlock()
-		p.Queues().Unhold()
+		p.Unhold()
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // A deadlock is a set of blocked waits that only each other could end. A wait is stuck if it needs
@@ -169,9 +168,9 @@ func (s *search) expandTarget(v *vertex, t Target, on *sched.Pool) {
 		if !fullOfBlocked(p) {
 			continue
 		}
-		own := slices.Contains(b.holds, p) && b.worker.MayHelp(on)
+		own := slices.Contains(b.holds, p) && b.worker.MayRun(on)
 		if !own || b.Helper == nil {
-			joinable := own && b.Remedy == JoinOrRefuse && most(b.Pool) > 1
+			joinable := own && b.Remedy == JoinOrRefuse && b.Pool.Max() > 1
 			v.edges = append(v.edges, edge{to: s.reachPool(p), all: !need.Queued, joinable: joinable})
 		}
 	}
@@ -214,7 +213,7 @@ func (v *vertex) isStuck() bool {
 		return held.sum() >= v.divided.Whole()
 	}
 	if v.pool != nil {
-		return v.stuckHolders() >= most(v.pool)
+		return v.stuckHolders() >= v.pool.Max()
 	}
 	return slices.ContainsFunc(v.edges, edge.isStuck)
 }
@@ -230,7 +229,7 @@ func (v *vertex) stuckHolders() (n int) {
 
 func (e edge) isStuck() bool {
 	if p := e.to.pool; e.all && e.to.stuck {
-		held, most := p.Queues().Permits.Load()
+		held, most := p.Permits()
 		return held <= most || e.to.stuckHolders() >= held
 	}
 	return e.to.stuck
@@ -318,9 +317,9 @@ func describeCycle(cycle []*vertex) string {
 		case v.divided != nil:
 			fmt.Fprintf(&text, ", which needs one of %d callbacks to end. All are stuck, among them:", len(v.edges))
 		case len(v.edges) == 1:
-			fmt.Fprintf(&text, ", which needs the only worker of %s:", tree.Describe(v.pool))
+			fmt.Fprintf(&text, ", which needs the only worker of %s:", v.pool)
 		default:
-			fmt.Fprintf(&text, ", which needs one of the %d workers of %s. All are stuck, among them:", len(v.edges), tree.Describe(v.pool))
+			fmt.Fprintf(&text, ", which needs one of the %d workers of %s. All are stuck, among them:", len(v.edges), v.pool)
 		}
 	}
 	return "there is a cycle:" + text.String() + "\n\tthe first of these"

@@ -11,14 +11,14 @@ func Idle(ctx context.Context, p *sched.Pool) error {
 	if err := p.Valid(); err != nil {
 		return err
 	}
-	wait := Wait{Call: "Pool.Wait", Pool: p, Target: idle{p}, Signal: &p.Queues().Changed}
+	wait := Wait{Call: "Pool.Wait", Pool: p, Target: idle{p}, Signal: p.Changed()}
 	return wait.Run(ctx)
 }
 
 type idle struct{ *sched.Pool }
 
-func (p idle) Done() bool  { return p.Queues().Idle() }
-func (p idle) Needs() Need { return Need{Queued: !p.Queues().Empty(), Running: true} }
+func (p idle) Done() bool  { return p.Idle() }
+func (p idle) Needs() Need { return Need{Queued: !p.Empty(), Running: true} }
 
 // Covers includes a hook that runs between two callbacks, under the worker's permit.
 func (p idle) Covers(f *sched.Frame) bool {

@@ -4,10 +4,8 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/priority"
 )
 
@@ -15,7 +13,7 @@ import (
 type RoomWait struct {
 	Call  string
 	Queue *sched.Queue // whose pool's callbacks free the room, and whose rank is the waiter's
-	Room  *room.Room
+	Room  *sched.Room
 	Open  *scope.Scope // its end gives ErrClosed
 
 	// Share may be nil. It is that of a Divided target, whose parts are the room's Size units.
@@ -34,21 +32,20 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	w, reused := r.Room.Spares.Get().(*roomWaiter)
 	if !reused {
 		w = new(roomWaiter)
-		w.closing.Value = w.Signal.Notify
+		w.closing.Value = w.Signal().Notify
 	}
 	w.open, w.over, w.share, w.size = r.Open, r.Over, r.Share, r.Size
-	r.Room.Enqueue(&w.Waiter, r.Queue.Rank())
+	r.Room.Enqueue(&w.RoomWaiter, r.Queue)
 	defer func() { // a helper's Goexit comes this way too
-		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.Waiter) && w.Granted() {
+		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.RoomWaiter) && w.Granted() {
 			r.Room.Free(1)
 		}
 		w.over, w.share = nil, nil
-		w.Reset()
 		r.Room.Spares.Put(w)
 	}()
 	r.Open.Add(&w.closing)
 	wait := Wait{
-		Call: r.Call, Pool: tree.PoolOf(r.Queue), Target: w, Signal: &w.Signal,
+		Call: r.Call, Pool: r.Queue.Pool(), Target: w, Signal: w.Signal(),
 		Interrupt: r.Interrupt, Remedy: r.Remedy,
 	}
 	if r.Helper != nil {
@@ -71,16 +68,16 @@ type roomHelper struct {
 }
 
 func (h *roomHelper) Help(w *sched.Worker) bool {
-	if !w.CouldRun(tree.PoolOf(h.Queue)) || !h.Room.Withdraw(&h.waiter.Waiter) {
+	if !w.CouldRun(h.Queue) || !h.Room.Withdraw(&h.waiter.RoomWaiter) {
 		return false
 	}
 	helped := h.Helper.Help(w)
-	h.Room.Enqueue(&h.waiter.Waiter, h.Queue.Rank())
+	h.Room.Enqueue(&h.waiter.RoomWaiter, h.Queue)
 	return helped
 }
 
 type roomWaiter struct {
-	room.Waiter
+	sched.RoomWaiter
 	open    *scope.Scope
 	closing scope.Listener
 	over    func() bool
@@ -105,13 +102,13 @@ func (w *roomWaiter) Covers(f *sched.Frame) bool {
 
 // PoolRoom returns the wait for room under the queue limit of q's pool.
 func PoolRoom(call string, q *sched.Queue) RoomWait {
-	p := tree.PoolOf(q)
+	p := q.Pool()
 	return RoomWait{Call: call, Queue: q, Room: p.Room(), Open: p.Open()}
 }
 
 // TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
 func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
-	if err := errs.OfContext(ctx); err != nil || tree.PoolOf(q).Room().TryTake(1) {
+	if err := errs.OfContext(ctx); err != nil || q.Pool().Room().TryTake(1) {
 		return err
 	}
 	wait := PoolRoom(call, q)
@@ -128,5 +125,5 @@ func Submit(ctx context.Context, p *sched.Pool, level priority.Level, job sched.
 	if err != nil {
 		return err
 	}
-	return p.Submit(level, job, true)
+	return q.Push(job)
 }

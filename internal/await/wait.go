@@ -7,7 +7,6 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -91,6 +90,7 @@ func (wait *Wait) Run(ctx context.Context) error {
 		}
 		return nil
 	}
+	defer w.EndWait()
 	for woken := (<-chan struct{})(nil); ; {
 		switch {
 		case wait.Helper != nil && wait.Helper.Help(w):
@@ -159,7 +159,7 @@ func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) er
 	}
 	b := &blockedWait{Wait: *wait, worker: w, events: events}
 	_, b.hasDeadline = ctx.Deadline()
-	b.shown = tree.Blocked{Wait: &b.Wait, Signal: wait.Signal}
+	b.shown = sched.Blocked{Wait: &b.Wait, Signal: wait.Signal}
 	b.events.permit = w.Block(&b.shown)
 	defer w.Unblock()
 	b.enter()
@@ -185,13 +185,13 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
 	only := needsOnly(wait.Pool, w)
-	if only == nil || wait.Helper != nil && w.MayHelp(wait.Pool) {
+	if only == nil || wait.Helper != nil && w.MayRun(wait.Pool) {
 		return nil
 	}
 	// Once nobody else is running, a callback that has started and not ended lacks attached children.
-	alone := !wait.Pool.Queues().Exceeded()
+	alone := !wait.Pool.Exceeded()
 	if need := wait.Target.Needs(); need.Queued || need.Parents && alone {
-		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + tree.Describe(only))
+		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + only.String())
 	}
 	return nil
 }
@@ -240,7 +240,7 @@ func needsOnly(p *sched.Pool, w *sched.Worker) *sched.Pool {
 		return nil
 	}
 	for ; p != nil; p = p.Parent() {
-		if most(p) == 1 && (w.RunsOn(p) || p.Serial()) { // a serial pool has no other, even outside a callback
+		if p.Max() == 1 && (w.RunsOn(p) || p.Serial()) { // a serial pool has no other, even outside a callback
 			return p
 		}
 	}

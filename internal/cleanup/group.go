@@ -13,13 +13,13 @@ import (
 
 // Member is an object or a task, as its group sees it.
 type Member interface {
-	// Close stops it from gaining callbacks. With cancel set, Discard follows.
-	Close(cancel bool)
-	// Discard cancels for good what it has queued. It returns what remains to do once every member has
-	// been discarded, or nil.
-	Discard() (finish func())
-	// Wait returns the wait for all its callbacks.
-	Wait(call string, why Purpose) await.Wait
+	// CloseMember stops it from gaining callbacks. With cancel set, CancelMember follows.
+	CloseMember(cancel bool)
+	// CancelMember cancels for good what it has queued. It returns what remains to do once every member has been
+	// cancelled, or nil.
+	CancelMember() (finish func())
+	// MemberWait returns the wait for all its callbacks.
+	MemberWait(call string, why Purpose) await.Wait
 }
 
 // Purpose is why a group waits for a member.
@@ -28,11 +28,11 @@ type Purpose uint8
 // The purposes.
 const (
 	Waiting    Purpose = iota
-	Draining           // after Close
-	Cancelling         // after Discard
+	Draining           // after CloseMember
+	Cancelling         // after CancelMember
 )
 
-// Group is a cleanup group. A public type is defined from it, so it has no exported or embedded field.
+// Group is a cleanup group.
 //
 // A member stays in the list until it has ended, even while a close is at work on it. So a close that
 // gives up loses nobody, and a second close waits like the first. Whoever takes a member out of the list
@@ -60,7 +60,7 @@ func check(ctx context.Context, call string, members []*Membership, why Purpose)
 		return errs.ErrNilContext
 	}
 	for _, m := range members {
-		wait := m.member.Wait(call, why)
+		wait := m.member.MemberWait(call, why)
 		if err := wait.Check(); err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 		discard(members)
 	}
 	for _, m := range members {
-		wait := m.member.Wait(call, why)
+		wait := m.member.MemberWait(call, why)
 		if err := wait.Run(ctx); err != nil {
 			if !cancel && errors.Is(err, context.DeadlineExceeded) {
 				closeAll(ctx, members, false) // so that the drains have ended by the time this returns
@@ -95,7 +95,7 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 			return err
 		}
 		// One that has had an operation abandoned stays, for a cancelling close to wait for its buffer.
-		if m.member.Wait(call, Cancelling).Target.Done() && m.leave() && m.due() {
+		if m.member.MemberWait(call, Cancelling).Target.Done() && m.leave() && m.due() {
 			m.onCancel()
 		}
 	}
@@ -109,10 +109,11 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 func closeAll(ctx context.Context, members []*Membership, cancel bool) {
 	deadline, _ := ctx.Deadline()
 	for _, m := range members {
-		m.deadline.Store(&deadline)
+		m.deadline.Store(deadline)
+		m.closing.Store(true)
 	}
 	for _, m := range members {
-		m.member.Close(cancel)
+		m.member.CloseMember(cancel)
 	}
 }
 
@@ -130,7 +131,7 @@ func countCut(members []*Membership) (n int) {
 func discard(members []*Membership) {
 	var finishers []func()
 	for _, m := range members {
-		if finish := m.member.Discard(); finish != nil {
+		if finish := m.member.CancelMember(); finish != nil {
 			finishers = append(finishers, finish)
 		}
 	}
@@ -150,7 +151,7 @@ func (g *Group) Wait(ctx context.Context, call string) error {
 			return err
 		}
 		for _, m := range members {
-			wait := m.member.Wait(call, Waiting)
+			wait := m.member.MemberWait(call, Waiting)
 			if err := wait.Run(ctx); err != nil {
 				return err
 			}

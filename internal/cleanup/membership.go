@@ -3,6 +3,8 @@ package cleanup
 import (
 	"time"
 
+	"go.uber.org/atomic"
+
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/scope"
@@ -16,14 +18,18 @@ type Membership struct {
 	member   Member
 	onCancel func()
 	life     scope.Lazy
-	canceled xsync.Bool               // a cancelling close covered it
-	released xsync.Bool               // it was closed by its own Close
-	deadline xsync.Pointer[time.Time] // of the last close that covered it; zero if that had none
-	cut      xsync.Bool               // its writes were aborted as it closed
+	canceled xsync.Bool  // a cancelling close covered it
+	released xsync.Bool  // it was closed by its own Close
+	closing  xsync.Bool  // a close has covered it
+	deadline atomic.Time // of the last such close; zero if that had none
+	cut      xsync.Bool  // its writes were aborted as it closed
 }
 
-// NewMembership returns one that has yet to Join e's group.
+// NewMembership returns one that has yet to Join e's group, or nil if e has none.
 func (e *Env) NewMembership(member Member) *Membership {
+	if e.Group == nil {
+		return nil
+	}
 	m := &Membership{group: e.Group, member: member, onCancel: e.OnCancel}
 	m.node.Value = m
 	return m
@@ -31,6 +37,9 @@ func (e *Env) NewMembership(member Member) *Membership {
 
 // Join adds the member, which a close can call at once.
 func (m *Membership) Join() error {
+	if m == nil {
+		return nil
+	}
 	g := m.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -70,10 +79,10 @@ func (m *Membership) Released() {
 
 // Closing returns the deadline of the group's close, or zero, and whether one has covered the member.
 func (m *Membership) Closing() (deadline time.Time, closing bool) {
-	if m == nil || m.deadline.Load() == nil {
+	if m == nil || !m.closing.Load() {
 		return deadline, false
 	}
-	return *m.deadline.Load(), true
+	return m.deadline.Load(), true
 }
 
 // Earlier returns the earlier of two deadlines, where zero stands for none.

@@ -11,7 +11,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -30,7 +29,7 @@ const (
 type Clock struct {
 	open  *scope.Scope
 	count func(int32)
-	limit *runq.Permits
+	limit func() int
 	epoch time.Time // changes only while no entry is armed
 	_     [xsync.CacheLine - 48]byte
 
@@ -49,7 +48,7 @@ type Clock struct {
 // is armed or disarmed.
 //
 // With a nil scope it keeps no runtime timer while empty, so that synctest bubbles can share it.
-func New(open *scope.Scope, limit *runq.Permits, count func(int32)) *Clock {
+func New(open *scope.Scope, limit func() int, count func(int32)) *Clock {
 	c := &Clock{open: open, limit: limit, count: count, alarm: never}
 	c.closing.Value = c.clear
 	return c

@@ -81,7 +81,7 @@ func (e *Entry) disarm() (armed bool) {
 // within the call. It does nothing if the target has closed.
 func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	c, relative := e.clock, s.After > 0 && s.At.IsZero()
-	strict := c.limit.Max() == 1
+	strict := c.limit() == 1
 	if relative && !strict {
 		e.mu.Lock()
 		postponed := e.armed && e.postpone(s, add(time.Since(c.epoch), s.After))
@@ -143,7 +143,7 @@ func (e *Entry) arm(s *Schedule) {
 func (e *Entry) firstKey(now time.Duration) time.Duration {
 	const long = time.Second
 	left := e.deadline() - now
-	if _, timer := e.target.(Timer); timer && e.at == 0 && (e.armed || left >= long) && e.clock.limit.Max() > 1 {
+	if _, timer := e.target.(Timer); timer && e.at == 0 && (e.armed || left >= long) && e.clock.limit() > 1 {
 		return now + left/4
 	}
 	return e.deadline()

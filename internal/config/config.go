@@ -18,8 +18,13 @@ const (
 	defaultIdleTimeout = 10 * time.Second
 )
 
-// Option sets part of a Config, or says what is wrong with its argument.
-type Option func(*Config) error
+// Option is what a public option is. Its method is unexported, so that the public type can hide it.
+type Option interface{ apply(*Config) error }
+
+// Setter is an Option that sets part of a Config, or says what is wrong with its argument.
+type Setter func(*Config) error
+
+func (set Setter) apply(c *Config) error { return set(c) }
 
 // Config is what a pool is made from. Zero stands for "not given".
 type Config struct {
@@ -47,7 +52,7 @@ type Own struct {
 	HasQueueLimit bool
 	QueueLimit    int
 	Observer      func(Observation)
-	OnPanic       func(*errs.PanicError)
+	OnPanic       func(error)
 }
 
 // Observation has the fields of pool.Observation, which explains them.
@@ -60,7 +65,7 @@ type Observation struct {
 
 // Make applies options to base, checks that they agree, and fills in the
 // defaults.
-func Make[O ~func(*Config) error](base Config, opts []O) (*Config, error) {
+func Make[O Option](base Config, opts []O) (*Config, error) {
 	c := &base
 	for i, opt := range opts {
 		if err := apply(c, i, opt); err != nil {
@@ -93,15 +98,15 @@ func Make[O ~func(*Config) error](base Config, opts []O) (*Config, error) {
 	return c, nil
 }
 
-func apply(c *Config, i int, opt func(*Config) error) error {
+func apply(c *Config, i int, opt Option) error {
 	if opt == nil {
 		return errs.Invalid("option %d is nil", i)
 	}
-	return opt(c)
+	return opt.apply(c)
 }
 
 // ForLimited applies options to what a limited pool inherits from its parent.
-func ForLimited[O ~func(*Config) error](parent *Own, opts []O) (*Own, error) {
+func ForLimited[O Option](parent *Own, opts []O) (*Own, error) {
 	if len(opts) == 0 && !parent.HasQueueLimit {
 		return parent, nil
 	}

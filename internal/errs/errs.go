@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -26,22 +27,11 @@ var (
 	ErrNilContext  = Invalid("nil context")
 )
 
-// PanicError is a panic that was recovered from a callback.
-type PanicError struct {
-	Value any    // what was passed to panic
-	Stack []byte // the panicking goroutine's stack, as debug.Stack formats it
-}
+// Panicked begins the text of the error for a panic.
+const Panicked = "callback panicked: "
 
-// Error gives the value and then the stack, which a repeated panic would otherwise lose.
-func (e *PanicError) Error() string {
-	return fmt.Sprintf("callback panicked: %v\n\n%s", e.Value, e.Stack)
-}
-
-// Unwrap returns the value if it is an error.
-func (e *PanicError) Unwrap() error {
-	err, _ := e.Value.(error)
-	return err
-}
+// Panic returns the error for a panic that is being recovered. Package pool sets it, since that error's type is its own.
+var Panic func(value any) error
 
 // Invalid returns an ErrInvalid that says what was wrong.
 func Invalid(format string, args ...any) error {
@@ -92,10 +82,16 @@ type callError struct {
 func (e *callError) Error() string { return e.call + ": " + e.err.Error() }
 func (e *callError) Unwrap() error { return e.err }
 
-// Crash ends the process with a panic's value and stack. It panics on a new goroutine and blocks this one, because
-// unwinding would run the deferred calls of any enclosing callback, which might recover, or wake a waiter who then
-// exits first.
-func Crash(value any, stack []byte) {
-	go panic(fmt.Sprintf("%v\n\n%s", value, stack))
+// Crash ends the process with the error of a panic. It panics on a new goroutine and blocks this one, because unwinding
+// would run the deferred calls of any enclosing callback, which might recover, or wake a waiter who then exits first.
+func Crash(err error) {
+	go panic(strings.TrimPrefix(err.Error(), Panicked))
 	select {}
+}
+
+// CrashOnPanic is deferred around code whose panic nobody may handle.
+func CrashOnPanic() {
+	if value := recover(); value != nil {
+		Crash(Panic(value))
+	}
 }

@@ -186,7 +186,7 @@ func TestExploreAValueInARunIsNotBothRunAndHandedBack(t *testing.T) {
 	})
 }
 
-func TestExploreAClosingPoolHandsNothingToAWorkerThatIsDozing(t *testing.T) {
+func TestExploreAClosingPoolRefusesAFunctionThoughAWorkerIsDozing(t *testing.T) {
 	eachPool(t, 2, 20, func(w *world) {
 		gate := make(chan struct{})
 		op := must(work.NewOp(func(*work.Instance, *work.Op[int], int, error) {}, nil, w.env))

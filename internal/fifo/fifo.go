@@ -37,8 +37,8 @@ const (
 // A stamp is the first ticket of a lap, plus this flag.
 const full = 1
 
-// Largest is the size of the largest ring. It is whole pages, so the allocator wastes nothing.
-const Largest = 4096
+// largest is the size of the largest ring. It is whole pages, so the allocator wastes nothing.
+const largest = 4096
 
 // FirstTicket returns the ticket of a queue's first entry. In a checked build, stamps soon wrap.
 func FirstTicket() uint64 {
@@ -146,7 +146,7 @@ func (q *Queue[T]) sizeFor(backlog uint64) uint64 {
 	if xsync.Checked {
 		backlog = min(backlog, 1)
 	}
-	return max(min(uint64(2)<<bits.Len64(min(backlog, Largest)), Largest), q.smallest)
+	return max(min(uint64(2)<<bits.Len64(min(backlog, largest)), largest), q.smallest)
 }
 
 // Front is the entry at the head, as Peek saw it.
@@ -203,6 +203,9 @@ func (q *Queue[T]) Head() uint64 { return q.head.Load() }
 
 // Tail returns the next ticket to be given out.
 func (q *Queue[T]) Tail() uint64 { return q.tail.Load() >> ticketShift }
+
+// Pushed returns how many entries there have ever been.
+func (q *Queue[T]) Pushed() uint64 { return q.Tail() - FirstTicket() }
 
 // Len returns the number of entries. While it is changing the answer may be too high.
 func (q *Queue[T]) Len() int64 {

@@ -5,9 +5,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // Add submits job as a part. A refusal is the part's failure. At a queue limit it waits for room, or makes room by
@@ -17,7 +15,7 @@ func (s *Set) Add(ctx context.Context, job sched.Job) (skipped bool) {
 	if q == nil {
 		return false
 	}
-	if !tree.PoolOf(q).Room().TryTake(1) {
+	if !q.Pool().Room().TryTake(1) {
 		if a := (&adding{set: s, job: job}); !a.awaitRoom(ctx, q) {
 			return !a.handled
 		}
@@ -35,7 +33,7 @@ func (s *Set) Recheck() { s.stopping.Notify() }
 // TryAdd is Add that does not wait, and reports whether the part was accepted. Want of room is no failure.
 func (s *Set) TryAdd(job sched.Job) bool {
 	q := s.queue(job)
-	return q != nil && tree.PoolOf(q).TakeRoom() == nil && s.addWithRoom(job)
+	return q != nil && q.Pool().TakeRoom() == nil && s.addWithRoom(job)
 }
 
 // queue returns the parts' queue, or else fails job.
@@ -53,7 +51,7 @@ func (s *Set) addWithRoom(job sched.Job) bool {
 		s.env.Pool().Room().Free(1)
 		return false
 	}
-	return s.release(p, s.flags|runq.HoldsRoom)
+	return s.release(p, s.flags|sched.HoldsRoom)
 }
 
 // AddSpare submits a part that Retract may take back, and reports whether it was accepted. It is for the part that
@@ -61,10 +59,10 @@ func (s *Set) addWithRoom(job sched.Job) bool {
 // run.
 func (s *Set) AddSpare(f *sched.Frame, job sched.Job) bool {
 	p := s.newPart(job)
-	return hold(&s.env, f.Queue(), p, s.call) == nil && s.release(p, runq.Uncounted|runq.Promised)
+	return hold(&s.env, f.Queue(), p, s.call) == nil && s.release(p, sched.Spawned|sched.Promised)
 }
 
-func (s *Set) release(p *part, flags runq.Flags) bool {
+func (s *Set) release(p *part, flags sched.Flags) bool {
 	ok := p.Release(s.call, flags) == nil
 	if ok {
 		s.list(p)
@@ -113,9 +111,9 @@ func (a *adding) Help(w *sched.Worker) bool {
 		return true
 	}
 	p := s.newPart(a.job)
-	a.handled = Hold(&s.env, p, s.call) != nil || p.RunHeld(w, 0) || !p.entry.Refuse()
+	a.handled = Hold(&s.env, p, s.call) != nil || p.RunHeld(w) || !p.entry.Refuse()
 	if !a.handled {
-		p.resolve(nil)
+		p.Finish(nil)
 	}
 	return a.handled
 }

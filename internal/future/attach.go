@@ -1,7 +1,6 @@
 package future
 
 import (
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
@@ -25,15 +24,15 @@ func Attach(f *sched.Frame, job sched.Job) {
 		fam.owner, fam.env.Given = fam, f.Pool()
 		fam.pending.Store(1)
 		f.SetFamily(fam)
-		if t, ok := f.Owner().(*owner); ok {
-			(*Task)(t).more().family.Store(fam)
+		if t, ok := f.Owner().(Job); ok {
+			t.task().more().family.Store(fam)
 		}
 	}
 	child := fam.newPart(job)
-	spawn(f, child, runq.Spared)
+	spawn(f, child, sched.Spared)
 	fam.list(child)
-	if t, ok := fam.parentOwner().(*owner); ok {
-		t.changed.Notify()
+	if t, ok := fam.parentOwner().(Job); ok {
+		t.task().changed.Notify()
 	}
 }
 

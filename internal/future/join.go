@@ -11,7 +11,10 @@ import (
 // if it is a worker that may: t's antecedents, t, and its attached children. It runs nothing else, since an
 // unrelated task might wait for something that the callback does only after the join.
 func (t *Task) Join(f *sched.Frame) error {
-	if f.Worker().RunInline(&t.entry, (*owner)(t)); t.Done() {
+	if t.entry.Queue() == f.Queue() {
+		_, _ = f.Worker().RunHere(f.Queue(), t.entry.Take) // the outcome is the task's
+	}
+	if t.Done() {
 		return nil
 	}
 	return t.join(context.Background(), "Future.Join")
@@ -27,8 +30,8 @@ func (t *Task) join(ctx context.Context, call string) error {
 			}
 			continue
 		}
-		wait := await.Wait{Call: call, Pool: step.pool(), Target: (*awaited)(step), Signal: &step.changed, Interrupt: cut}
-		wait.Helper = (*awaited)(step)
+		wait := await.Wait{Call: call, Pool: step.pool(), Target: step, Signal: &step.changed, Interrupt: cut}
+		wait.Helper = step
 		if err := wait.Run(ctx); err != nil {
 			return err
 		}
@@ -40,11 +43,10 @@ func (t *Task) join(ctx context.Context, call string) error {
 }
 
 // Help runs the task, or else one of its attached children.
-func (a *awaited) Help(w *sched.Worker) bool {
-	t := (*Task)(a)
-	if w.RunInline(&t.entry, (*owner)(t)) {
+func (t *Task) Help(w *sched.Worker) bool {
+	if t.runQueued(w) {
 		return true
 	}
 	family := t.children()
-	return family != nil && !w.HoldsUp((*owner)(t)) && family.Help(w)
+	return family != nil && !w.HoldsUp(t.entry.Owner()) && family.Help(w)
 }

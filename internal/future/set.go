@@ -9,9 +9,7 @@ import (
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -21,7 +19,7 @@ type Set struct {
 	env   cleanup.Env
 	call  string
 	owner SetOwner
-	flags runq.Flags // of its parts
+	flags sched.Flags // of its parts
 
 	stopped  xsync.Bool
 	watched  xsync.Bool   // a worker has waited. A new part may be for it to run, or may make its wait a deadlock
@@ -52,7 +50,7 @@ type part struct {
 // SubmitFunction queues a job that has no owner, as a member of env's group if it has one.
 func SubmitFunction(env *cleanup.Env, job sched.Job) error {
 	if env.Group == nil {
-		return env.Pool().Submit(env.Level, job, false)
+		return env.Pool().Submit(env.Level, job)
 	}
 	return Submit(env, &part{job: job}, "")
 }
@@ -100,7 +98,7 @@ func (s *Set) Init(env cleanup.Env, call string, owner SetOwner) {
 // InitUncounted is Init for a set whose parts are all as spare ones are in Stats, so that Retract may take any.
 func (s *Set) InitUncounted(env cleanup.Env, call string, owner SetOwner) {
 	s.Init(env, call, owner)
-	s.flags = runq.Uncounted
+	s.flags = sched.Spawned
 }
 
 // Changed returns the signal for a wait that lets the set Help. The owner may notify it too.
@@ -119,11 +117,8 @@ func OwnerOf(f *sched.Frame) SetOwner { return partOf(f.Owner()).set.owner }
 
 // partOf returns the part that o stands for, or nil.
 func partOf(o sched.Owner) *part {
-	if t, ok := o.(*owner); ok {
-		p, _ := t.entry.Job().(*part)
-		return p
-	}
-	return nil
+	p, _ := o.(*part)
+	return p
 }
 
 // list shows a queued part to the waiters.
@@ -187,8 +182,8 @@ func (s *Set) Stopped() bool { return s.stopped.Load() }
 // for when no other part is queued.
 func (s *Set) Retract() {
 	for p := s.oldest(); p != nil; p = s.oldest() {
-		if s.forget(p) && tree.Retract(&p.entry) {
-			p.resolve(nil)
+		if s.forget(p) && p.entry.Retract() {
+			p.Finish(nil)
 		}
 	}
 }
@@ -243,18 +238,18 @@ func (s *Set) Help(w *sched.Worker) bool {
 	if s.Stopped() {
 		p := s.oldest()
 		if p != nil && s.forget(p) && p.withdraw() {
-			p.resolve(nil) // the set has its reason already
+			p.Finish(nil) // the set has its reason already
 		}
 		return p != nil
 	}
 	if w != nil {
 		s.Watch()
 	}
-	if !w.MayHelp(s.env.Pool()) {
+	if !w.MayRun(s.env.Pool()) {
 		return false
 	}
 	p := s.oldest()
-	if p == nil || !w.RunInline(&p.entry, p.Owner()) && p.queued() { // its pool may be full
+	if p == nil || !p.runQueued(w) && p.queued() { // its pool may be full
 		return false
 	}
 	s.forget(p)

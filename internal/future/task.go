@@ -9,16 +9,14 @@ import (
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Job is a callback that runs at most once. A type becomes one by embedding [Task].
 type Job interface {
-	sched.Owned
+	sched.Owner
 	// End is called exactly once, before any waiter wakes, with the callback's outcome or the reason
 	// why it did not run. It should drop the user's function.
 	End(err error)
@@ -52,7 +50,7 @@ func (t *Task) more() *extra {
 	return t.extra.Load()
 }
 
-func (t *Task) pool() *sched.Pool { return tree.PoolOf(t.entry.Queue()) }
+func (t *Task) pool() *sched.Pool { return t.entry.Queue().Pool() }
 
 // Submit is Hold and then Enqueue.
 func Submit(env *cleanup.Env, j Job, call string) error {
@@ -80,7 +78,7 @@ func hold(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
 	t := j.task()
 	if t.entry.Bind(q, j); env.Group != nil {
 		x := t.more()
-		x.member = env.NewMembership((*member)(t))
+		x.member = env.NewMembership(t)
 		x.life, err = x.member.Lifetime(), x.member.Join()
 	}
 	if err != nil {
@@ -103,13 +101,13 @@ func (t *Task) Enqueue(call string) error {
 	if err := t.pool().TakeRoom(); err != nil {
 		return t.refuse(call, err)
 	}
-	return t.Release(call, runq.HoldsRoom)
+	return t.Release(call, sched.HoldsRoom)
 }
 
-// Release queues a held task, as tree.Enqueue does. If it returns an error, the task has been resolved with it, in
+// Release queues a held task, as Entry.Submit does. If it returns an error, the task has been resolved with it, in
 // the name of call. A task that is no longer held is left alone.
-func (t *Task) Release(call string, flags runq.Flags) error {
-	if err := tree.Enqueue(&t.entry, flags); err != nil {
+func (t *Task) Release(call string, flags sched.Flags) error {
+	if err := t.entry.Submit(flags); err != nil {
 		return t.refuse(call, err)
 	}
 	return nil
@@ -119,33 +117,33 @@ func (t *Task) refuse(call string, err error) error {
 	if !t.entry.Refuse() {
 		return nil
 	}
-	t.resolve(errs.In(call, err))
+	t.Finish(errs.In(call, err))
 	return err
 }
 
 // TryRelease is Release for a task that has been accepted already: it ignores the queue limit, and if
 // the pool is closing reports false and leaves the task held.
-func (t *Task) TryRelease() bool { return tree.Enqueue(&t.entry, 0) == nil }
+func (t *Task) TryRelease() bool { return t.entry.Submit(0) == nil }
 
 // RunHeld runs a held task inline on w, which may be nil, and reports whether it could.
-func (t *Task) RunHeld(w *sched.Worker, flags runq.Flags) bool {
-	return w.RunHeld(&t.entry, (*owner)(t), flags)
+func (t *Task) RunHeld(w *sched.Worker) bool {
+	return t.runHere(w, t.entry.TakeHeld)
 }
 
 // Spawn queues j on the deque of f's worker.
 func Spawn(f *sched.Frame, j Job) { spawn(f, j, 0) }
 
-func spawn(f *sched.Frame, j Job, flags runq.Flags) {
-	t, queues := j.task(), f.Queue().Pool()
+func spawn(f *sched.Frame, j Job, flags sched.Flags) {
+	t, p := j.task(), f.Pool()
 	if life := f.Lifetime(); life != nil {
 		t.more().life = life
 	}
-	if queues.Terminated() {
+	if p.Terminated() {
 		Bind(f.Queue(), j)
 	} else {
 		f.Spawn(&t.entry, j, flags)
 	}
-	if queues.Terminated() { // perhaps only now, when its discard has passed this deque
+	if p.Terminated() { // perhaps only now, when its discard has passed this deque
 		t.Cancel()
 	}
 }
@@ -157,7 +155,7 @@ func (t *Task) Cancel() bool { return t.CancelWith(errs.ErrCanceled) }
 func (t *Task) CancelWith(err error) bool {
 	ok := t.withdraw()
 	if ok {
-		t.resolve(err)
+		t.Finish(err)
 	}
 	return ok
 }
@@ -175,12 +173,12 @@ func (t *Task) OnEnd(fn func()) {
 	}
 }
 
-func (t *Task) withdraw() bool { return !t.Done() && tree.Withdraw(&t.entry) }
+func (t *Task) withdraw() bool { return !t.Done() && t.entry.Withdraw() }
 
-func (t *Task) job() Job { return t.entry.Job().(Job) }
+func (t *Task) job() Job { return t.entry.Owner().(Job) }
 
-// resolve makes a task done, and releases its continuations. It is for whoever got the entry.
-func (t *Task) resolve(err error) {
+// Finish makes a task done, and releases its continuations. It is for whoever got the entry.
+func (t *Task) Finish(err error) {
 	if next := t.complete(t.job(), err); next != nil {
 		releaseAll(next)
 	}
@@ -237,7 +235,7 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	if t.Done() {
 		return nil
 	}
-	wait := (*member)(t).Wait(call, cleanup.Waiting)
+	wait := t.MemberWait(call, cleanup.Waiting)
 	wait.Remedy = remedy
 	if err := wait.Run(ctx); !errors.Is(err, await.ErrMustJoin) {
 		return err
@@ -245,97 +243,93 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	return t.join(ctx, call)
 }
 
-// Await is Wait for a task that has no antecedent. The helper may be nil.
-func (t *Task) Await(ctx context.Context, call string, remedy await.Remedy, helper await.Helper) error {
-	wait := (*member)(t).Wait(call, cleanup.Waiting)
-	wait.Remedy, wait.Helper = remedy, helper
-	return wait.Run(ctx)
+// runHere runs the task on w, which may be nil, if that is one of its pool's workers. It reports whether it did.
+func (t *Task) runHere(w *sched.Worker, take func(*sched.Claim) bool) bool {
+	q := t.entry.Queue()
+	if q == nil || !w.MayRun(q.Pool()) {
+		return false
+	}
+	ran, _ := w.RunHere(q, take) // the outcome is the task's
+	return ran
 }
 
-// RunQueued is RunHeld for a task that is queued.
-func (t *Task) RunQueued(w *sched.Worker) bool { return w.RunInline(&t.entry, (*owner)(t)) }
+// runQueued is runHere for a task that may be queued.
+func (t *Task) runQueued(w *sched.Worker) bool {
+	_, queued := t.entry.Stage()
+	return queued && t.runHere(w, t.entry.Take)
+}
 
-// Wake makes the task's waiters look again.
-func (t *Task) Wake() { t.changed.Notify() }
+// Next is part of sched.Owner.
+func (*Task) Next(*sched.Frame) bool { return false }
 
-// Owner is part of sched.Owned.
-func (t *Task) Owner() sched.Owner { return (*owner)(t) }
-
-// owner is Task as its frame sees it.
-type owner Task
-
-func (o *owner) Finish(err error) { (*Task)(o).resolve(err) }
-func (o *owner) Discarded()       { (*Task)(o).resolve(errs.ErrCanceled) }
-
-func (o *owner) Parent() sched.Owner {
-	if p, ok := o.entry.Job().(*part); ok && p.family() != nil {
+// Parent is part of sched.Owner.
+func (t *Task) Parent() sched.Owner {
+	if p, ok := t.entry.Owner().(*part); ok && p.family() != nil {
 		return p.family().parentOwner()
 	}
 	return nil
 }
 
-func (o *owner) Lifetime() *scope.Lazy {
-	if x := o.extra.Load(); x != nil {
+// Lifetime is part of sched.Owner.
+func (t *Task) Lifetime() *scope.Lazy {
+	if x := t.extra.Load(); x != nil {
 		return x.life
 	}
 	return nil
 }
 
-// awaited is Task as the target of a wait, and discarded as that of a wait that cancels it first.
-type (
-	awaited   Task
-	discarded Task
-)
+// Covers is part of await.Target.
+func (t *Task) Covers(f *sched.Frame) bool { return f.HoldsUp(t.entry.Owner()) }
 
-func (a *awaited) Done() bool                 { return a.changed.Ended() }
-func (a *awaited) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(a)) }
-
-func (a *awaited) Needs() await.Need {
-	held, queued := a.entry.Stage()
-	need := (*discarded)(a).Needs()
+// Needs is part of await.Target.
+func (t *Task) Needs() await.Need {
+	held, queued := t.entry.Stage()
+	need := canceled{t}.Needs()
 	need.Queued, need.Running = need.Queued || held || queued, !held && !queued
 	return need
 }
 
-func (a *awaited) Antecedent() (await.Target, *sched.Pool) {
-	x := (*Task)(a).more()
+// Antecedent is part of await.Continuation.
+func (t *Task) Antecedent() (await.Target, *sched.Pool) {
+	x := t.more()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if t := x.antecedent; t != nil && !t.Done() {
-		return (*awaited)(t), t.pool()
+	if before := x.antecedent; before != nil && !before.Done() {
+		return before, before.pool()
 	}
 	return nil, nil
 }
 
-func (d *discarded) Done() bool                 { return d.changed.Ended() }
-func (d *discarded) Covers(f *sched.Frame) bool { return f.HoldsUp((*owner)(d)) }
+// canceled is the target of a wait that cancels the task first, and so never waits for it to start.
+type canceled struct{ task *Task }
 
-func (d *discarded) Needs() await.Need {
-	if family := (*Task)(d).children(); family != nil {
+func (c canceled) Done() bool                 { return c.task.Done() }
+func (c canceled) Covers(f *sched.Frame) bool { return c.task.Covers(f) }
+
+func (c canceled) Needs() await.Need {
+	if family := c.task.children(); family != nil {
 		return family.Needs()
 	}
 	return await.Need{Running: true}
 }
 
-// member is Task as its cleanup group sees it.
-type member Task
+// CloseMember is part of cleanup.Member.
+func (*Task) CloseMember(bool) {}
 
-func (*member) Close(bool) {}
-
-func (m *member) Discard() (finish func()) {
-	t := (*Task)(m)
+// CancelMember is part of cleanup.Member.
+func (t *Task) CancelMember() (finish func()) {
 	if !t.withdraw() {
 		return nil
 	}
 	t.more().member.Canceled()
-	return (*owner)(t).Discarded
+	return func() { t.Finish(errs.ErrCanceled) }
 }
 
-func (m *member) Wait(call string, why cleanup.Purpose) await.Wait {
-	t := (*Task)(m)
-	wait := await.Wait{Call: call, Pool: t.pool(), Target: (*awaited)(t), Signal: &t.changed}
+// MemberWait is part of cleanup.Member.
+func (t *Task) MemberWait(call string, why cleanup.Purpose) await.Wait {
+	wait := await.Wait{Call: call, Pool: t.pool(), Target: t, Signal: &t.changed}
 	if why == cleanup.Cancelling {
-		wait.Target = (*discarded)(t)
+		wait.Target = canceled{t}
 	}
 	return wait
 }

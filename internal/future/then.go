@@ -6,9 +6,8 @@ import (
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
-	"github.com/threadpool/threadpool/internal/runq"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -57,8 +56,8 @@ func (t *Task) Follow(antecedent *Task) {
 func (t *Task) outlastClosing(foreign *Task) {
 	p := t.pool()
 	holdOpen := func() {
-		if !p.Queues().Drained() {
-			t.OnEnd(await.HoldOpen(p, (*awaited)(t)))
+		if !p.Drained() {
+			t.OnEnd(await.HoldOpen(p, t))
 		}
 	}
 	if foreign == nil {
@@ -86,7 +85,7 @@ func releaseAll(next []*Task) {
 		t := next[0]
 		next = next[1:]
 		t.pool().Room().Force()
-		switch err := tree.Enqueue(&t.entry, runq.HoldsRoom|runq.Promised); {
+		switch err := t.entry.Submit(sched.HoldsRoom | sched.Promised); {
 		case errors.Is(err, errs.ErrCanceled) && t.withdraw():
 			next = append(next, t.complete(t.job(), err)...)
 		case err != nil && t.entry.Refuse():

@@ -11,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
@@ -167,7 +166,7 @@ func (h *Handle) serve(l *lane) {
 	var o *operation
 	defer func() {
 		if value := recover(); value != nil {
-			errs.Crash(value, debug.Stack()) // before any waiter wakes
+			errs.Crash(errs.Panic(value)) // before any waiter wakes
 		} else if l != nil { // the target has called runtime.Goexit
 			h.finish(o, 0, errs.ErrGoexit)
 			go h.serve(l)

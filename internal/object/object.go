@@ -1,4 +1,5 @@
-// Package object has what Work, Timer, Wait and IO share: a callback that can be posted many times.
+// Package object has what Work, Timer, Wait, IO and the queues of values share: callbacks that can be submitted many
+// times, and one way to wait for them, to cancel them and to close.
 package object
 
 import (
@@ -6,43 +7,40 @@ import (
 
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Body is what tells one kind of object from another.
 type Body interface {
+	sched.Job
 	// Disarm stops the object's trigger for good, and returns once it has.
 	Disarm()
 	// Release drops the callback, which will not run again, and undoes Init's prepare.
 	Release()
 }
 
-// Callback is a Body whose posts are counted.
-type Callback interface {
-	Body
-	sched.Job
-}
-
-// Object queues nothing for a post. It counts posts on one cache line and takes on another, and is a
-// ready source while they differ. All that happens under its pool's lock, except for two things:
+// Object is the source and the owner of its callbacks, and a member of its cleanup group.
 //
-//   - While the placed bit is set, a post only raises the count. The bit shares a word with the count,
-//     so the object cannot answer that it is not ready if a post slips in.
+// Unless it is Backed it queues nothing for a submission, which is called a post. It counts posts on one cache line and
+// takes on another, and is ready while they differ. All that happens under its pool's lock, except for two things:
+//
+//   - While the placed bit is set, a post only raises the count. The bit shares a word with the count, so the object
+//     cannot answer that it is not ready if a post slips in.
 //   - While its place is alone in the queue, a worker takes all but the last post in a streak.
 //
 // Cancelling moves the takes up to the posts.
 type Object struct {
+	// The order of the fields keeps what a streak reads away from what a post writes, and the other way round.
 	posted xsync.Uint64 // posts<<1 | placed
-	place  sched.Place  // its job is the Callback
+	member *cleanup.Membership
+	place  sched.Place
+	body   Body
 
-	member     *cleanup.Membership
 	idle       xsync.Signal
 	cancelling xsync.Int32 // written under the lock: waits that discard whatever is posted
-	owed       xsync.Int32 // operations whose posts are still to come
+	owed       xsync.Int32 // operations whose posts are still to come, and cancels that have yet to finish
 	apart      xsync.Int32 // disassociated callbacks, which running leaves out
 	stage      xsync.Uint32
 	counts     xsync.Uint64 // takes<<runningBits | running
@@ -56,8 +54,8 @@ const (
 	oneTake     = 1 << runningBits
 
 	maxPending = math.MaxUint32
-	// A post takes the lock whenever the count passes a multiple of stretch, and the placed bit is set only
-	// while fewer than that are pending. So posts without the lock cannot exceed maxPending.
+	// A post takes the lock whenever the count passes a multiple of stretch, and the placed bit is set only while fewer than
+	// that are pending. So posts without the lock cannot exceed maxPending.
 	stretch = 1 << 31
 )
 
@@ -69,20 +67,19 @@ const (
 	released        // and idle, for good
 )
 
-// pending returns posts less takes, of which only the low bits are kept. It is negative if the number
-// of posts is out of date.
+// pending returns posts less takes, of which only the low bits are kept. It is negative if the number of posts is out of
+// date.
 func pending(posts, counts uint64) int64 {
 	return int64((posts-counts>>runningBits)<<runningBits) >> runningBits
 }
 
-// Init binds the object to an environment. It calls prepare, if that is not nil, once the pool is known
-// and before a closing group can call the body.
-func (o *Object) Init(env *cleanup.Env, body Callback, prepare func()) error {
-	*o.place.Job() = body
-	return o.init(env, (*source)(o), prepare)
+// Init binds the object to an environment. It calls prepare, if that is not nil, once the pool is known and before a
+// closing group can call the body.
+func (o *Object) Init(env *cleanup.Env, body Body, prepare func()) error {
+	return o.init(env, o, body, prepare)
 }
 
-func (o *Object) init(env *cleanup.Env, source sched.Source, prepare func()) error {
+func (o *Object) init(env *cleanup.Env, source sched.Source, body Body, prepare func()) error {
 	if xsync.Checked {
 		const nearWrap = 1<<(64-runningBits) - 2
 		o.posted.Store(nearWrap << 1)
@@ -92,37 +89,29 @@ func (o *Object) init(env *cleanup.Env, source sched.Source, prepare func()) err
 	if err != nil {
 		return err
 	}
-	if o.place.Init(q, source); env.Group != nil {
-		o.member = env.NewMembership((*member)(o))
-	}
+	o.place.Init(q, source)
+	o.body, o.member = body, env.NewMembership(o)
 	if prepare != nil {
 		prepare()
 	}
-	if env.Group == nil {
-		return nil
-	}
 	if err = o.member.Join(); err != nil {
-		o.body().Release()
+		body.Release()
 	}
 	return err
 }
 
-func (o *Object) body() Body {
-	if b := o.backed(); b != nil {
-		return b.backlog
-	}
-	return (*o.place.Job()).(Body)
-}
-
 // Pool returns the object's pool.
-func (o *Object) Pool() *sched.Pool { return tree.PoolOf(o.place.Queue()) }
+func (o *Object) Pool() *sched.Pool { return o.place.Pool() }
+
+// Queue returns the queue in which the object has its place.
+func (o *Object) Queue() *sched.Queue { return o.place.Queue() }
 
 // Closed reports whether the object or its pool has begun to close.
-func (o *Object) Closed() bool { return o.stage.Load() != open || o.place.Queue().Pool().Closing() }
+func (o *Object) Closed() bool { return o.stage.Load() != open || o.Pool().Closing() }
 
 // Post asks for n more runs of the callback.
 func (o *Object) Post(n uint64) (err error) {
-	q := o.place.Queue()
+	q := o.Queue()
 	for {
 		word := o.posted.Load()
 		if word&placed == 0 || word>>1%stretch+n >= stretch || q.Pool().Closing() {
@@ -130,67 +119,45 @@ func (o *Object) Post(n uint64) (err error) {
 		}
 		if o.posted.CompareAndSwap(word, word+n<<1) {
 			q.CountAccepted(n)
-			o.Pool().Spread(q, int(n))
+			q.Spread(int(n))
 			return nil
 		}
 		xsync.Backoff()
 	}
-	if n == 1 && o.handOff(nil) {
-		o.member.Activated()
-		return nil
-	}
 	beyond := int(min(n, math.MaxInt32)) // those that Update will wake no worker for
-	if !o.Pool().Searching() {
+	if !q.Searching() {
 		beyond--
 	}
 	o.place.Update(func() {
-		if err = errs.ErrClosed; !o.Closed() {
+		err = errs.ErrClosed
+		if !o.Closed() {
 			err = o.accept(n)
 		}
 	})
-	if o.member.Activated(); err == nil {
-		o.Pool().Spread(q, beyond)
+	o.member.Activated()
+	if err == nil {
+		q.Spread(beyond)
 	}
 	return err
 }
 
-// handOff reports whether it has made a post and given it to a dozing worker. It calls record, which may be nil, if so.
-func (o *Object) handOff(record func()) bool {
-	p, q := o.Pool(), o.place.Queue()
-	return p.MayHandOff() && p.HandOff(q, func(c *sched.Claim) (ok bool) {
-		o.place.Locked(func() {
-			if ok = !o.Closed() && o.cancelling.Load() == 0 && !o.Queued(); !ok {
-				return
-			}
-			if record != nil {
-				record()
-			}
-			o.posted.Add(1 << 1)
-			(*source)(o).take(c)
-		})
-		return ok
-	})
-}
-
 // accept records n posts, or discards them during a cancelling wait. It needs the lock.
 func (o *Object) accept(n uint64) error {
-	q, posts := o.place.Queue(), o.freeze()
-	room := maxPending - uint64(pending(posts, o.counts.Load()))
+	posts := o.freeze()
 	switch {
-	case n > room:
-		o.Pool().CountRejected()
-		return errs.ErrQueueFull
+	case n > maxPending-uint64(pending(posts, o.counts.Load())):
+		return o.Pool().NoRoom()
 	case o.cancelling.Load() > 0:
-		q.CountDropped(n)
+		o.Queue().CountDropped(n)
 	default:
 		o.posted.Store((posts + n) << 1)
-		q.CountAccepted(n)
+		o.Queue().CountAccepted(n)
 	}
 	return nil
 }
 
-// freeze clears the placed bit, so that the number of posts changes only under the lock, and returns
-// that number. The next Ready sets the bit again.
+// freeze clears the placed bit, so that the number of posts changes only under the lock, and returns that number. The
+// next Pending sets the bit again.
 func (o *Object) freeze() (posts uint64) {
 	word := o.posted.Load()
 	if word&placed != 0 {
@@ -199,140 +166,133 @@ func (o *Object) freeze() (posts uint64) {
 	return word >> 1
 }
 
-// discard cancels the queued posts, and returns how many there were. It needs the lock.
-func (o *Object) discard() (n uint64) {
-	if b := o.backed(); b != nil {
-		return o.countCanceled(uint64(b.backlog.Drop()))
+// Queued reports whether a callback has yet to be taken.
+func (o *Object) Queued() bool {
+	if b, ok := o.body.(Backlog); ok {
+		return b.Len() > 0
 	}
-	o.owed.Add(1) // or it could seem idle before its body has seen to what is dropped
-	defer o.owed.Add(-1)
+	counts := o.counts.Load()
+	return pending(o.posted.Load()>>1, counts) > 0
+}
+
+// Pending is part of sched.Source.
+func (o *Object) Pending() (ready, busy bool) {
+	for {
+		word := o.posted.Load()
+		queued, next := pending(word>>1, o.counts.Load()), word&^placed
+		if queued > 0 && queued < stretch && o.stage.Load() == open {
+			next |= placed
+		}
+		if next == word || o.posted.CompareAndSwap(word, next) {
+			return queued > 0, false
+		}
+	}
+}
+
+// Claim is part of sched.Source. It always finds a post, because a streak leaves the last.
+func (o *Object) Claim(c *sched.Claim) bool {
+	counts := o.counts.Add(oneTake + 1)
+	xsync.Assert(!xsync.Checked || pending(o.posted.Load()>>1, counts) >= 0, "an object with a place has a post")
+	c.Set(o, 0)
+	return true
+}
+
+// Next is part of sched.Owner, and leaves the number of running callbacks as it is. It remembers the posts that it last
+// saw, so as to leave their cache line to the submitter.
+func (o *Object) Next(f *sched.Frame) bool {
+	for q, seen := f.Queue(), f.Memo(); ; xsync.Backoff() {
+		counts := o.counts.Load()
+		if *seen == 0 || pending(*seen, counts) < 2 {
+			*seen = o.posted.Load() >> 1
+		}
+		if pending(*seen, counts) < 2 || !q.Alone() || !q.Unrestricted() && !q.MayStart() {
+			return false
+		}
+		if o.counts.CompareAndSwap(counts, counts+oneTake) {
+			return true
+		}
+	}
+}
+
+// Discard is part of sched.Source. It spares completions, which own buffers, unless the pool is terminated.
+func (o *Object) Discard() (n uint64, finish func()) {
+	if _, ok := o.body.(operator); ok && !o.Pool().Terminated() {
+		return 0, nil
+	}
+	return o.cancel(o.drop)
+}
+
+// cancel is the one way in which an object's callbacks are cancelled. It needs the lock. Until finish has been called,
+// without that, the object is not idle.
+func (o *Object) cancel(drop func() (n uint64, tidy func())) (n uint64, finish func()) {
+	o.owed.Add(1)
+	n, tidy := drop()
+	o.Queue().CountCanceled(n)
+	return n, func() {
+		if tidy != nil {
+			tidy()
+		}
+		o.owed.Add(-1)
+		o.settle()
+	}
+}
+
+// drop forgets all the callbacks that have not started.
+func (o *Object) drop() (n uint64, tidy func()) {
+	if b, ok := o.body.(Backlog); ok {
+		return b.Drop()
+	}
 	for posts, taken := o.freeze(), false; !taken; {
 		counts := o.counts.Load()
 		n = uint64(pending(posts, counts))
 		taken = o.counts.CompareAndSwap(counts, counts+n<<runningBits) // a streak may be taking them
 	}
 	xsync.Assert(n <= maxPending, "takes never pass posts")
-	o.drop(n)
-	return o.countCanceled(n)
-}
-
-// discarded follows discard, with no lock held.
-func (o *Object) discarded() {
-	if t, ok := o.body().(tidier); ok {
-		t.Tidy()
+	if v, ok := o.body.(valued); ok {
+		tidy = v.Drop(int(n))
 	}
-	o.settle()
+	return n, tidy
 }
 
-func (o *Object) countCanceled(n uint64) uint64 {
-	o.place.Queue().CountLeft(n)
-	o.place.Queue().CountCanceled(n)
-	return n
-}
+// Run is part of sched.Owner.
+func (o *Object) Run(f *sched.Frame) { o.body.Run(f) }
 
-// Queued reports whether a post has yet to be taken.
-func (o *Object) Queued() bool { return o.length() > 0 }
+// Parent is part of sched.Owner.
+func (*Object) Parent() sched.Owner { return nil }
 
-func (o *Object) length() int64 {
-	if b := o.backed(); b != nil {
-		return int64(b.backlog.Len())
-	}
-	counts := o.counts.Load()
-	return pending(o.posted.Load()>>1, counts)
-}
+// Lifetime is part of sched.Owner.
+func (o *Object) Lifetime() *scope.Lazy { return o.member.Lifetime() }
 
-// source is Object as its queue and its workers see it.
-type source Object
-
-func (s *source) Ready() bool {
-	for {
-		word := s.posted.Load()
-		queued, next := pending(word>>1, s.counts.Load()), word&^placed
-		if queued > 0 && queued < stretch && s.stage.Load() == open {
-			next |= placed
-		}
-		if next == word || s.posted.CompareAndSwap(word, next) {
-			return queued > 0
-		}
-	}
-}
-
-// Claim always finds a post, because a streak leaves the last.
-func (s *source) Claim(c *sched.Claim) bool {
-	s.take(c)
-	c.Queue.CountLeft(1)
-	return true
-}
-
-func (s *source) take(c *sched.Claim) {
-	counts := s.counts.Add(oneTake + 1)
-	xsync.Assert(!xsync.Checked || pending(s.posted.Load()>>1, counts) >= 0, "an object with a place has a post")
-	c.Job, c.Queue, c.Source, c.Flags = *s.place.Job(), s.place.Queue(), s, 0
-}
-
-// ClaimAgain leaves the number of running callbacks as it is. It keeps the posts that it last saw in
-// memo, so as to leave their cache line to the submitter.
-func (s *source) ClaimAgain(q *sched.Queue, memo *uint64) runq.Result {
-	counts := s.counts.Load()
-	if *memo == 0 || pending(*memo, counts) < 2 {
-		if *memo = s.posted.Load() >> 1; pending(*memo, counts) < 2 {
-			return runq.Empty
-		}
-	}
-	if !q.Alone() || !q.Unrestricted() && !q.MayStart() {
-		return runq.Blocked
-	}
-	if !s.counts.CompareAndSwap(counts, counts+oneTake) {
-		return runq.Lost
-	}
-	q.CountLeft(1)
-	return runq.Taken
-}
-
-func (s *source) Backlog() int64 { return (*Object)(s).length() }
-
-// Discard spares completions, which own buffers, unless the pool is terminated.
-func (s *source) Discard(d *sched.Discarded) {
-	if _, ok := (*s.place.Job()).(operator); !ok || s.place.Queue().Pool().Terminated() {
-		d.Count += (*Object)(s).discard()
-		d.Claims = append(d.Claims, sched.Claim{Source: s})
-	}
-}
-
-func (s *source) Discarded()            { (*Object)(s).discarded() }
-func (*source) Parent() sched.Owner     { return nil }
-func (s *source) Lifetime() *scope.Lazy { return s.member.Lifetime() }
-
-func (s *source) Finish(error) {
-	if s.counts.Add(^uint64(0))&runningMask == 0 {
-		(*Object)(s).settle()
+// Finish is part of sched.Owner.
+func (o *Object) Finish(error) {
+	if o.counts.Add(^uint64(0))&runningMask == 0 {
+		o.settle()
 	}
 }
 
 // Disassociate stops f's callback from counting for waits on its object, if it has one.
 func Disassociate(f *sched.Frame) {
 	switch owner := f.Owner().(type) {
-	case *source:
-		owner.apart.Add(1)
-		f.SetOwner((*disassociated)(owner))
-		owner.Finish(nil)
-	case *Turn:
-		if !owner.apart.Swap(true) {
-			owner.object.apart.Add(1)
+	case *Object:
+		f.SetOwner(disassociated{owner})
+		owner.disassociate()
+	case Holder:
+		if t := owner.turn(); !t.apart.Swap(true) {
 			f.SetOwner(owner) // which makes this callback the turn's last
-			(*source)(owner.object).Finish(nil)
+			t.object.disassociate()
 		}
 	}
 }
 
-// disassociated is Object as the owner of such a callback.
-type disassociated Object
+func (o *Object) disassociate() {
+	o.apart.Add(1)
+	o.Finish(nil)
+}
 
-func (*disassociated) Discarded()              {}
-func (*disassociated) Parent() sched.Owner     { return nil }
-func (d *disassociated) Lifetime() *scope.Lazy { return d.member.Lifetime() }
+// disassociated is the owner of such a callback.
+type disassociated struct{ *Object }
 
-func (d *disassociated) Finish(error) {
+func (d disassociated) Finish(error) {
 	d.apart.Add(-1)
-	(*Object)(d).settle()
+	d.settle()
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/tree"
+	"github.com/threadpool/threadpool/internal/sched"
 )
 
 // An operator is the Body of an object that starts operations, each of which owes a post: an IO or an Op.
@@ -31,14 +31,14 @@ func (o *Operator[T]) Owe() (start bool, err error) {
 		case o.Closed():
 			err = errs.ErrClosed
 		case o.cancelling.Load() > 0:
-			o.place.Queue().CountDropped(1)
+			o.Queue().CountDropped(1)
 		default:
 			o.owed.Add(1)
 			start = true
 		}
 	})
 	if start {
-		o.Pool().CountArmed(tree.Operations, 1)
+		o.Pool().Add(sched.Operations, 1)
 		o.member.Activated()
 	}
 	return start, err
@@ -46,14 +46,14 @@ func (o *Operator[T]) Owe() (start bool, err error) {
 
 // Deliver posts a result, and reports false if it counts as cancelled instead.
 func (o *Operator[T]) Deliver(result T) bool {
-	o.Pool().CountArmed(tree.Operations, -1)
+	o.Pool().Add(sched.Operations, -1)
 	return o.Results.Deliver(&o.Object, result)
 }
 
 // Drop counts a result as cancelled.
 func (o *Operator[T]) Drop() {
-	o.Pool().CountArmed(tree.Operations, -1)
-	o.place.Queue().CountDropped(1)
+	o.Pool().Add(sched.Operations, -1)
+	o.Queue().CountDropped(1)
 }
 
 // Owed reports whether an operation is unfinished.
@@ -70,9 +70,8 @@ func (o *Operator[T]) Settle() { o.settle() }
 
 // HoldOpen keeps a closing pool from draining until release is called, so that a completion still finds a worker.
 func (o *Operator[T]) HoldOpen() (release func()) {
-	p := o.place.Queue().Pool()
-	p.Hold()
-	return p.Unhold
+	o.Pool().Hold()
+	return o.Pool().Unhold
 }
 
 // Drain returns the earliest deadline of the closes of the object's pool and group, or zero; and whether the group
@@ -84,6 +83,6 @@ func (o *Operator[T]) Drain() (deadline time.Time, byGroup bool) {
 
 // WritesCut makes the closes that are waiting for the object fail.
 func (o *Operator[T]) WritesCut() {
-	o.Pool().CountCut()
+	o.Pool().Add(sched.Cut, 1)
 	o.member.CountCut()
 }

@@ -16,15 +16,13 @@ func (o *Object) Trigger() {
 func (o *Object) Tick() { o.trigger(nil) }
 
 func (o *Object) trigger(record func()) (posted bool) {
-	if o.handOff(record) {
-		return true
-	}
 	o.place.Update(func() {
 		if q := o.place.Queue(); q.Pool().Drained() || q.Pool().Terminated() || o.cancelling.Load() > 0 {
 			q.CountDropped(1)
 			return
 		}
-		if posted = true; record != nil {
+		posted = true
+		if record != nil {
 			record()
 		}
 		_ = o.accept(1) // no trigger fires 2^32 times while its worker is away
@@ -34,17 +32,8 @@ func (o *Object) trigger(record func()) (posted bool) {
 
 // A valued Body has a value for each post.
 type valued interface {
-	// Drop forgets the newest n.
-	Drop(n int)
-}
-
-// A tidier is a Body that has something to do after a Drop, with no lock held.
-type tidier interface{ Tidy() }
-
-func (o *Object) drop(n uint64) {
-	if v, ok := (*o.place.Job()).(valued); ok {
-		v.Drop(int(n))
-	}
+	// Drop forgets the newest n, under the pool's lock. It returns what remains to be done without that, or nil.
+	Drop(n int) (tidy func())
 }
 
 // Values holds the values of an object's posts, oldest first. Its Body must pass Drop on.

@@ -9,22 +9,19 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
-// isIdle reports whether no callback is owed, queued, or running and still associated. It reads in the
-// order in which a callback moves on, except that equal takes and posts, with the posts read last, show
-// that nothing moved. Cancelling moves it back to being owed.
-func (o *Object) isIdle() bool { return o.owed.Load() == 0 && o.isQuiet() && o.owed.Load() == 0 }
+// Done reports whether no callback is owed, queued, or running and still associated. It reads in the
+// order in which a callback moves on, and the counts twice to see that nothing moved.
+// Cancelling moves it back to being owed.
+func (o *Object) Done() bool { return o.owed.Load() == 0 && o.isQuiet() && o.owed.Load() == 0 }
 
-// isQuiet is isIdle, but for what is owed.
+// isQuiet is Done, but for what is owed.
 func (o *Object) isQuiet() bool {
 	counts := o.counts.Load()
-	if b := o.backed(); b != nil {
-		return counts&runningMask == 0 && b.backlog.Len() == 0 && o.counts.Load() == counts
-	}
-	return counts&runningMask == 0 && pending(o.posted.Load()>>1, counts) == 0
+	return counts&runningMask == 0 && !o.Queued() && o.counts.Load() == counts
 }
 
 // Finished reports whether the object is idle, disassociated callbacks included.
-func (o *Object) Finished() bool { return o.isIdle() && o.apart.Load() == 0 }
+func (o *Object) Finished() bool { return o.Done() && o.apart.Load() == 0 }
 
 // settle follows whatever may have made the object idle.
 func (o *Object) settle() {
@@ -37,7 +34,7 @@ func (o *Object) settle() {
 		return
 	}
 	if closed && !owed && o.owed.Load() == 0 && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
-		o.body().Release()
+		o.body.Release()
 		o.member.Ended()
 	}
 	o.idle.Notify()
@@ -51,16 +48,11 @@ type target struct {
 	closing bool // it is a group's close
 }
 
-// idle is the commonest target, in a form that needs no allocation.
-type idle Object
+// Covers is part of await.Target. The object itself is the commonest target, and needs no allocation.
+func (o *Object) Covers(f *sched.Frame) bool { return (&target{Object: o}).Covers(f) }
 
-func (o *idle) Done() bool                 { return (*Object)(o).isIdle() }
-func (o *idle) Covers(f *sched.Frame) bool { return (&target{Object: (*Object)(o)}).Covers(f) }
-func (o *idle) Needs() await.Need          { return (&target{Object: (*Object)(o)}).Needs() }
-
-func (t *target) wait(call string) await.Wait {
-	return await.Wait{Call: call, Pool: t.Pool(), Target: t, Signal: &t.idle}
-}
+// Needs is part of await.Target.
+func (o *Object) Needs() await.Need { return (&target{Object: o}).Needs() }
 
 func (t *target) Done() bool {
 	return !t.owes() && t.isQuiet() && !t.owes() && (!t.all || t.apart.Load() == 0)
@@ -71,19 +63,19 @@ func (t *target) owes() bool {
 	if t.owed.Load() == 0 {
 		return false
 	}
-	op, ok := t.body().(operator)
+	op, ok := t.body.(operator)
 	return !ok || !t.all || t.discard || op.Owes(t.closing)
 }
 
 func (t *target) Covers(f *sched.Frame) bool {
-	if b := t.backed(); b != nil && !t.discard && b.holdsUpOthers(f) {
+	if h := t.HolderIn(f); h != nil && !t.discard && h.Share() > 1 {
 		return true
 	}
-	return f.HoldsUp((*source)(t.Object)) || t.all && f.HoldsUp((*disassociated)(t.Object))
+	return f.HoldsUp(t.Object) || t.all && f.HoldsUp(disassociated{t.Object})
 }
 
 func (t *target) Needs() await.Need {
-	_, operates := t.body().(operator)
+	_, operates := t.body.(operator)
 	queued := !t.discard && (operates && t.owes() || t.Queued())
 	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
 	return await.Need{Queued: queued, Running: started, Parents: started}
@@ -99,10 +91,10 @@ func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
-	if o.isIdle() {
+	if o.Done() {
 		return nil
 	}
-	wait := await.Wait{Call: call, Pool: o.Pool(), Target: (*idle)(o), Signal: &o.idle}
+	wait := await.Wait{Call: call, Pool: o.Pool(), Target: o, Signal: &o.idle}
 	if cancel {
 		wait.Target = &target{Object: o, discard: true}
 		if err := wait.Check(); err != nil {
@@ -115,12 +107,11 @@ func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 }
 
 func (o *Object) startCancelling() {
-	o.place.Update(func() {
+	o.Cancel(func() (uint64, func()) {
 		o.cancelling.Add(1)
-		o.discard()
+		return o.drop()
 	})
-	o.discarded()
-	if op, ok := o.body().(operator); ok {
+	if op, ok := o.body.(operator); ok {
 		op.AbortAll()
 	}
 }
@@ -133,27 +124,28 @@ func (o *Object) Close() {
 
 func (o *Object) close() {
 	o.place.Update(func() { o.stage.CompareAndSwap(open, closing) })
-	o.body().Disarm()
+	o.body.Disarm()
 	o.stage.CompareAndSwap(closing, disarmed)
 	o.settle()
 }
 
-// member is Object as its cleanup group sees it.
-type member Object
-
-func (m *member) Close(cancel bool) {
+// CloseMember is part of cleanup.Member.
+func (o *Object) CloseMember(cancel bool) {
 	if cancel {
-		m.member.Canceled()
-		m.place.Update(func() { m.cancelling.Add(1) }) // or what disarming aborts could start before Discard
+		o.member.Canceled()
+		o.place.Update(func() { o.cancelling.Add(1) }) // or what disarming aborts could start before CancelMember
 	}
-	(*Object)(m).close()
+	o.close()
 }
 
-func (m *member) Discard() (finish func()) {
-	(*Object)(m).startCancelling() // for good
+// CancelMember is part of cleanup.Member.
+func (o *Object) CancelMember() (finish func()) {
+	o.startCancelling() // for good
 	return nil
 }
 
-func (m *member) Wait(call string, why cleanup.Purpose) await.Wait {
-	return (&target{Object: (*Object)(m), discard: why == cleanup.Cancelling, closing: why == cleanup.Draining, all: true}).wait(call)
+// MemberWait is part of cleanup.Member.
+func (o *Object) MemberWait(call string, why cleanup.Purpose) await.Wait {
+	t := &target{Object: o, discard: why == cleanup.Cancelling, closing: why == cleanup.Draining, all: true}
+	return await.Wait{Call: call, Pool: o.Pool(), Target: t, Signal: &o.idle}
 }

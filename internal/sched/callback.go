@@ -3,10 +3,66 @@ package sched
 import (
 	"context"
 
+	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/priority"
 )
 
-// This is what a running callback may ask of its frame.
+// Job is a callback as a queue holds it.
+type Job interface {
+	// Run calls Show, and then the user's function.
+	Run(*Frame)
+}
+
+// Func is the job of a plain function.
+type Func func()
+
+// Run calls the function.
+func (fn Func) Run(*Frame) { fn() }
+
+// SubmitFunc submits a plain function.
+func SubmitFunc(p *Pool, level priority.Level, fn Func) error {
+	if fn == nil {
+		return errs.ErrNilCallback
+	}
+	return p.Submit(level, fn)
+}
+
+// Owner is a Job that hears of its own end: an object, a task, a call.
+type Owner interface {
+	Job
+	// Next claims another callback in the place of one that has returned, and reports whether it has. Finish is called
+	// only for the last. It takes no lock of the pool's, and must check MayStart once it has seen the callback.
+	Next(*Frame) bool
+	// Finish says that the callback and its attached children have ended, or that its entry was discarded. The error is a
+	// panic, ErrGoexit, ErrCanceled, or what was given to Fail.
+	Finish(err error)
+	// Parent returns an owner that cannot finish before this one has, or nil.
+	Parent() Owner
+	// Lifetime returns what ends its callbacks' context besides their pool, or nil.
+	Lifetime() *scope.Lazy
+}
+
+// Solitary gives an owner the methods of one that has a single callback, and is in no group or family.
+type Solitary struct{}
+
+// Next is part of Owner.
+func (Solitary) Next(*Frame) bool { return false }
+
+// Parent is part of Owner.
+func (Solitary) Parent() Owner { return nil }
+
+// Lifetime is part of Owner.
+func (Solitary) Lifetime() *scope.Lazy { return nil }
+
+// Family stands between a callback and its owner, and passes the end on once the callback's attached children have
+// ended too.
+type Family interface {
+	// SetParent names the owner, which may be nil.
+	SetParent(Owner)
+	// ParentEnded takes the place of Owner.Finish.
+	ParentEnded(err error)
+}
 
 // Worker returns the worker that is running the callback.
 func (f *Frame) Worker() *Worker { return f.worker }
@@ -15,10 +71,13 @@ func (f *Frame) Worker() *Worker { return f.worker }
 func (f *Frame) Pool() *Pool { return f.pool }
 
 // Queue returns the queue that the callback belongs to.
-func (f *Frame) Queue() *Queue { return f.claim.Queue }
+func (f *Frame) Queue() *Queue { return f.claim.queue }
 
 // Inline reports whether the callback is part of another, or of a hook.
 func (f *Frame) Inline() bool { return f.outer != nil }
+
+// Memo returns a word in which the owner may keep a hint during a streak. It is zero at first.
+func (f *Frame) Memo() *uint64 { return &f.memo }
 
 // Fail makes err the outcome of the callback, unless it has failed already.
 func (f *Frame) Fail(err error) {
@@ -28,37 +87,32 @@ func (f *Frame) Fail(err error) {
 }
 
 // BypassHandler sends the callback's panic to its owner alone.
-func (f *Frame) BypassHandler() { f.direct, f.eventful = true, true }
+func (f *Frame) BypassHandler() { f.bypass, f.eventful = true, true }
 
 // CountAsCanceled is for a job that has decided not to call the user's function.
-func (f *Frame) CountAsCanceled() {
-	f.counter, f.observed = nil, false
-	f.claim.CountCanceled()
-}
+func (f *Frame) CountAsCanceled() { f.canceled, f.observed, f.eventful = true, false, true }
 
-// MayRunLong stops the callback from holding back others, and reports whether one could start beside it.
-// As in Win32, only the first call checks.
+// MayRunLong stops the callback from holding back others, and reports whether one could start beside it. As in Win32,
+// only the first call checks.
 func (f *Frame) MayRunLong() bool {
-	repeated := f.long
-	if f.long, f.eventful = true, true; !repeated {
+	free := f.long || !f.pool.Full()
+	if !f.long {
+		f.long, f.eventful = true, true
 		f.worker.longCallbacks++
 	}
-	free := repeated || !f.pool.Queues().Full()
 	f.worker.deactivate()
 	return free
 }
 
 // OnReturn defers fn to the end of the callback.
-func (f *Frame) OnReturn(fn func()) {
-	f.actions, f.eventful = append(f.actions, fn), true
-}
+func (f *Frame) OnReturn(fn func()) { f.actions, f.eventful = append(f.actions, fn), true }
 
 // Lifetime returns that of the callback's owner, or nil.
 func (f *Frame) Lifetime() *scope.Lazy {
-	if f.owner == nil {
+	if f.claim.owner == nil {
 		return nil
 	}
-	return f.owner.Lifetime()
+	return f.claim.owner.Lifetime()
 }
 
 // Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
@@ -72,7 +126,85 @@ func (f *Frame) Context() context.Context {
 // OwnLife returns the scope of Context if the owner has a Lifetime, and otherwise nil.
 func (f *Frame) OwnLife() *scope.Scope {
 	if l := f.Lifetime(); l != nil {
-		return l.Get(f.pool.Labels(), f.pool.Life())
+		return l.Get(f.pool.labels, f.pool.Life())
 	}
 	return nil
+}
+
+// Owner returns the callback's owner, or nil.
+func (f *Frame) Owner() Owner {
+	if f.newOwner != nil {
+		return f.newOwner
+	}
+	return f.claim.owner
+}
+
+// SetOwner gives the callback another owner, and ends its streak.
+func (f *Frame) SetOwner(owner Owner) {
+	f.newOwner, f.eventful = owner, true
+	if f.family != nil {
+		f.family.SetParent(owner)
+	}
+}
+
+// Family returns the callback's family, or nil.
+func (f *Frame) Family() Family { return f.family }
+
+// SetFamily gives the callback a family.
+func (f *Frame) SetFamily(family Family) {
+	f.family, f.eventful = family, true
+	family.SetParent(f.Owner())
+}
+
+// Owners yields the owners that cannot finish before the callback has ended, nearest first.
+func (f *Frame) Owners(yield func(Owner) bool) {
+	for o := f.Owner(); o != nil && yield(o); {
+		o = o.Parent()
+	}
+}
+
+// HoldsUp reports whether owner is among the callback's Owners.
+func (f *Frame) HoldsUp(owner Owner) bool {
+	for o := range f.Owners {
+		if o == owner {
+			return true
+		}
+	}
+	return false
+}
+
+// RunsOn reports whether the frame has a callback of p, or of a pool that borrows from p.
+func (f *Frame) RunsOn(p *Pool) bool { return !f.isHook() && f.pool.Within(p) }
+
+// Checkpoint is for a callback that is a series of small steps, and could be continued by another.
+func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
+	w, q := f.worker, f.claim.queue
+	if w.member != nil && !w.member.Active(q.rank) && w.longCallbacks == 0 {
+		if !w.member.Admit(q.rank) && f.outer == nil {
+			return true
+		}
+		w.member.Relay()
+	}
+	return f.outer == nil && (!q.MayStart() || turn && (q.Len() > spares || !q.unopposed()))
+}
+
+// TakeHeld claims an entry that has not been submitted, unless its pool is closing.
+func (e *Entry) TakeHeld(c *Claim) bool {
+	mu := e.lock()
+	mu.Lock()
+	defer mu.Unlock()
+	ok := e.Value.kind == heldEntry && !e.Queue().pool.Closing()
+	if ok {
+		e.Value.kind, e.Value.flags = listedEntry, Unqueued
+		e.claim(c)
+	}
+	return ok
+}
+
+// Retract is Withdraw for a Spawned entry that is queued, and counts nothing.
+func (e *Entry) Retract() bool {
+	var c Claim
+	ok := e.Take(&c)
+	e.Queue().freeRoom(c.flags)
+	return ok
 }

@@ -2,12 +2,14 @@ package sched
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/threadpool/threadpool/internal/gls"
-	"github.com/threadpool/threadpool/internal/tree"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// This is what a blocking wait needs to know of its caller.
+// This file has what a blocking wait needs to know of its caller, and to tell it. The Worker may be nil wherever the
+// caller may be no worker.
 
 var byGoroutine gls.Table[Worker]
 
@@ -17,13 +19,13 @@ func Current() *Worker { return byGoroutine.Get() }
 // Caller is Current, for a call that concerns p.
 func Caller(p *Pool) *Worker {
 	w := Current()
-	if caller := rootOf(p).idler.Caller; caller != nil && w.Of(p) == nil {
+	if caller := p.root.idler.Caller; caller != nil && w.Of(p) == nil {
 		return cmp.Or(caller(), w)
 	}
 	return w
 }
 
-// Hosts yields the worker, and then whichever others its goroutine is. The worker may be nil.
+// Hosts yields the worker, and then whichever others its goroutine is.
 func (w *Worker) Hosts(yield func(*Worker) bool) {
 	for w != nil && yield(w) {
 		w = w.host
@@ -32,7 +34,7 @@ func (w *Worker) Hosts(yield func(*Worker) bool) {
 
 // Of returns the first of the worker's Hosts that belongs to p's root, or nil.
 func (w *Worker) Of(p *Pool) *Worker {
-	for w != nil && &w.root.Root != p.Root() {
+	for w != nil && w.root != p.root {
 		w = w.host
 	}
 	return w
@@ -49,10 +51,10 @@ func (w *Worker) Frames(yield func(*Frame) bool) {
 	}
 }
 
-// RunsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so it holds
-// p's permits.
+// RunsOn reports whether the worker is inside a callback of p, or of a pool that borrows from p. If so it holds p's
+// permits.
 func (w *Worker) RunsOn(p *Pool) bool {
-	for w := range w.Hosts {
+	for ; w != nil; w = w.host {
 		for f := w.top; f != nil; f = f.beyond {
 			if f.RunsOn(p) {
 				return true
@@ -62,27 +64,102 @@ func (w *Worker) RunsOn(p *Pool) bool {
 	return false
 }
 
-// InCallback may be called from any goroutine.
-func (w *Worker) InCallback() bool { return w.seen.Running.Load() > 0 }
+// HoldsUp reports whether any of the worker's callbacks does.
+func (w *Worker) HoldsUp(owner Owner) bool {
+	for f := range w.Frames {
+		if f.HoldsUp(owner) {
+			return true
+		}
+	}
+	return false
+}
+
+// InCallback reports whether the worker is in one. It may be called from any goroutine.
+func (w *Worker) InCallback() bool { return w.shown.running.Load() > 0 }
 
 // HasPermit reports whether the worker is in its loop over callbacks, perhaps in a hook between two.
 func (w *Worker) HasPermit() bool { return w.phase == busy }
 
-// Block precedes the worker's blocking. It returns a channel, or nil, that is closed when a limited pool which the
-// worker could not help may have a permit again.
-func (w *Worker) Block(b *tree.Blocked) (permitFreed <-chan struct{}) {
-	for w := range w.Hosts {
-		w.seen.Shown.Blocked.Store(b)
-		w.deactivate()
-		permitFreed, w.permitFreed = w.permitFreed, nil // the last host has it
-	}
-	return permitFreed
+// MayRun reports whether the goroutine is a worker of p's root, and neither starting nor ending.
+func (w *Worker) MayRun(p *Pool) bool {
+	w = w.Of(p)
+	return w != nil && (w.phase == busy || w.phase == searching)
 }
 
-// Unblock follows it.
+// CouldRun is MayRun, and also reports false if a limited pool would refuse RunHere. Either way the worker becomes a
+// borrower, and so keeps its turn.
+func (w *Worker) CouldRun(q *Queue) bool {
+	if !w.MayRun(q.pool) {
+		return false
+	}
+	own, held := w.standing(q.pool)
+	held = cmp.Or(held, q.pool.Root())
+	if q.pool == held {
+		return true
+	}
+	own.root.mu.Lock()
+	defer own.root.mu.Unlock()
+	refusing := q.refusing(held, own)
+	own.borrowFrom(cmp.Or(refusing, q.pool), q.rank)
+	return refusing == nil
+}
+
+// MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has. If
+// not, the worker's next Block ends when that may have changed. It needs MayRun.
+func (w *Worker) MustRun(p *Pool) bool {
+	own, held := w.standing(p)
+	if held.Full() || p.root.config.Serial {
+		return true
+	}
+	own.retry = p.root.filled.Arm()
+	for above := held; above != nil; above = above.parent {
+		above.watched.Store(true)
+	}
+	return held.Full()
+}
+
+// Blocked describes a wait that a worker is blocked in.
+type Blocked struct {
+	Wait fmt.Stringer
+	// Signal is notified when a maximum has been lowered, which can make a deadlock of the wait.
+	Signal *xsync.Signal
+}
+
+// Block says that the worker is about to block. It returns a channel, or nil, that is closed when the worker should
+// again try to run what it waits for.
+func (w *Worker) Block(b *Blocked) (retry <-chan struct{}) {
+	for w := range w.Hosts {
+		w.shown.blocked.Store(b)
+		w.deactivate()
+		if w.retry == nil {
+			w.stopBorrowing() // it has not asked since it last blocked
+		} else {
+			retry, w.retry = w.retry, nil
+		}
+	}
+	return retry
+}
+
+// Unblock says that it has woken.
 func (w *Worker) Unblock() {
 	for w := range w.Hosts {
-		w.seen.Shown.Blocked.Store(nil)
+		w.shown.blocked.Store(nil)
+	}
+}
+
+// EndWait says that the worker no longer wants what it could not run.
+func (w *Worker) EndWait() {
+	for w := range w.Hosts {
+		w.retry = nil
+		w.stopBorrowing()
+	}
+}
+
+func (w *Worker) stopBorrowing() {
+	if w.lender != nil {
+		w.root.mu.Lock()
+		w.borrowFrom(nil, 0)
+		w.root.mu.Unlock()
 	}
 }
 

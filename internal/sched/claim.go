@@ -1,153 +1,255 @@
 package sched
 
 import (
-	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/tree"
+	"time"
+
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// ownTurns is how many tasks in a row a worker takes from its own deque before it goes through the
-// queue. It may find its own deque's place there, so another's turn can be two rounds away.
+// Claiming a callback has three steps: see it, check that nothing forbids it, and take it. The check comes second
+// because whatever was submitted or set before the callback is visible by then. So it never starts ahead of an earlier
+// one of higher priority, nor above a maximum that was lowered before it came.
+
+// Claim is a callback that has left its queue, and that its taker must run or report.
+type Claim struct {
+	job      Job   // if it has no owner
+	owner    Owner // or nil
+	queue    *Queue
+	worker   *Worker // whose frame it is in, or nil
+	queuedAt time.Duration
+	flags    Flags
+}
+
+// Flags describe a callback.
+type Flags uint8
+
+// The flags.
+const (
+	// HoldsRoom means that it counts towards its pool's queue limit.
+	HoldsRoom Flags = 1 << iota
+	// Spawned means that it counts as submitted only once it has run or been cancelled.
+	Spawned
+	// Unqueued means that it has been in no queue, and counts as submitted as it starts.
+	Unqueued
+	// Spared means that CancelPending leaves it in its deque.
+	Spared
+	// Promised means that it was accepted before its submission, so a closing pool takes it until it has drained.
+	Promised
+	// OnCaller means that it runs on the goroutine that submitted it, and that its panic goes on there. The owner of
+	// such an entry is a Grantee.
+	OnCaller
+	// FromWorker means that that goroutine has a permit of the root pool.
+	FromWorker
+)
+
+// Set says that the owner's Run is the callback.
+func (c *Claim) Set(owner Owner, flags Flags) { c.owner, c.flags = owner, flags }
+
+// SetJob says that job is the callback, and that nobody is to hear of its end.
+func (c *Claim) SetJob(job Job, flags Flags) { c.job, c.flags = job, flags }
+
+// SetQueuedAt says when the callback was submitted to a queue that is Timed. Otherwise it counts from its place's last
+// turn.
+func (c *Claim) SetQueuedAt(at time.Duration) { c.queuedAt = at }
+
+// outcome is how an attempt to claim a plain function ended.
+type outcome uint8
+
+const (
+	taken   outcome = iota
+	none            // the ring is empty
+	blocked         // something else comes first, or the maximum has been lowered
+	lost            // another worker took it
+)
+
+// first returns the queue of the highest priority in which a worker would find something, or nil.
+func (p *Pool) first() *Queue {
+	for rank := range levels {
+		if q := p.queues[rank].Load(); q != nil && (q.summary.Load() != 0 || !q.ring.Vacant()) && q.ready() {
+			return q
+		}
+	}
+	return nil
+}
+
+// Ready reports whether a worker of a root pool would find a callback.
+func (p *Pool) Ready() bool { return p.first() != nil }
+
+// FunctionIsNext reports whether a root pool's most urgent queue has a plain function, if it has anything.
+func (p *Pool) FunctionIsNext() bool {
+	q := p.first()
+	return q == nil || !q.ring.Empty()
+}
+
+// ready reports whether whatever is next has been published.
+func (q *Queue) ready() bool {
+	if q.listFirst(q.ring.Head()) {
+		return true
+	}
+	_, ok := q.ring.Peek()
+	return ok
+}
+
+// listFirst reports whether the list's first item comes before the ring's function with this ticket.
+func (q *Queue) listFirst(ticket uint64) bool {
+	summary := q.summary.Load()
+	return summary != 0 && int32(uint32(ticket)-uint32(summary)) >= 0
+}
+
+// claim takes the queue's next callback for a worker that holds the permits of the queue's pool. One from a limited
+// pool below comes with the further permits.
+func (q *Queue) claim(c *Claim) bool {
+	switch q.claimFunction(c) {
+	case taken:
+		return true
+	case lost:
+		xsync.Backoff()
+		return false
+	}
+	if q.summary.Load() == 0 {
+		return false
+	}
+	q.pool.root.mu.Lock()
+	ok := q.claimItem(c)
+	q.propagate()
+	q.pool.root.mu.Unlock()
+	return ok
+}
+
+func (q *Queue) claimFunction(c *Claim) outcome {
+	job, result := q.takeFunction()
+	if result == taken {
+		c.job, c.queue, c.flags = job, q, HoldsRoom
+	}
+	return result
+}
+
+// takeFunction takes what is next if that is a plain function. It needs no lock.
+func (q *Queue) takeFunction() (Job, outcome) {
+	front, ok := q.ring.Glance()
+	if !ok && !q.ring.Vacant() {
+		front, ok = q.ring.Peek()
+	}
+	if !ok {
+		return nil, none
+	}
+	if q.listFirst(front.Ticket) || !q.Unrestricted() && !q.MayStart() {
+		return nil, blocked
+	}
+	job, ok := q.ring.Take(front)
+	if !ok {
+		return nil, lost
+	}
+	return job, taken
+}
+
+// claimItem claims from the first item of the list, if that is due. It needs the lock.
+func (q *Queue) claimItem(c *Claim) bool {
+	n := q.items.Front()
+	if n == nil || q.discarding > 0 || !q.listFirst(q.ring.Head()) || !q.MayStart() {
+		return false
+	}
+	q.unlink(n)
+	if n.Value.kind != place {
+		(*Entry)(n).claim(c)
+		return true
+	}
+	c.queue, c.queuedAt = q, n.Value.home.queuedAt
+	ok := n.Value.home.source.Claim(c)
+	q.sync(n)
+	return ok
+}
+
+// Unrestricted is the commonest case of MayStart, and small enough to be inlined.
+func (q *Queue) Unrestricted() bool { return q.top.Load() && !q.pool.permits.exceeded() }
+
+// MayStart reports whether the holder of the queue's permits may start one of its callbacks now: none of a higher
+// priority is queued, and no maximum is exceeded.
+func (q *Queue) MayStart() bool { return !q.pool.Exceeded() && q.nothingAbove(q.rank) }
+
+// Clear reports whether a callback that joined q now would be the next to start.
+func (q *Queue) Clear() bool { return q.nothingAbove(q.rank + 1) }
+
+// nothingAbove reports whether the queues that outrank a rank are empty, in q's pool and in those above it.
+func (q *Queue) nothingAbove(rank int) bool {
+	for p := q.pool; p != nil; p = p.parent {
+		for higher := range rank {
+			if ahead := p.queues[higher].Load(); ahead != nil && !ahead.empty() {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Alone reports whether the queue holds one item of the list and nothing else.
+func (q *Queue) Alone() bool { return q.summary.Load()>>32 == 1 && q.ring.Empty() }
+
+// unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker may take from q
+// again without going round through them.
+func (q *Queue) unopposed() bool {
+	for ; q.parent != nil; q = q.parent {
+		if !q.backlog.Unopposed() {
+			return false
+		}
+	}
+	return true
+}
+
+// ownTurns is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find
+// its own deque's place there, so another's turn can be two rounds away.
 const ownTurns = 30
 
-// claimNext claims a callback for f, whose worker holds the root's permit. It reports false if none is
-// ready, or if the worker has to give the permit back.
+// claimNext claims a callback for f, whose worker holds the root's permit. It reports false if none is ready, or if the
+// worker has to give the permit back.
 func (f *Frame) claimNext() bool {
-	w := f.worker
-	if q := f.last; q != nil && (q.Borrows() || w.deques[q.Rank()] != nil) {
+	w, p := f.worker, f.worker.root.pool
+	if q := f.last; q != nil && (q.parent != nil || w.deques[q.rank] != nil) {
 		if f.claimNearby() {
 			return true
 		}
 		f.leaveQueue()
 	}
 	w.ownTurns = 0
-	for queues, tries := w.root.Pool.Queues(), 1; !w.pace.Crowded; tries++ {
-		q := queues.First()
-		if q == nil && w.pace.InLongRun() && w.pace.AwaitFlood(queues.Backlog) {
-			continue
-		}
-		if q == nil || !w.admitted(q) {
+	for tries := 1; ; tries++ {
+		q := p.first()
+		switch {
+		case q == nil || !w.member.Active(q.rank) && !w.member.Admit(q.rank):
 			return false
-		}
-		switch r := q.Take(&f.claim); {
-		case r == runq.Taken:
-			f.last = f.claim.Queue
+		case q.claim(&f.claim):
+			f.last = f.claim.queue
 			return true
-		case r == runq.Lost:
-			w.pace.LostRace(&queues.Permits)
-		case queues.Permits.Exceeded():
+		case p.permits.exceeded():
 			return false
 		case xsync.Checked || tries%64 == 0:
 			xsync.Yield() // whoever is in the way may need this processor
 		}
 	}
-	return false
-}
-
-func (w *Worker) admitted(q *Queue) bool {
-	return w.member.Active(q.Rank()) || w.member.Admit(q.Rank())
 }
 
 // claimNearby claims from the queue of f's last callback, keeping the permits that came with that.
 func (f *Frame) claimNearby() bool {
 	w, q := f.worker, f.last
-	if !w.member.Active(q.Rank()) {
+	if !w.member.Active(q.rank) {
 		return false
 	}
-	if d := w.deque(q); d != nil && w.ownTurns < ownTurns && d.Pop(&f.claim) {
+	if d := w.deque(q); d != nil && w.ownTurns < ownTurns && d.pop(&f.claim) {
 		w.ownTurns++
 		return true
 	}
-	if !q.Borrows() || !q.Unopposed() || q.Take(&f.claim) != runq.Taken {
+	if q.parent == nil || !q.unopposed() || !q.claim(&f.claim) {
 		return false
 	}
-	f.last, w.ownTurns = f.claim.Queue, 0
+	f.last, w.ownTurns = f.claim.queue, 0
 	return true
 }
 
 // leaveQueue gives back the limited pools' permits that f holds.
 func (f *Frame) leaveQueue() {
-	q := f.last
-	if f.last = nil; q != nil && q.Borrows() {
-		f.worker.leaveLimited(tree.PoolOf(q), f.worker.root.Pool)
+	q, root := f.last, f.worker.root.pool
+	f.last = nil
+	if q != nil && q.parent != nil {
+		f.worker.abandonDeques(root)
+		q.pool.release(root)
 	}
-}
-
-// leaveLimited gives back the permits from p up to another pool, which is left out.
-func (w *Worker) leaveLimited(p, end *Pool) {
-	w.abandon((*Queue).Borrows)
-	p.Return(end)
-}
-
-// abandon lets go of the worker's deques for some queues, before it gives up their permits.
-func (w *Worker) abandon(which func(*Queue) bool) {
-	for rank, d := range w.deques {
-		if d != nil && which(d.Queue()) {
-			w.deques[rank] = nil
-			d.Abandon()
-		}
-	}
-}
-
-// deque returns the worker's deque for q, or nil.
-func (w *Worker) deque(q *Queue) *runq.Deque[Job] {
-	if d := w.deques[q.Rank()]; d != nil && d.Queue() == q {
-		return d
-	}
-	return nil
-}
-
-// Spawn queues a new entry, whose job must be [Owned], on the worker's deque for the callback's queue.
-func (f *Frame) Spawn(e *Entry, job Job, flags runq.Flags) {
-	w, q := f.worker, f.claim.Queue
-	d := w.deque(q)
-	if d == nil {
-		if other := w.deques[q.Rank()]; other != nil {
-			other.Abandon()
-		}
-		d = q.NewDeque()
-		w.deques[q.Rank()] = d
-	}
-	d.Push(e, job, flags)
-}
-
-// Checkpoint is for a callback that is a series of small steps, and could be continued by another. It
-// reports whether it should end now: for more urgent work, because too many workers are computing, or with
-// turn set for what else is queued beside the spare callbacks that it has submitted. One that is run inline
-// never should, since it would only return to its waiter.
-func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
-	w, q := f.worker, f.claim.Queue
-	if w.member != nil && !w.member.Active(q.Rank()) && w.longCallbacks == 0 {
-		if !w.member.Admit(q.Rank()) && f.outer == nil {
-			return true
-		}
-		w.member.Relay()
-	}
-	return f.outer == nil && (!q.MayStart() || turn && (q.Len() > spares || !q.Unopposed()))
-}
-
-// mayRetry follows a streak's failure to claim, and reports whether it should try again.
-func (w *Worker) mayRetry(r runq.Result, q *Queue, repeater Repeater) bool {
-	switch {
-	case r == runq.Scarce:
-		w.pace.LetBuild(repeater.Backlog)
-		return true
-	case r != runq.Empty:
-		return r == runq.Lost && !w.pace.LostRace(&w.root.Pool.Queues().Permits)
-	case !w.pace.InLongRun():
-		return false
-	case repeater != nil:
-		return w.pace.AwaitFlood(repeater.Backlog)
-	}
-	return w.pace.AwaitFlood(q.Functions)
-}
-
-// A Repeater is a source, or the job that it gave in a claim, whose callbacks are all alike, so that a worker can
-// take one after another without the lock.
-type Repeater interface {
-	// ClaimAgain claims a callback in the place of one that has returned, and whose owner is not told.
-	// It may keep a hint in *memo, which is zero at first.
-	ClaimAgain(q *Queue, memo *uint64) runq.Result
-	// Backlog returns about how many callbacks ClaimAgain could claim.
-	Backlog() int64
 }

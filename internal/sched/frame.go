@@ -4,34 +4,27 @@ import (
 	"runtime/pprof"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/room"
-	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/tree"
-	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Frame is one callback's run on a worker. A callback that runs another inline does so in an inner
-// frame. Only the worker's goroutine uses a frame, and it reuses them.
+// Frame is one callback's run on a worker. A callback that runs another does so in an inner frame. Only the worker's
+// goroutine uses a frame, and it reuses them.
 type Frame struct {
 	worker       *Worker
 	outer, inner *Frame
-	beyond       *Frame // the nearest outer one that is not like it in pool and kind
+	beyond       *Frame // lets RunsOn skip a recursion: the nearest outer frame with another pool, or that differs in hook
 	depth        int
-	last         *runq.Queue[Job] // where its last claim came from; it still holds the permits for that
+	last         *Queue // where its last claim came from; it still holds the permits for that
 
-	// Set before run.
-	claim  runq.Claim[Job]
-	owner  Owner // if nil, it is the claim's
+	claim  Claim // a hook's has no queue
 	inline bool  // it is part of the outer callback
-	hook   bool  // it is no callback
 
-	pool      *tree.Pool[Job]
-	room      *room.Room    // the pool's
-	counter   *xsync.Uint64 // counts the callback once it has ended; may be nil
-	memo      uint64        // a Repeater's
+	pool      *Pool
+	tally     *tally
+	memo      uint64
+	outermost bool // it is the callback that snapshots show
 	returned  bool
-	result    error // of a Direct
 	instances instances
 
 	// Most callbacks need none of the rest. Whatever sets any of it sets eventful.
@@ -40,162 +33,121 @@ type Frame struct {
 }
 
 type events struct {
-	err       error // a *PanicError, ErrGoexit, or what it gave to Fail
+	err       error // a panic, ErrGoexit, or what it gave to Fail
+	panicked  any   // the value of its first panic
+	panics    []error
+	bypass    bool // its panics are not for the handler
 	long      bool
-	panicked  bool
+	canceled  bool
 	observed  bool          // the observer has yet to hear of it
 	startedAt time.Duration // if so
-	direct    bool
 	actions   []func()
-	panics    []*errs.PanicError
 	family    Family
-	newOwner  Owner // owner stays as it was, since Context may read it from another goroutine
+	newOwner  Owner // the claim's stays as it was, since Context may read it from another goroutine
 }
 
-// run is the one way in which the user's code begins on a worker. However that ends, conclude sees to
-// what follows.
+// run is the one way in which the user's code begins on a worker. However that ends, conclude sees to what follows. It
+// returns the outcome that the owner has been told.
 //
-// With streak set it goes on to run others like the claimed job: plain functions from the same queue, or
-// the callbacks of one Repeater. That saves finding the queue, setting up the frame and the deferred call.
-// Anything out of the ordinary ends the streak. Its steps are written out here because a call costs as
-// much as a tiny callback, and so that a profile shows one stack for all callbacks.
-func (f *Frame) run(streak bool) {
-	w, q, job := f.worker, f.claim.Queue, f.begin()
-	var repeater Repeater
-	if streak && f.owner != nil {
-		if repeater, streak = f.claim.Source.(Repeater); !streak && f.claim.Source != nil {
-			repeater, streak = job.(Repeater)
+// With streak set it goes on to run others like the claimed callback: plain functions from the same queue, or whatever
+// the owner has Next. That saves finding the queue, setting up the frame and the deferred call. Anything out of the
+// ordinary ends the streak. Its steps are written out here because a call costs as much as a tiny callback, and so that a
+// profile shows one stack for all callbacks.
+func (f *Frame) run(streak bool) (err error) {
+	w, q, owner, job := f.worker, f.claim.queue, f.claim.owner, f.begin()
+	defer f.conclude(&err)
+	for {
+		if fn, ok := job.(Func); ok {
+			Show(f, fn)
+			fn()
+		} else if owner != nil {
+			owner.Run(f)
+		} else {
+			job.Run(f)
 		}
-	}
-	var resetMask uint64 // of the callbacks in a streak that reset precedes
-	if streak && f.pool.Own().Name == "" && !w.root.Config.Pinned {
-		resetMask = 63
-	}
-	defer f.conclude()
-	for r := runq.Taken; r == runq.Taken || w.mayRetry(r, q, repeater); {
-		if r == runq.Taken {
-			if fn, ok := job.(Func); ok {
-				fn()
-			} else {
-				job.Run(f)
-			}
-		}
-		if !streak || f.eventful || !w.member.Active(q.Rank()) || q.Borrows() && !q.Unopposed() {
+		if !streak || f.eventful || !w.member.Active(q.rank) || q.parent != nil && !q.unopposed() {
 			break
 		}
-		if repeater != nil {
-			job, r = f.claim.Job, repeater.ClaimAgain(q, &f.memo)
-		} else if job, r = q.TakeFunction(); r == runq.Taken {
-			f.room.Free(1)
+		if owner == nil {
+			var result outcome
+			if job, result = q.takeFunction(); result != taken {
+				if job = w.retake(q, result); job == nil {
+					break
+				}
+			}
+			f.pool.room.Free(1)
+		} else if owner.Next(f) {
+			job = nil // which tells the compiler that no job is needed after its call
+		} else {
+			break
 		}
-		if r != runq.Taken {
-			continue
-		}
-		// The last callback is counted only now, so that whichever runs last is left for conclude.
+		// A callback is counted only now, so that whichever runs last is left for conclude.
 		f.dropInstance()
-		f.counter.Add(1)
-		if w.seen.Stamped() {
-			w.root.Roster.Started(&w.seen)
+		f.tally.completed.Add(1)
+		if w.shown.stamped.Load() {
+			w.root.roster.started(w)
 		}
-		if w.pace.Ran++; w.pace.Ran&resetMask == 0 {
-			w.reset()
-		}
+		f.reset()
 	}
 	f.returned = true
+	return nil
 }
 
+// begin makes f the worker's innermost frame, and returns the claim's job.
 func (f *Frame) begin() Job {
 	w, c := f.worker, &f.claim
-	job, tally := c.Job, &w.seen.Tally
-	f.pool = w.root.Pool
-	if c.Queue != nil && c.Queue.Borrows() {
-		f.pool = tree.PoolOf(c.Queue)
-		tally = f.pool.Tally()
-	}
-	if r := f.pool.Room(); f.room != r {
-		f.room = r
+	q, job := c.queue, c.job
+	c.job = nil // or a streak would keep its first function alive
+	f.pool, f.returned = w.root.pool, false
+	if q != nil {
+		f.pool, f.tally = q.pool, w.tallyFor(q)
+		f.tally.begin(c.flags)
 	}
 	if beyond := f.outer; beyond != nil {
-		if beyond.pool == f.pool && beyond.hook == f.hook {
+		if beyond.pool == f.pool && beyond.isHook() == f.isHook() {
 			beyond = beyond.beyond
 		}
 		if f.beyond != beyond {
 			f.beyond = beyond
 		}
 	}
-	if f.inline && c.Flags&(runq.HoldsRoom|runq.OnCaller) != 0 {
-		job = f.beginInline(job)
+	observed := q != nil && q.timed
+	if f.inline && (observed || c.flags&HoldsRoom != 0 && f.pool.room != nil) {
+		inside := w.RunsOn(f.pool)
+		if inside { // it gives back its room, so that no worker holds two units
+			q.freeRoom(c.flags)
+			c.flags &^= HoldsRoom
+		}
+		observed = observed && !inside && c.flags&OnCaller != 0 // to the pool it is a call like any other
 	}
-	if f.owner == nil && c.Flags&runq.Ownerless == 0 {
-		f.owner = ownerOf(c)
+	w.top, f.outermost = f, q != nil && !w.InCallback()
+	if !f.inline {
+		f.reset()
+		f.addRunning(1)
 	}
-	switch {
-	case f.hook:
-		f.counter = nil
-	case c.Flags&runq.Uncounted != 0:
-		f.counter = &tally.Uncounted
-	case c.Flags&runq.Unqueued != 0:
-		tally.Unqueued.Add(1)
-		fallthrough
-	default:
-		f.counter = &tally.Completed
-	}
-	if c.Source == nil {
-		c.Job = nil // or a streak would keep its first function alive
-	}
-	if w.top, f.returned = f, false; f.inline {
-		return job
-	}
-	w.pace.Ran++
-	if w.reset(); f.hook {
-		return job
-	}
-	if f.addRunning(1); f.pool.Queues().Timed() {
-		job = f.startObserving(job)
-	}
-	return job
-}
-
-// beginInline sees to the room and the observer of a callback that is run inside another.
-func (f *Frame) beginInline(job Job) Job {
-	switch p, flags := f.pool, f.claim.Flags; {
-	case p.Room() == nil && !p.Queues().Timed():
-	case f.worker.RunsOn(p):
-		tree.FreeRoom(&f.claim)
-		f.claim.Flags &^= runq.HoldsRoom
-	case flags&runq.OnCaller != 0 && p.Queues().Timed(): // to p it is a call like any other
+	if observed {
 		return f.startObserving(job)
 	}
 	return job
 }
 
-func (f *Frame) addRunning(n int32) {
-	w, q := f.worker, f.claim.Queue
-	if running := w.seen.Running.Add(n); running == 1 && n == 1 {
-		if w.seen.Shown.Queue.Load() != q {
-			w.seen.Shown.Queue.Store(q)
-		}
-		w.root.Roster.Started(&w.seen)
-	} else if running == 0 && q.Borrows() {
-		w.seen.Shown.Queue.Store(nil) // or it would keep the pool alive
-	}
-	f.pool.CountRunning(n, nil)
-}
+func (f *Frame) isHook() bool { return f.claim.queue == nil }
 
-// reset undoes what the last callback may have done to the worker's goroutine. Within a streak, a worker
-// with no label and no thread to keep does so only now and then.
-func (w *Worker) reset() {
-	if w.top.outer == nil && w.member != nil {
-		pprof.SetGoroutineLabels(w.top.pool.Labels())
+// reset undoes what the last callback may have done to the worker's goroutine.
+func (f *Frame) reset() {
+	w := f.worker
+	w.ran++
+	if f.outer == nil && w.member != nil {
+		pprof.SetGoroutineLabels(f.pool.labels)
 	}
-	if w.root.Config.Pinned {
+	if w.root.config.Pinned {
 		w.pin.Renew()
 	}
 }
 
-// conclude is deferred, and defers itself again around each further piece of the user's code, so that
-// every panic is recovered here and no Goexit skips the end.
-func (f *Frame) conclude() {
+// conclude is deferred, and defers itself again around each further piece of the user's code, so that every panic is
+// recovered here and no Goexit skips the end.
+func (f *Frame) conclude(err *error) {
 	if !f.returned {
 		f.recovered(recover())
 	}
@@ -205,12 +157,15 @@ func (f *Frame) conclude() {
 	}
 	n := len(f.actions)
 	if n == 0 && !f.observed {
+		*err = f.err
 		defer f.end()
-		f.reportPanics()
+		for _, pe := range f.panics {
+			f.pool.report(pe)
+		}
 		return
 	}
 	f.returned = false
-	defer f.conclude()
+	defer f.conclude(err)
 	if n == 0 {
 		f.observe()
 	} else {
@@ -221,48 +176,40 @@ func (f *Frame) conclude() {
 	f.returned = true
 }
 
+// recovered records a panic, or with a nil value a Goexit.
 func (f *Frame) recovered(value any) {
 	if value == nil {
 		f.Fail(errs.ErrGoexit)
 		return
 	}
-	onCaller := f.claim.Flags&runq.OnCaller != 0
-	pe := tree.PanicError(value, onCaller)
-	if !f.panicked {
-		f.err, f.panicked, f.eventful = pe, true, true
-		if !f.hook {
-			f.pool.CountPanicked()
+	pe := errs.Panic(value)
+	if f.panicked == nil {
+		f.err, f.panicked, f.eventful = pe, value, true
+		if !f.isHook() {
+			f.pool.panicked.Add(1)
 		}
 	}
-	if !f.direct && !onCaller {
+	if !f.bypass && f.claim.flags&OnCaller == 0 {
 		f.panics = append(f.panics, pe)
-	}
-}
-
-func (f *Frame) reportPanics() {
-	for _, pe := range f.panics {
-		f.pool.Report(pe)
 	}
 }
 
 // end counts the callback, lets go of it, and only then lets its owner know.
 func (f *Frame) end() {
+	c := &f.claim
+	owner, family, err, panicked, flags := f.Owner(), f.family, f.err, f.panicked, c.flags
 	f.dropInstance()
-	if f.counter != nil {
-		f.counter.Add(1)
-	}
-	if !f.inline && !f.hook {
-		f.addRunning(-1)
-	}
-	owner, family, err := f.Owner(), f.family, f.err
-	rethrow := f.panicked && f.claim.Flags&runq.OnCaller != 0
-	if f.claim.Flags&runq.HoldsRoom != 0 {
-		f.room.Free(1)
+	if c.queue != nil {
+		f.tally.end(flags, f.canceled)
+		if !f.inline {
+			f.addRunning(-1)
+		}
+		c.queue.freeRoom(flags)
 	}
 	f.worker.top = f.outer
-	f.owner, f.memo, f.inline, f.hook = nil, 0, false, false
-	if f.claim.Source != nil || f.pool.Parent() != nil { // nothing of the worker's may keep those alive
-		f.claim, f.pool, f.room, f.counter = Claim{}, nil, nil, nil
+	c.owner, f.memo, f.inline = nil, 0, false
+	if f.pool.parent != nil { // nothing of the worker's may keep a limited pool alive
+		c.queue, f.pool, f.tally = nil, nil, nil
 	}
 	if f.eventful {
 		if f.long {
@@ -275,7 +222,55 @@ func (f *Frame) end() {
 	} else if owner != nil {
 		owner.Finish(err)
 	}
-	if rethrow { // still on top of the panicking stack, so a crash shows where it began
-		panic(err.(*errs.PanicError).Value) //nolint:errorlint // never wrapped
+	if panicked != nil && flags&OnCaller != 0 {
+		panic(panicked) // still on top of the panicking stack, so a crash shows where it began
 	}
+}
+
+// report passes a panic to the pool's handler, or else ends the process.
+func (p *Pool) report(pe error) {
+	if p.own.OnPanic == nil {
+		errs.Crash(pe)
+	}
+	defer errs.CrashOnPanic()
+	p.own.OnPanic(pe)
+}
+
+// Recover is deferred around code of the user's that is on no worker. It treats a panic as a callback's, and makes it
+// the error.
+func (p *Pool) Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = errs.Panic(value)
+		p.panicked.Add(1)
+		p.report(*err)
+	}
+}
+
+// timedJob is a job of the ring that knows when it was queued. Only a pool with an observer has them.
+type timedJob struct {
+	Job
+	queuedAt time.Duration
+}
+
+// startObserving notes when the callback starts, and returns the job to run.
+func (f *Frame) startObserving(job Job) Job {
+	f.observed, f.eventful, f.startedAt = true, true, Now()
+	if t, ok := job.(*timedJob); ok {
+		job, f.claim.queuedAt = t.Job, t.queuedAt
+	} else if f.claim.flags&Unqueued != 0 {
+		f.claim.queuedAt = f.startedAt
+	}
+	return job
+}
+
+// observe tells the observer of the callback, once that and its OnReturn functions have ended.
+func (f *Frame) observe() {
+	f.observed = false
+	f.pool.own.Observer(config.Observation{
+		Pool:     f.pool.own.Name,
+		Priority: f.claim.queue.level(),
+		Waited:   f.startedAt - f.claim.queuedAt,
+		Ran:      Now() - f.startedAt,
+		Panicked: f.panicked != nil,
+	})
 }

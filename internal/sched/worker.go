@@ -6,30 +6,28 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
-	"github.com/threadpool/threadpool/internal/pace"
-	"github.com/threadpool/threadpool/internal/roster"
-	"github.com/threadpool/threadpool/internal/runq"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Worker runs a root pool's callbacks. All that it must remember is here and not on its stack, so that
-// it can carry on after a callback's runtime.Goexit. Its methods are for its own goroutine.
+// Worker runs a root pool's callbacks. All that it must remember is here and not on its stack, so that it can carry on
+// after a callback's runtime.Goexit. Its methods are for its own goroutine.
 type Worker struct {
 	root          *root
 	member        *workers.Worker // nil for a guest
 	host          *Worker         // what else a guest's goroutine is, or nil
 	phase         phase
+	woken         bool // for a reason, and has not looked yet
 	base          Frame
 	top           *Frame // the innermost running callback's, or nil
-	pace          pace.Worker
-	ownTurns      int  // tasks in a row from its own deque
-	longCallbacks int  // of those that it is in, how many have called MayRunLong
-	woken         bool // for a reason, and has not looked yet
-	seen          roster.Member[tree.Shown[Job]]
+	ran           uint64 // callbacks since it took its permit
+	pausing       xsync.AdaptiveSpin
+	ownTurns      int // tasks in a row from its own deque
+	longCallbacks int // of those that it is in, how many have called MayRunLong
+	shown         shown
+	tallies       [levels]tally // of the root pool's callbacks that it has run
 
-	deques [runq.Levels]*runq.Deque[Job]
+	deques [levels]*deque
 	locals map[*LocalKey]Local
 
 	pin     osthread.Pin
@@ -37,7 +35,9 @@ type Worker struct {
 	exits   []func()       // still to run, last to first
 	failure error          // of an init
 
-	permitFreed <-chan struct{} // for which its next wait should wake too: see lacksPermit
+	lender    *Pool // whose borrower it is, or nil
+	borrowing waiter
+	retry     <-chan struct{} // for its next Block
 }
 
 // phase is a state of package workers' diagram.
@@ -54,61 +54,88 @@ const (
 
 // Idler gives the only worker of a pool other things to do. Any field may be nil.
 type Idler struct {
-	// Between follows each callback.
+	// Between is called after each callback.
 	Between func(*Worker)
-	// Linger is called when the queues are empty, before the worker gives up its permit. It reports
-	// whether to look again.
+	// Linger is called when the queues are empty, before the worker gives up its permit. It reports whether to look again.
 	Linger func(*Worker) bool
-	// Idle takes the place of parking, and Wake that of waking. The worker stays a searcher. Once the
-	// pool has drained, Idle reports false.
+	// Idle takes the place of parking, and Wake that of waking. The worker stays a searcher. Once the pool has drained,
+	// Idle reports false.
 	Idle func(*Worker) bool
 	Wake func()
 	// Caller returns the worker if the caller is on its thread, though on another goroutine.
 	Caller func() *Worker
 }
 
-// Run is part of tree.Runner.
-func (r *root) Run(member *workers.Worker) {
-	w := &Worker{root: r, member: member, phase: searching}
-	w.base.worker, w.woken = w, true
-	if r.Config.Pinned {
-		w.phase, w.inits = opening, r.Config.Inits
+// A root is the workers.Host of its workers.
+
+func (r *root) Busy() int      { return r.pool.permits.held() }
+func (r *root) Backlog() int64 { return r.pool.Backlog() }
+func (r *root) Trim()          { r.pool.trim() }
+
+func (r *root) Ready() (rank int, ok bool) {
+	if p := r.pool; !p.permits.full() {
+		if q := p.first(); q != nil {
+			return q.rank, true
+		}
 	}
-	r.Roster.Enter(&w.seen)
+	return 0, false
+}
+
+func (r *root) Stopped() {
+	r.roster.stop()
+	r.pool.finishClosing()
+}
+
+func (r *root) Run(member *workers.Worker) {
+	w := r.newWorker(member, searching)
+	if r.config.Pinned {
+		w.phase, w.inits = opening, r.config.Inits
+	}
 	w.main()
 }
 
+func (r *root) newWorker(member *workers.Worker, phase phase) *Worker {
+	w := &Worker{root: r, member: member, phase: phase, woken: true}
+	w.base.worker, w.base.claim.worker = w, w
+	r.roster.enter(w)
+	return w
+}
+
 // Pool returns the root pool that the worker belongs to.
-func (w *Worker) Pool() *Pool { return w.root.Pool }
+func (w *Worker) Pool() *Pool { return w.root.pool }
+
+// attach makes the calling goroutine the worker.
+func (w *Worker) attach() {
+	if id := byGoroutine.Set(w); w.shown.goroutine.Load() != id {
+		w.shown.goroutine.Store(id)
+	}
+}
 
 func (w *Worker) main() {
-	w.seen.MoveTo(byGoroutine.Set(w))
+	w.attach()
 	defer w.surviveGoexit()
-	pprof.SetGoroutineLabels(w.root.Pool.Labels())
-	for handed := false; w.phase != ended; {
+	pprof.SetGoroutineLabels(w.root.pool.labels)
+	for w.phase != ended {
 		switch w.phase {
 		case opening:
 			w.open()
 		case searching:
 			w.search()
 		case parked:
-			w.phase = leaving
-			if w.woken = w.member.Sleep(); w.member.Handed() {
-				w.phase, w.woken, handed = busy, false, true
-			} else if w.woken {
+			w.phase, w.woken = leaving, w.member.Sleep()
+			if w.woken {
 				w.phase = searching
 			}
 		case busy:
-			w.work(handed) // from this one place, so that a profile shows one stack for all workers
-			handed = false
+			w.work()
 		case leaving:
 			w.leave()
 		}
 	}
 }
 
-// surviveGoexit carries on after a Goexit. A pinned worker must keep its goroutine to keep its thread,
-// so it does not return from this deferred call until it ends; that costs it some stack each time.
+// surviveGoexit carries on after a Goexit. A pinned worker must keep its goroutine to keep its thread, so it does not
+// return from this deferred call until it ends; that costs it some stack each time.
 func (w *Worker) surviveGoexit() {
 	if w.phase == ended {
 		return
@@ -116,7 +143,7 @@ func (w *Worker) surviveGoexit() {
 	if value := recover(); value != nil {
 		panic(value) // a fault of this module: callbacks' panics stop in conclude
 	}
-	if w.root.Config.Pinned {
+	if w.root.config.Pinned {
 		w.main()
 	} else {
 		byGoroutine.Set(nil)
@@ -134,7 +161,7 @@ func (w *Worker) open() {
 		}
 	}
 	if w.failure == nil {
-		w.exits = slices.Clone(w.root.Config.Exits)
+		w.exits = slices.Clone(w.root.config.Exits)
 	}
 	w.phase = leaving
 	if w.member.Opened(w.failure) {
@@ -142,13 +169,16 @@ func (w *Worker) open() {
 	}
 }
 
-// search ends with a permit, or with the worker about to sleep or to leave.
+// search ends with a permit, or with the worker about to sleep or to leave. It takes a permit only if it expects to find
+// a callback. It may guess, since a worker that finds nothing comes back, and one that parks looks again.
 func (w *Worker) search() {
-	switch idle := w.root.idler.Idle; {
-	case w.expectsWork() && w.member.Acquire():
+	p, idle, woken := w.root.pool, w.root.idler.Idle, w.woken
+	w.woken = false
+	switch {
+	case woken && p.permits.tryAcquire():
 		w.phase = busy
 	case idle != nil && idle(w):
-		w.woken = w.root.Ready()
+		w.woken = p.Ready()
 	case w.member.Park():
 		w.phase = parked
 	default:
@@ -156,58 +186,45 @@ func (w *Worker) search() {
 	}
 }
 
-// expectsWork reports whether a searcher should take a permit. It may guess, since a worker that finds nothing
-// comes back, and one that parks looks again.
-func (w *Worker) expectsWork() bool {
-	woken, crowded := w.woken, w.pace.Crowded
-	w.woken, w.pace.Crowded = false, false
-	queues := w.root.Pool.Queues()
-	return woken || crowded && pace.StandBy(&queues.Permits, w.root.Workers.Searchers, queues.Progress)
-}
-
 // work runs callbacks until none is left, and gives the permit back.
-func (w *Worker) work(handed bool) {
-	f, idler := &w.base, &w.root.idler
+func (w *Worker) work() {
+	f, p, idler := &w.base, w.root.pool, &w.root.idler
+	w.ran = 0
 	w.member.BeginStretch()
-	for w.pace.TookPermit(); ; handed = false {
-		if handed {
-			w.root.TakeHanded(&f.claim)
-			f.last = f.claim.Queue
-		} else if !f.claimNext() {
+	for {
+		if !f.claimNext() {
 			if idler.Linger != nil && idler.Linger(w) {
 				continue
 			}
 			break
 		}
-		if f.claim.Flags&runq.OnCaller != 0 {
-			w.handOver()
+		p.tellWatchers()
+		if f.claim.flags&OnCaller == 0 {
+			w.member.Relay()
+			f.run(idler.Between == nil) //nolint:errcheck // its owner has been told
+			if idler.Between != nil {
+				idler.Between(w)
+			}
+			continue
+		}
+		f.last = nil
+		w.abandonDeques(p)
+		if !f.claim.grant() {
+			w.member.Search()
+			w.phase, w.woken = searching, p.Ready()
 			return
 		}
-		w.member.Relay()
-		if f.run(idler.Between == nil && !handed); idler.Between != nil {
-			idler.Between(w)
-		}
 	}
-	if w.member.EndStretch(w.pace.UnderPermit()); !w.doze() {
-		w.phase = searching
-		w.release()
+	w.member.EndStretch(w.ran)
+	if idler.Idle == nil && w.member.Doze() {
+		w.phase = parked
+		p.release(nil)
+		w.root.workers.Notify()
+		return
 	}
-}
-
-// doze reports whether the worker has given up its permit, and must sleep.
-func (w *Worker) doze() bool {
-	if w.root.idler.Idle != nil || w.pace.Crowded || !w.member.Doze() {
-		return false
-	}
-	w.phase = parked
-	w.root.Pool.Release()
-	return true
-}
-
-func (w *Worker) release() {
-	p := w.root.Pool
-	exceeded := p.Queues().Permits.Exceeded()
-	p.Released(w.member.Release(), exceeded)
+	w.phase = searching
+	w.member.Search()
+	p.release(nil)
 }
 
 // leave closes the worker's locals, runs its exit hooks, and ends it.
@@ -215,7 +232,7 @@ func (w *Worker) leave() {
 	w.runExits()
 	w.phase = ended
 	byGoroutine.Set(nil)
-	w.root.Roster.Leave(&w.seen)
+	w.root.roster.leave(w)
 	w.member.Ended()
 }
 

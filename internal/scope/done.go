@@ -29,17 +29,17 @@ func (s *Scope) newDoneChannel(ch chan struct{}) *doneChannel {
 	}
 	for above := s.parent; above != nil; above = above.parent {
 		n := &list.Node[*doneChannel]{Value: d}
-		above.mu.Lock()
+		above.belowMu.Lock()
 		above.below.PushBack(n)
-		above.mu.Unlock()
+		above.belowMu.Unlock()
 		runtime.AddCleanup(object, above.forget, n)
 	}
 	return d
 }
 
 func (s *Scope) forget(n *list.Node[*doneChannel]) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.belowMu.Lock()
+	defer s.belowMu.Unlock()
 	s.below.Remove(n)
 }
 
@@ -50,12 +50,12 @@ func (d *doneChannel) close(ch chan struct{}) {
 
 // closeBelow closes the Done channels of all the scopes below s.
 func (s *Scope) closeBelow() {
-	s.mu.Lock()
+	s.belowMu.Lock()
 	below := s.below.Values()
 	for s.below.Front() != nil {
 		s.below.Remove(s.below.Front())
 	}
-	s.mu.Unlock()
+	s.belowMu.Unlock()
 	open := map[*doneChannel]chan struct{}{}
 	for _, d := range below {
 		if object := d.ref.Value(); object != nil && !d.closed.Load() {

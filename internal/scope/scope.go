@@ -6,6 +6,7 @@ package scope
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/list"
@@ -22,8 +23,10 @@ type Scope struct {
 	listeners list.List[func()]
 	link      *Listener // in the parent, while there are listeners
 	done      chan struct{}
-	closer    *doneChannel            // closes done once
-	below     list.List[*doneChannel] // of all the scopes below it
+	closer    *doneChannel // closes done once
+
+	belowMu sync.Mutex              // not xsync's, since the runtime's cleanup goroutine takes it
+	below   list.List[*doneChannel] // of all the scopes below it
 }
 
 // Listener holds a function to call when a scope ends.

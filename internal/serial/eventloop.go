@@ -1,7 +1,6 @@
 package serial
 
 import (
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -42,7 +41,7 @@ func (e *eventLoop) wakeIfArmed() {
 // rearm arms the loop, and wakes it if more than spare callbacks are queued.
 func (e *eventLoop) rearm(w *sched.Worker, spare int64) {
 	e.armed.Store(true)
-	if w.Pool().Queues().Backlog() > spare {
+	if w.Pool().Backlog() > spare {
 		e.wakeIfArmed()
 	}
 }
@@ -50,24 +49,23 @@ func (e *eventLoop) rearm(w *sched.Worker, spare int64) {
 // rearmBeforeCallback is rearm for a worker that is about to take a callback. That one may run a modal loop,
 // which must learn of the rest. A place can stand for any number of them.
 func (e *eventLoop) rearmBeforeCallback(w *sched.Worker) {
-	if q := w.Pool().Queues().First(); q != nil && q.Functions() == 0 {
-		e.rearm(w, 0)
-	} else {
+	if w.Pool().FunctionIsNext() {
 		e.rearm(w, 1)
+	} else {
+		e.rearm(w, 0)
 	}
 }
 
 // idle waits for an event or a callback, unless the pool has drained.
 func (e *eventLoop) idle(w *sched.Worker) bool {
 	e.armed.Store(true)
-	queues := w.Pool().Queues()
-	if queues.Drained() {
+	if w.Pool().Drained() {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		e.stopped = true
 		return false
 	}
-	if queues.First() == nil {
+	if !w.Pool().Ready() {
 		e.turn(w, e.wait)
 	}
 	return true
@@ -85,17 +83,10 @@ func (e *eventLoop) visit(w *sched.Worker) {
 
 func (e *eventLoop) turn(w *sched.Worker, wait func()) {
 	_ = w.Hook(func() { // it can fail only by Goexit, which does not return here
-		defer crashOnPanic()
+		// A panic has unwound the loop's own frames, perhaps C's with their locks held, so the loop cannot be entered again.
+		defer errs.CrashOnPanic()
 		wait()
 	})
 	e.visited = time.Now()
 	e.rearmBeforeCallback(w)
-}
-
-// crashOnPanic keeps a panic out of wait from the pool's handler. It has unwound the loop's own frames,
-// perhaps C's with their locks held, so the loop cannot be entered again.
-func crashOnPanic() {
-	if value := recover(); value != nil {
-		errs.Crash(value, debug.Stack())
-	}
 }

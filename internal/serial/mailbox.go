@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/threadpool/threadpool/internal/await"
-	"github.com/threadpool/threadpool/internal/call"
+	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -22,18 +22,18 @@ import (
 // and a vacant box shows that the caller is not the worker. A caller uses the box only while the queues
 // are empty, so it overtakes nothing.
 type mailbox struct {
-	call.Relayed
+	future.Function
 	abrupt error
 	queue  *sched.Queue
 	state  xsync.Uint32
-	_      [2*xsync.CacheLine - 56]byte
+	_      [2*xsync.CacheLine - 64]byte
 
 	inUse    xsync.Bool // by a caller, from before it posts until it has collected
 	answered xsync.Signal
 	_        [2*xsync.CacheLine - 16]byte
 
 	server server
-	_      [2*xsync.CacheLine - 72]byte
+	_      [2*xsync.CacheLine - 80]byte
 }
 
 const (
@@ -74,16 +74,16 @@ func spin(done func() bool) bool {
 }
 
 // post leaves fn in the box if it can. The caller must then collect.
-func (m *mailbox) post(q *sched.Queue, fn func() error) bool {
+func (m *mailbox) post(q *sched.Queue, fn future.Function) bool {
 	if m.state.Load() != vacant || !m.inUse.CompareAndSwap(false, true) {
 		return false
 	}
 	if q.Pool().Empty() {
-		m.Relayed, m.queue = call.Relayed{Fn: fn}, q
+		m.Function, m.queue = fn, q
 		if m.state.CompareAndSwap(vacant, filled) {
 			return true
 		}
-		m.Relayed = call.Relayed{}
+		m.Function = future.Function{}
 	}
 	m.inUse.Store(false)
 	return false
@@ -112,8 +112,8 @@ func (*mailbox) Needs() await.Need            { return await.Need{Running: true}
 // server is the worker's side. It copies the call and writes to the box only once, to answer, since
 // every write takes the cache line back from the caller who is polling it.
 type server struct {
-	sched.Unrelated
-	call.Relayed
+	sched.Solitary
+	future.Function
 	box         *mailbox
 	spinning    xsync.AdaptiveSpin
 	gaveUp      time.Time // when it last went to park
@@ -122,11 +122,11 @@ type server struct {
 
 func (s *server) Finish(abrupt error) {
 	m, returned, next := s.box, s.Returned, vacant
-	s.Relayed = call.Relayed{}
+	s.Function = future.Function{}
 	if abrupt != nil {
 		next = shut // after a Goexit the worker does not return to attend
 	}
-	m.Relayed, m.abrupt = call.Relayed{Returned: returned}, abrupt
+	m.Function, m.abrupt = future.Function{Returned: returned}, abrupt
 	if m.state.Swap(next) == awaited {
 		s.callerSlept = true
 		m.answered.Notify()
@@ -148,8 +148,8 @@ func (m *mailbox) attend(w *sched.Worker) (needed bool) {
 // serve answers calls until the worker is needed elsewhere, which it reports, or until none has come
 // for a while.
 func (s *server) serve(w *sched.Worker) (needed bool) {
-	m, queues := s.box, w.Pool().Queues()
-	wanted := func() bool { return queues.Changed.Armed() || queues.Closing() || queues.First() != nil }
+	m, p := s.box, w.Pool()
+	wanted := func() bool { return p.Changed().Armed() || p.Closing() || p.Ready() }
 	for {
 		if m.state.Load() == shut {
 			m.state.Store(vacant)
@@ -163,9 +163,14 @@ func (s *server) serve(w *sched.Worker) (needed bool) {
 		s.spinning.Learn(needed && (polls < spinPolls/8 || m.state.Load() >= filled))
 		s.callerSlept = false
 		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
-			return needed && queues.First() != nil
+			return needed && p.Ready()
 		}
-		s.Relayed = m.Relayed
-		w.RunUnqueued(m.queue, s, s)
+		s.Function = m.Function
+		_, _ = w.RunHere(m.queue, s.take) // the outcome goes to Finish
 	}
+}
+
+func (s *server) take(c *sched.Claim) bool {
+	c.Set(s, sched.Unqueued)
+	return true
 }

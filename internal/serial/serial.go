@@ -6,16 +6,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/threadpool/threadpool/internal/call"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/osthread"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/priority"
 )
 
-// Pool is a serial pool. A public type is defined from it, so it has no exported or embedded field.
+// Pool is a serial pool.
 type Pool struct {
 	core     *sched.Pool
 	threadID uint64
@@ -68,15 +68,15 @@ func (p *Pool) caller() *sched.Worker {
 }
 
 // Call runs fn on the pool's thread, as the public call name.
-func (p *Pool) Call(ctx context.Context, name string, level priority.Level, fn func() error) error {
-	q, err := call.Check(ctx, p.Core(), level, fn)
+func (p *Pool) Call(ctx context.Context, name string, level priority.Level, fn future.Function) error {
+	q, err := future.CheckCall(ctx, p.Core(), level, fn.Fn)
 	if err != nil {
 		return errs.In(name, err)
 	}
 	if p.core.Room() == nil && p.box.post(q, fn) {
-		return call.Result(p.box.collect(name, p.core))
+		return future.Result(p.box.collect(name, p.core))
 	}
-	return call.Run(ctx, name, q, fn)
+	return future.Call(ctx, name, q, fn)
 }
 
 // ThreadID returns the OS's number for the pool's thread.
@@ -87,9 +87,9 @@ func (p *Pool) OnThread() bool { return p.caller() != nil }
 
 // RunPending runs, on the pool's thread, at most as many callbacks as are queued.
 func (p *Pool) RunPending() (ran int, err error) {
-	w, queues := p.caller(), p.Core().Queues()
+	w, core := p.caller(), p.Core()
 	switch {
-	case queues.Drained():
+	case core.Drained():
 		return 0, errs.ErrClosed
 	case w == nil:
 		return 0, errs.Invalid("called from thread %d, not the pool's thread %d", osthread.ID(), p.threadID)
@@ -98,5 +98,5 @@ func (p *Pool) RunPending() (ran int, err error) {
 		p.loop.rearmBeforeCallback(w)
 		defer p.loop.rearm(w, 0)
 	}
-	return w.RunQueued(max(queues.Backlog(), queues.Counts().AllQueued())), nil
+	return w.RunQueued(core.Backlog()), nil
 }

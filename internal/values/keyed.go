@@ -1,10 +1,12 @@
 package values
 
 import (
+	"cmp"
 	"context"
 	"hash/maphash"
 	"math/bits"
 	"runtime"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -27,7 +29,7 @@ type Keyed[K comparable, T any] struct {
 	seed        maphash.Seed
 	stripes     []stripe[K, T]
 	keyCapacity int
-	pauses      pauses[K, T]
+	pauses      xsync.Int32 // keys that are paused
 }
 
 type keyed[K comparable, T any] struct {
@@ -50,6 +52,7 @@ type followers[K comparable, T any] struct {
 	stripe *stripe[K, T]
 	retry  *retry[K, T] // comes first; may be nil
 	values fifo.Buffer[T]
+	stamps *fifo.Buffer[time.Duration] // of those values, in a timed queue
 }
 
 // Init binds the queue to an environment.
@@ -60,8 +63,7 @@ func (k *Keyed[K, T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Fra
 	}
 	k.seed, k.stripes, k.keyCapacity = maphash.MakeSeed(), make([]stripe[K, T], stripes), limits.Key
 	k.keys = k
-	body := &keyedBacklog[K, T]{(*backlog[keyed[K, T]])(&k.Queue), k}
-	return k.init(env, body, limits.All, func(f *sched.Frame, v keyed[K, T]) { call(f, v.key, v.value) })
+	return k.init(env, k, limits.All, func(f *sched.Frame, v keyed[K, T]) { call(f, v.key, v.value) })
 }
 
 func (k *Keyed[K, T]) stripe(key K) *stripe[K, T] {
@@ -122,10 +124,10 @@ func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if f, present := s.keys.entries[key]; present {
-			s.follow(key, f, value)
+			s.follow(key, f, value, k.now())
 		} else {
 			s.keys.set(key, nil)
-			k.push([]keyed[K, T]{{key, value}})
+			k.push([]keyed[K, T]{{key, value}}, k.now())
 		}
 	})
 	if !added {
@@ -142,7 +144,7 @@ func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 			s.keys.set(key, nil)
 		}
 	} else if added = k.Accepting(); added {
-		s.follow(key, f, value)
+		s.follow(key, f, value, k.now())
 		k.Backed.Queue().CountAccepted(1)
 	}
 	s.mu.Unlock()
@@ -150,9 +152,13 @@ func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 }
 
 // follow adds a value to a key that is present, and whose followers are f.
-func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T) {
+func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T, at time.Duration) {
 	if f == nil {
 		f = s.newFollowers(key)
+	}
+	if at != 0 {
+		f.stamps = cmp.Or(f.stamps, new(fifo.Buffer[time.Duration]))
+		f.stamps.Push(at)
 	}
 	f.values.Push(value)
 	s.length++
@@ -177,12 +183,26 @@ func (f *followers[K, T]) len() int {
 	return f.values.Len()
 }
 
-func (s *stripe[K, T]) pop(f *followers[K, T]) (value T) {
-	if s.length--; f.retry == nil {
-		return f.values.Pop()
+// pop removes the first follower, and returns it with its stamp, or 0.
+func (s *stripe[K, T]) pop(f *followers[K, T]) (value T, at time.Duration) {
+	s.length--
+	if f.retry != nil {
+		value, f.retry = f.retry.value, nil
+		return value, 0
 	}
-	value, f.retry = f.retry.value, nil
-	return value
+	if f.stamps != nil {
+		at = f.stamps.Pop()
+	}
+	return f.values.Pop(), at
+}
+
+// advance queues a key's first follower, as push does. It needs the stripe's lock.
+func (k *Keyed[K, T]) advance(key K, f *followers[K, T]) (placed bool) {
+	value, at := f.stripe.pop(f)
+	if at == 0 {
+		at = k.now()
+	}
+	return k.push([]keyed[K, T]{{key, value}}, at)
 }
 
 func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
@@ -207,11 +227,13 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 		}
 	case f.retry != nil && f.retry.pause > 0:
 		pausing = f.retry
-		k.pauses.begin(pausing)
+		pausing.paused = true
+		k.pauses.Add(1)
 	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.Backed.Queue().MayStart():
-		r.current.value, kept = s.pop(f), true
+		r.current.value, _ = s.pop(f)
+		kept = true
 	default:
-		placed = k.push([]keyed[K, T]{{key, s.pop(f)}})
+		placed = k.advance(key, f)
 	}
 	if r.followers = f; !kept {
 		r.followers, r.inARow = nil, 0
@@ -259,12 +281,15 @@ func (k *Keyed[K, T]) Len() int {
 // TakePending cancels the values that have not started, and returns them.
 func (k *Keyed[K, T]) TakePending() map[K][]T {
 	taken := map[K][]T{}
-	k.Cancel(func() int { return k.drop(func(key K, value T) { taken[key] = append(taken[key], value) }) })
+	k.Cancel(func() (uint64, func()) {
+		return k.drop(func(key K, value T) { taken[key] = append(taken[key], value) })
+	})
 	return taken
 }
 
 // drop passes each value that has not started to take, in each key's order. It needs the pool's lock.
-func (k *Keyed[K, T]) drop(take func(K, T)) (n int) {
+func (k *Keyed[K, T]) drop(take func(K, T)) (n uint64, tidy func()) {
+	var paused []*retry[K, T]
 	k.lockAll()
 	defer k.unlockAll()
 	queued := k.takeAll()
@@ -277,45 +302,47 @@ func (k *Keyed[K, T]) drop(take func(K, T)) (n int) {
 	}
 	for i := range k.stripes {
 		s := &k.stripes[i]
-		for key := range s.keys.entries { // what is left is running or paused
+		for key, f := range s.keys.entries { // what is left is running or paused
+			if f != nil && f.retry != nil && f.retry.paused {
+				f.retry.paused = false
+				paused = append(paused, f.retry)
+				k.pauses.Add(-1)
+			}
 			n += k.dropFollowers(s, key, take)
 		}
 	}
-	return n
+	for _, r := range paused {
+		k.stripe(r.key).keys.remove(r.key)
+	}
+	return n, func() {
+		for _, r := range paused {
+			r.disarm()
+		}
+	}
 }
 
 // dropFollowers is drop for those of one key, and needs its stripe's lock.
-func (k *Keyed[K, T]) dropFollowers(s *stripe[K, T], key K, take func(K, T)) int {
+func (k *Keyed[K, T]) dropFollowers(s *stripe[K, T], key K, take func(K, T)) uint64 {
 	f := s.keys.entries[key]
 	n := f.len()
-	if n > 0 && f.retry != nil && f.retry.paused {
-		k.pauses.cancel(f.retry)
-		s.keys.remove(key)
-	}
 	for range n {
-		take(key, s.pop(f))
+		value, _ := s.pop(f)
+		take(key, value)
 	}
 	k.room.Free(n)
 	k.freeKeyRooms(s, key, n)
-	return n
+	return uint64(n)
 }
 
 func ignore[K, T any](K, T) {}
 
-// keyedBacklog is Keyed as its object sees it.
-type keyedBacklog[K comparable, T any] struct {
-	*backlog[keyed[K, T]]
-	keyed *Keyed[K, T]
-}
+// Drop is part of object.Backlog.
+func (k *Keyed[K, T]) Drop() (n uint64, tidy func()) { return k.drop(ignore) }
 
-func (b *keyedBacklog[K, T]) Len() int  { return b.keyed.Len() }
-func (b *keyedBacklog[K, T]) Drop() int { return b.keyed.drop(ignore) }
-func (b *keyedBacklog[K, T]) Tidy()     { b.keyed.pauses.tidy() }
-
-// Ready looks at the pauses first, since one that ends is queued before it stops counting; and again last, since
-// one that begins counts before its turn ends.
-func (b *keyedBacklog[K, T]) Ready() (ready, busy bool) {
-	paused := b.keyed.pauses.count.Load() > 0
-	ready, busy = b.backlog.Ready()
-	return ready, busy || paused || b.keyed.pauses.count.Load() > 0
+// Pending is part of sched.Source. It looks at the pauses first, since one that ends is queued before it stops counting;
+// and again last, since one that begins counts before its turn ends.
+func (k *Keyed[K, T]) Pending() (ready, busy bool) {
+	paused := k.pauses.Load() > 0
+	ready, busy = k.Queue.Pending()
+	return ready, busy || paused || k.pauses.Load() > 0
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/room"
+	"github.com/threadpool/threadpool/internal/sched"
 )
 
 // keyRoom is the capacity of one key. It is a count until somebody has to wait.
 type keyRoom struct {
-	users int        // who have a unit, or are waiting for one
-	room  *room.Room // or nil
+	users int         // who have a unit, or are waiting for one
+	room  *sched.Room // or nil
 }
 
 func (k *Keyed[K, T]) tryTakeKeyRoom(s *stripe[K, T], key K) bool {
@@ -34,7 +34,7 @@ func (k *Keyed[K, T]) takeKeyRoom(ctx context.Context, call string, s *stripe[K,
 	s.mu.Lock()
 	r := s.rooms.entries[key]
 	if r.room == nil {
-		r.room = room.New(k.keyCapacity - r.users)
+		r.room = sched.NewRoom(k.keyCapacity - r.users)
 	}
 	s.rooms.set(key, keyRoom{r.users + 1, r.room})
 	s.mu.Unlock()
@@ -74,7 +74,7 @@ func (k *Keyed[K, T]) freeKeyRooms(s *stripe[K, T], key K, n int) {
 	}
 }
 
-func (s *stripe[K, T]) leaveRoom(key K, users int) *room.Room {
+func (s *stripe[K, T]) leaveRoom(key K, users int) *sched.Room {
 	r := s.rooms.entries[key]
 	if r.users -= users; r.users == 0 {
 		s.rooms.remove(key)

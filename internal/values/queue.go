@@ -5,13 +5,14 @@ package values
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/object"
-	"github.com/threadpool/threadpool/internal/room"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -29,17 +30,18 @@ type Queue[T any] struct {
 	object.Backed
 	call     func(*sched.Frame, T)
 	keys     keys[T] // nil in a plain queue
-	room     *room.Room
+	room     *sched.Room
 	capacity int
 	open     scope.Scope // ends as the queue or its pool begins to close
-	placed   xsync.Bool  // the last answer of Ready; written under mu
+	placed   xsync.Bool  // the last answer of Pending; written under mu
 	_        [xsync.CacheLine]byte
 
-	mu    xsync.Mutex
-	spans spans[T]
-	runs  list.List[*run[T]] // that may have a rest, oldest first
-	turns int
-	spare *run[T]
+	mu     xsync.Mutex
+	spans  spans[T]
+	stamps fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
+	runs   list.List[*run[T]]         // that may have a rest, oldest first
+	turns  int
+	spare  *run[T]
 }
 
 // Init binds the queue to an environment.
@@ -47,12 +49,12 @@ func (q *Queue[T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame,
 	if limits.Key != 0 {
 		return errs.Invalid("WithKeyCapacity(%d) on a queue that has no keys", limits.Key)
 	}
-	return q.init(env, (*backlog[T])(q), limits.All, call)
+	return q.init(env, q, limits.All, call)
 }
 
 func (q *Queue[T]) init(env *cleanup.Env, body object.Backlog, capacity int, call func(*sched.Frame, T)) error {
 	if q.call, q.capacity = call, capacity; capacity > 0 {
-		q.room = room.New(capacity)
+		q.room = sched.NewRoom(capacity)
 	}
 	return q.Backed.Init(env, body, func() { q.open.Init(context.Background(), q.Pool().Open()) })
 }
@@ -75,8 +77,7 @@ func (q *Queue[T]) full() error {
 	if q.Closed() {
 		return errs.ErrClosed
 	}
-	q.Pool().CountRejected()
-	return errs.ErrQueueFull
+	return q.Pool().NoRoom()
 }
 
 // SubmitContext adds a value, and waits for room if need be.
@@ -95,13 +96,11 @@ func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
 }
 
 // awaitRoom takes a unit of a room of some size, of which each running callback holds up a share.
-func (q *Queue[T]) awaitRoom(ctx context.Context, call string, r *room.Room, size int, share func(*run[T]) int) error {
+func (q *Queue[T]) awaitRoom(ctx context.Context, call string, r *sched.Room, size int, share func(*run[T]) int) error {
 	wait := await.RoomWait{Call: call, Queue: q.Queue(), Room: r, Open: &q.open, Size: size}
 	wait.Share = func(f *sched.Frame) (sched.Owner, int) {
-		for owner := range f.Owners {
-			if r, ok := q.HolderOf(owner).(*run[T]); ok {
-				return owner, share(r)
-			}
+		if r, ok := q.HolderIn(f).(*run[T]); ok {
+			return r, share(r)
 		}
 		return nil, 0
 	}
@@ -114,7 +113,7 @@ func (q *Queue[T]) add(values []T) error {
 	if q.tryPush(values) {
 		return nil
 	}
-	added, err := q.Admit(len(values), func() { q.push(values) })
+	added, err := q.Admit(len(values), func() { q.push(values, q.now()) })
 	if !added {
 		q.room.Free(len(values))
 	}
@@ -123,20 +122,32 @@ func (q *Queue[T]) add(values []T) error {
 
 func (q *Queue[T]) tryPush(values []T) bool {
 	q.mu.Lock()
-	ok := q.placed.Load() && q.Accepting()
+	ok := q.placed.Load() && q.Accepting() && !q.Queue().Timed()
 	if ok {
 		q.spans.push(values)
 	}
-	if q.mu.Unlock(); ok {
+	q.mu.Unlock()
+	if ok {
 		q.Queue().CountAccepted(uint64(len(values)))
 	}
 	return ok
 }
 
-// push reports whether the queue is placed. If not, Update must follow.
-func (q *Queue[T]) push(values []T) (placed bool) {
+// now returns the time for a new value, or 0 if the queue is not timed.
+func (q *Queue[T]) now() time.Duration {
+	if q.Queue().Timed() {
+		return sched.Now()
+	}
+	return 0
+}
+
+// push adds values that were submitted at some time, and reports whether the queue is placed. If not, Update must follow.
+func (q *Queue[T]) push(values []T, at time.Duration) (placed bool) {
 	q.mu.Lock()
 	q.spans.push(values)
+	for i := 0; i < len(values) && q.Queue().Timed(); i++ {
+		q.stamps.Push(at)
+	}
 	placed = q.placed.Load()
 	q.mu.Unlock()
 	return placed
@@ -159,9 +170,9 @@ func (q *Queue[T]) rests() (n int) {
 // TakePending cancels the values that have not started, and returns them.
 func (q *Queue[T]) TakePending() []T {
 	var taken spans[T]
-	q.Cancel(func() int {
+	q.Cancel(func() (uint64, func()) {
 		taken = q.takeAll()
-		return taken.length
+		return uint64(taken.length), nil
 	})
 	return slices.AppendSeq(slices.Grow([]T(nil), taken.length), taken.drain)
 }
@@ -171,47 +182,48 @@ func (q *Queue[T]) takeAll() (taken spans[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
-	taken, q.spans = q.spans, spans[T]{}
+	taken, q.spans, q.stamps = q.spans, spans[T]{}, fifo.Buffer[time.Duration]{}
 	q.room.Free(taken.length)
 	return taken
 }
 
-// backlog is Queue as its object sees it.
-type backlog[T any] Queue[T]
+// Disarm is part of object.Body.
+func (q *Queue[T]) Disarm() { q.open.End() }
 
-func (b *backlog[T]) Disarm()  { b.open.End() }
-func (b *backlog[T]) Release() { b.call = nil }
-func (b *backlog[T]) Len() int { return (*Queue[T])(b).Len() }
+// Release is part of object.Body.
+func (q *Queue[T]) Release() { q.call = nil }
 
-func (b *backlog[T]) Drop() int {
-	taken := (*Queue[T])(b).takeAll()
+// Drop is part of object.Backlog.
+func (q *Queue[T]) Drop() (n uint64, tidy func()) {
+	taken := q.takeAll()
 	for range taken.drain { // which clears them
 	}
-	return taken.length
+	return uint64(taken.length), nil
 }
 
-func (b *backlog[T]) Unstarted() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return int64((*Queue[T])(b).rests())
-}
-
-func (b *backlog[T]) Ready() (ready, busy bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if ready = b.spans.length > 0 || (*Queue[T])(b).rests() > 0; ready != b.placed.Load() {
-		b.placed.Store(ready)
-	}
-	return ready, b.turns > 0
-}
-
-// Claim starts from the oldest value of all, since the worker may have come because the others are blocked.
-func (b *backlog[T]) Claim() sched.Owned {
-	q := (*Queue[T])(b)
+// Pending is part of sched.Source.
+func (q *Queue[T]) Pending() (ready, busy bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.takeBackAll(); q.spans.length == 0 || !q.Queue().MayStart() {
-		return nil
+	ready = q.spans.length > 0 || q.rests() > 0
+	if ready != q.placed.Load() {
+		q.placed.Store(ready)
 	}
-	return q.newRun()
+	return ready, q.turns > 0
+}
+
+// Claim is part of sched.Source. It starts from the oldest value of all, since the worker may have come because the others
+// are blocked.
+func (q *Queue[T]) Claim(c *sched.Claim) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.takeBackAll()
+	if q.spans.length == 0 || !q.Queue().MayStart() {
+		return false
+	}
+	c.Set(q.newRun(), 0)
+	if q.Queue().Timed() { // then there are no streaks, so every value is claimed here, and in order
+		c.SetQueuedAt(q.stamps.Pop())
+	}
+	return true
 }

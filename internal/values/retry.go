@@ -7,7 +7,6 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
-	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // retry is a value that goes to the front of its key. Its pause ends in one of three ways: the time passes, the
@@ -21,18 +20,11 @@ type retry[K comparable, T any] struct {
 	closing scope.Listener
 }
 
-// pauses are those of one queue.
-type pauses[K comparable, T any] struct {
-	count    xsync.Int32
-	mu       xsync.Mutex
-	canceled []*retry[K, T] // and yet to be disarmed, which cannot be done under the pool's lock
-}
-
 // Retry is for the callback that is running in f.
 func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error {
-	r, ok := k.HolderOf(f.Owner()).(*run[keyed[K, T]])
+	r, ok := f.Owner().(*run[keyed[K, T]])
 	switch {
-	case !ok:
+	case !ok || r.queue != &k.Queue:
 		return errs.Invalid("the Instance is not that of one of this queue's callbacks")
 	case pause < 0:
 		return errs.Invalid("a pause of %v", pause)
@@ -59,19 +51,13 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 		k.forceKeyRoom(s, key)
 	})
 	if err != nil {
-		k.Cancel(func() int {
+		k.Cancel(func() (uint64, func()) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return k.dropFollowers(s, key, ignore)
+			return k.dropFollowers(s, key, ignore), nil
 		})
 	}
 	return err
-}
-
-// begin needs the stripe's lock, and arm must follow.
-func (p *pauses[K, T]) begin(r *retry[K, T]) {
-	r.paused = true
-	p.count.Add(1)
 }
 
 func (r *retry[K, T]) arm() {
@@ -84,7 +70,8 @@ func (r *retry[K, T]) arm() {
 	s := k.stripe(r.key)
 	s.mu.Lock()
 	paused := r.paused
-	if s.mu.Unlock(); !paused {
+	s.mu.Unlock()
+	if !paused {
 		r.disarm()
 	}
 }
@@ -105,28 +92,9 @@ func (r *retry[K, T]) TimedOut() {
 	s.mu.Lock()
 	if r.paused && !k.Cancelling() {
 		r.paused = false
-		k.push([]keyed[K, T]{{r.key, s.pop(s.keys.entries[r.key])}})
-		k.pauses.count.Add(-1)
+		k.advance(r.key, s.keys.entries[r.key])
+		k.pauses.Add(-1)
 	}
 	s.mu.Unlock()
 	k.Update()
-}
-
-// cancel needs the stripe's lock, and tidy must follow.
-func (p *pauses[K, T]) cancel(r *retry[K, T]) {
-	r.paused = false
-	p.count.Add(-1)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.canceled = append(p.canceled, r)
-}
-
-func (p *pauses[K, T]) tidy() {
-	p.mu.Lock()
-	canceled := p.canceled
-	p.canceled = nil
-	p.mu.Unlock()
-	for _, r := range canceled {
-		r.disarm()
-	}
 }

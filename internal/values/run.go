@@ -5,8 +5,6 @@ import (
 
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/object"
-	"github.com/threadpool/threadpool/internal/pace"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -15,7 +13,7 @@ import (
 // one without it. Each goes to whoever moves next past it: the worker by one, or anyone who holds the lock by
 // taking the rest back.
 type run[T any] struct {
-	turn  object.Turn
+	object.Turn
 	queue *Queue[T]
 
 	// Written by the worker, under the lock.
@@ -29,7 +27,7 @@ type run[T any] struct {
 	// The worker's.
 	current    T
 	unfinished bool // current is
-	length     pace.RunLength
+	length     RunLength
 
 	// For a keyed queue.
 	retried   bool
@@ -44,7 +42,7 @@ const (
 	maxRun     = 256
 	maxKeyTurn = 32
 	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
-	overdue = 8 * pace.RunTime
+	overdue = 8 * runTime
 )
 
 // keys is what a keyed queue adds to the runs of its queue.
@@ -63,8 +61,8 @@ func (q *Queue[T]) newRun() *run[T] {
 		r.node.Value = r
 	}
 	q.turns++
-	r.turn.Begin(&q.Backed, r)
-	r.length, r.kept, r.keyTurn = pace.RunLength{}, 0, 1
+	r.Begin(&q.Backed)
+	r.length, r.kept, r.keyTurn = RunLength{}, 0, 1
 	r.take(1)
 	return r
 }
@@ -73,9 +71,9 @@ func (q *Queue[T]) newRun() *run[T] {
 func (r *run[T]) take(n int) {
 	q := r.queue
 	r.values, r.first = q.spans.take(n)
-	q.Queue().CountLeft(uint64(len(r.values)))
 	r.next.Store(1)
-	if r.claim(0); len(r.values) > 1 {
+	r.claim(0)
+	if len(r.values) > 1 {
 		q.runs.PushBack(&r.node)
 	}
 }
@@ -95,7 +93,6 @@ func (q *Queue[T]) takeBack(r *run[T]) {
 	if end := uint64(len(r.values)); r.next.Load() < end {
 		if from := r.next.Swap(end); from < end {
 			q.spans.putBack(r.values[from:], r.first+from)
-			q.Queue().CountReturned(end - from)
 		}
 	}
 }
@@ -107,25 +104,21 @@ func (q *Queue[T]) takeBackAll() {
 }
 
 func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
-func (r *run[T]) Owner() sched.Owner { return &r.turn }
-func (r *run[T]) Backlog() int64     { return r.queue.Queue().Unclaimed() }
 
-// ClaimAgain is part of sched.Repeater. Whoever looks at a value later than this checks MayStart again.
-func (r *run[T]) ClaimAgain(line *sched.Queue, _ *uint64) runq.Result {
-	q := r.queue
-	placed := q.placed.Load()
-	if alone := placed && line.Alone() || !placed && line.Len() == 0; !alone || !line.Unrestricted() && !line.MayStart() {
-		return runq.Blocked
+// Next is part of sched.Owner. Whoever looks at a value later than this checks MayStart again.
+func (r *run[T]) Next(*sched.Frame) bool {
+	q, line := r.queue, r.queue.Queue()
+	if !q.Listing().Unopposed() || !line.Unrestricted() && !line.MayStart() {
+		return false
 	}
 	if (q.keys != nil || q.room != nil) && r.finish(true) {
-		line.CountLeft(1)
 		r.kept++
-		return runq.Taken
+		return true
 	}
 	if end := uint64(len(r.values)); end > 1 && r.kept < maxRun {
 		if i := r.next.Add(1) - 1; i < end {
 			r.claim(i)
-			return runq.Taken
+			return true
 		}
 	}
 	return r.refill(line)
@@ -143,13 +136,13 @@ func (r *run[T]) finish(keep bool) (kept bool) {
 	return kept
 }
 
-func (r *run[T]) refill(line *sched.Queue) runq.Result {
-	q, now, done := r.queue, runq.Now(), len(r.values)-r.rest()
+func (r *run[T]) refill(line *sched.Queue) bool {
+	q, now, done := r.queue, sched.Now(), len(r.values)-r.rest()
 	n := r.length.Next(now, done+r.kept, maxRun)
-	if r.keyTurn = min(n, maxKeyTurn); line.Pool().Permits.Max() == 1 {
+	r.keyTurn = min(n, maxKeyTurn)
+	if line.Pool().Max() == 1 {
 		r.keyTurn = 1
 	}
-	scarce := done > 0 && n == maxRun && line.Unclaimed() < maxRun/2
 	if r.kept > 0 {
 		n = max(n*done/(done+r.kept), 1)
 	}
@@ -160,33 +153,28 @@ func (r *run[T]) refill(line *sched.Queue) runq.Result {
 	for q.runs.Front() != nil && now-q.runs.Front().Value.takenAt > overdue {
 		q.takeBack(q.runs.Front().Value)
 	}
-	switch {
-	case q.turns > 1 && (scarce || done > 0 && q.spans.length == 0):
-		return runq.Lost // there may be too few values for so many workers
-	case q.spans.length == 0:
-		return runq.Empty
-	case scarce:
-		return runq.Scarce
-	case !line.Unrestricted() && !line.MayStart():
-		return runq.Blocked
+	if q.spans.length == 0 || !line.Unrestricted() && !line.MayStart() {
+		return false
 	}
 	r.take(min(n, (q.spans.length-1)/q.turns+1))
-	return runq.Taken
+	return true
 }
 
-// EndTurn is part of object.Holder.
-func (r *run[T]) EndTurn() {
+// Finish is part of sched.Owner. The run may be reused once it is the queue's spare.
+func (r *run[T]) Finish(err error) {
 	var zero T
-	q := r.queue
+	q, parent := r.queue, r.Parent()
 	r.finish(false)
 	q.mu.Lock()
 	q.takeBack(r)
 	r.current, r.values = zero, nil
 	q.spare, q.turns = r, q.turns-1
 	idle := q.turns == 0 && q.spans.length == 0
-	if q.mu.Unlock(); idle {
+	q.mu.Unlock()
+	if idle {
 		q.Update()
 	}
+	parent.Finish(err)
 }
 
 // Share is part of object.Holder.

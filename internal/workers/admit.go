@@ -103,7 +103,7 @@ func (g *Group) poll() {
 	now := g.sensors.now()
 	g.look(now, nil)
 	rank, ready := g.host.Ready()
-	if g.refused.Load() != 0 && ready && !g.permits.Full() && !g.stopped && !g.policy.makeRoom(rank, now) {
+	if g.refused.Load() != 0 && ready && !g.stopped && !g.policy.makeRoom(rank, now) {
 		if g.policy.suspect(rank, now); !g.policy.makeRoom(rank, now) {
 			g.saturate(rank, now)
 			g.poller.set(pollInterval)
@@ -119,7 +119,7 @@ func (g *Group) look(now time.Duration, observer *Worker) {
 	g.mu.Unlock()
 	l := g.sensors.load()
 	g.mu.Lock()
-	l.busy, l.spares = g.permits.Held(), g.Searchers()
+	l.busy, l.spares = g.host.Busy(), int(g.searchers.Load())
 	if observer != nil {
 		if l.busy--; observer.searching {
 			l.spares--

@@ -8,7 +8,6 @@ import (
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/explore"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -17,26 +16,42 @@ const idleTimeout = time.Second
 // host is the smallest pool: its queue is a count, and each callback blocks until the test ends.
 type host struct {
 	Group
-	run     *explore.Run
-	permits runq.Permits
-	queued  xsync.Int32
-	started int
-	gate    chan struct{}
-	stopped chan struct{}
+	run           *explore.Run
+	held, permits xsync.Int32
+	queued        xsync.Int32
+	started       int
+	gate          chan struct{}
+	stopped       chan struct{}
 }
 
 func newHost(r *explore.Run, cfg config.Config) *host {
 	h := &host{run: r, gate: make(chan struct{}), stopped: make(chan struct{})}
 	cfg.IdleTimeout, cfg.Go = idleTimeout, xsync.Go
-	h.permits.SetMax(cfg.Max)
-	h.Init(h, &cfg, &h.permits)
+	h.permits.Store(int32(cfg.Max))
+	h.Init(h, &cfg)
 	return h
 }
 
-func (h *host) Ready() (int, bool) { return 0, h.queued.Load() > 0 }
+func (h *host) Ready() (int, bool) { return 0, h.held.Load() < h.permits.Load() && h.queued.Load() > 0 }
+func (h *host) Busy() int          { return int(h.held.Load()) }
 func (h *host) Backlog() int64     { return int64(h.queued.Load()) }
 func (*host) Trim()                {}
 func (h *host) Stopped()           { close(h.stopped) }
+
+func (h *host) acquire() bool {
+	for n := h.held.Load(); n < h.permits.Load(); n = h.held.Load() {
+		if h.held.CompareAndSwap(n, n+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (h *host) resize(n int32) {
+	h.SetMax(int(n))
+	h.permits.Store(n)
+	h.Notify()
+}
 
 func (h *host) take() bool {
 	for n := h.queued.Load(); n > 0; n = h.queued.Load() {
@@ -51,17 +66,18 @@ func (h *host) Run(w *Worker) {
 	defer w.Ended()
 	for {
 		dozes := false
-		if w.Acquire() {
+		if h.acquire() {
 			for h.Backlog() > 0 && (w.Active(0) || w.Admit(0)) && h.take() {
 				w.Relay()
 				h.started++
 				<-h.gate
 			}
 			if dozes = w.Doze(); dozes {
-				h.permits.Release()
+				h.held.Add(-1)
 				h.Notify()
 			} else {
-				w.Release()
+				w.Search()
+				h.held.Add(-1)
 			}
 		}
 		if !dozes && !w.Park() || !w.Sleep() {
@@ -121,7 +137,7 @@ func TestExploreAWorkerThatIsRetiringMissesNoSubmission(t *testing.T) {
 
 func TestExploreAWorkerThatIsDozingMissesNothing(t *testing.T) {
 	for name, happen := range map[string]func(*host){
-		"a resize": func(h *host) { h.SetMax(2) },
+		"a resize": func(h *host) { h.resize(2) },
 		"the idle timeout": func(h *host) {
 			time.Sleep(idleTimeout)
 			h.run.Settle()
@@ -179,7 +195,7 @@ func TestExploreARaisedMaximumStartsWhatIsQueued(t *testing.T) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		h := newHost(r, config.Config{Max: 1})
 		h.submit()
-		r.Together(h.submit, func() { h.SetMax(2) })
+		r.Together(h.submit, func() { h.resize(2) })
 		h.finish(2)
 	})
 }

@@ -29,16 +29,19 @@ import (
 	"runtime"
 	"time"
 
+	"go.uber.org/atomic"
+
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/list"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Host is the pool that the workers serve.
 type Host interface {
-	// Ready reports whether a worker would find a callback, and of what rank.
+	// Ready reports whether a worker would find a free permit and a callback, and of what rank that is.
 	Ready() (rank int, ok bool)
+	// Busy returns how many permits are held. The host owns them.
+	Busy() int
 	// Backlog returns about how many callbacks could start.
 	Backlog() int64
 	// Run is the body of a worker's goroutine.
@@ -56,8 +59,6 @@ type Group struct {
 	dozer     xsync.Pointer[Worker]
 	mayDoze   xsync.Bool // written under mu
 	long      xsync.Bool // the last stretch that was timed
-	handOffs  xsync.Uint64
-	permits   *runq.Permits
 	host      Host
 	cfg       *config.Config
 	born      time.Time
@@ -66,14 +67,15 @@ type Group struct {
 
 	mu      xsync.Mutex
 	parked  list.List[*Worker] // the newest is woken first, so that the oldest can retire
+	max     int                // the host has as many permits
 	members int                // searching, busy or parked
 	alive   int                // those, and the ones that are opening or leaving
 	stopped bool
 
-	opening    int   // pinned workers that were started on demand
-	startError error // of the last pinned worker, or nil if that started
-	retry      alarm // is set for a moment after one of them has failed
-	reaper     alarm // retires parked workers
+	opening    int          // pinned workers that were started on demand
+	startError atomic.Error // of the last pinned worker, or nil if that started
+	retry      alarm        // is set for a moment after one of them has failed
+	reaper     alarm        // retires parked workers
 	stamper    alarm
 
 	policy   policy // which also keeps the minimum
@@ -87,7 +89,6 @@ type Worker struct {
 	activity  activity
 	searching bool // it counts among the searchers
 	stretch   stretch
-	handed    uint64   // its part of the group's handOffs
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.
@@ -97,29 +98,26 @@ type Worker struct {
 }
 
 // Init prepares a group that has no workers yet.
-func (g *Group) Init(host Host, cfg *config.Config, permits *runq.Permits) {
-	g.host, g.cfg, g.permits, g.born = host, cfg, permits, time.Now()
+func (g *Group) Init(host Host, cfg *config.Config) {
+	g.host, g.cfg, g.max, g.born = host, cfg, cfg.Max, time.Now()
 	g.sensors, g.policy.procs = new(process), runtime.GOMAXPROCS(0)
 	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
 	g.stamper.ring, g.inBubble = g.stamp, xsync.IsFake(g.born)
 }
 
-// Wanted reports whether a ready callback could start, but nobody would find it.
-func (g *Group) Wanted() bool { return g.searchers.Load() == 0 && !g.permits.Full() }
-
-// Searchers returns how many workers are searching.
-func (g *Group) Searchers() int { return int(g.searchers.Load()) }
+// Searching reports whether any worker is.
+func (g *Group) Searching() bool { return g.searchers.Load() != 0 }
 
 // Notify follows whatever may have made a callback ready.
 func (g *Group) Notify() {
-	if g.Wanted() {
+	if !g.Searching() {
 		if rank, ready := g.host.Ready(); ready {
 			g.Wake(rank)
 		}
 	}
 }
 
-// Wake is Notify for a caller that has just queued a callback of a rank, and has found a searcher Wanted.
+// Wake is Notify for a caller that has just queued a callback of a rank, and has found a permit free and nobody Searching.
 func (g *Group) Wake(rank int) {
 	if !g.wakeDozer() && !g.saturates(rank) {
 		g.wakeOne(rank, nil)
@@ -132,7 +130,7 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	g.mu.Lock()
 	var woken, started *Worker
 	switch {
-	case !g.Wanted() || g.stopped:
+	case g.Searching() || g.host.Busy() >= g.max || g.stopped:
 		g.mu.Unlock()
 		return
 	case g.dozer.Load() != nil: // since the caller looked
@@ -143,7 +141,7 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 		woken = g.unpark()
 	case g.cfg.Pinned:
 		g.startOnDemand()
-	case g.members < g.permits.Max(): // or else somebody has just taken the dozer
+	case g.members < g.max: // or else somebody has just taken the dozer
 		started = g.startGoroutine()
 	}
 	if !g.policy.hasRoom(rank) {
@@ -179,31 +177,21 @@ func (w *Worker) stopSearching() {
 	xsync.Assert(left >= 0, "only a searcher stops searching")
 }
 
-// Acquire takes a permit for a searcher, if one is free. It still counts as a searcher until it has
-// claimed a callback: or else that callback's submitter could start a worker that nothing needs.
-func (w *Worker) Acquire() bool { return w.group.permits.TryAcquire() }
-
-// Relay comes between claiming a callback and running it. The callback may block, so what is behind
-// it needs a searcher first.
+// Relay comes between claiming a callback and running it. The callback may block, so what is behind it needs a searcher
+// first. Until now the worker has counted as one, or that callback's submitter could have started a worker for nothing.
 func (w *Worker) Relay() {
 	if w.searching {
 		w.stopSearching()
 	}
-	if g := w.group; g.Wanted() {
+	if g := w.group; !g.Searching() {
 		if rank, ready := g.host.Ready(); ready && !g.wakeDozer() {
 			g.wakeOne(rank, w)
 		}
 	}
 }
 
-// Release makes a busy worker a searcher, and reports whether it held the last permit.
-func (w *Worker) Release() (last bool) {
-	w.Surrender()
-	return w.group.permits.Release()
-}
-
-// Surrender makes a busy worker a searcher, and leaves its permit to somebody who will Notify after freeing it.
-func (w *Worker) Surrender() {
+// Search makes a busy worker a searcher, before it gives up its permit.
+func (w *Worker) Search() {
 	if !w.searching {
 		w.startSearching()
 	}
@@ -214,10 +202,10 @@ func (w *Worker) Park() (stays bool) {
 	g := w.group
 	g.mu.Lock()
 	w.stopSearching()
-	if g.deactivate(&w.activity); g.permits.Held() == 0 {
+	if g.deactivate(&w.activity); g.host.Busy() == 0 {
 		g.policy.idle()
 	}
-	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.permits.Max(); stays {
+	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.max; stays {
 		if w.wake == nil {
 			w.wake = make(chan bool, 1)
 		}
@@ -244,5 +232,5 @@ func (w *Worker) Sleep() bool { return <-w.wake }
 func (g *Group) Counts() (least, most, members int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.policy.min, g.permits.Max(), g.members
+	return g.policy.min, g.max, g.members
 }

@@ -6,12 +6,11 @@ import (
 	"github.com/threadpool/threadpool/internal/osthread"
 )
 
-// SetMax sets the maximum, and lowers the minimum to match.
+// SetMax sets the maximum, and lowers the minimum to match. The host must then have as many permits, and Notify.
 func (g *Group) SetMax(n int) {
 	g.mu.Lock()
+	defer g.mu.Unlock()
 	g.setBounds(min(g.policy.min, n), n)
-	g.mu.Unlock()
-	g.Notify()
 }
 
 // setBounds needs enough members for the minimum.
@@ -20,7 +19,7 @@ func (g *Group) setBounds(least, most int) {
 	g.stopDozing()
 	g.policy.min = least
 	g.refused.Store(0) // there may be room now
-	g.permits.SetMax(most)
+	g.max = most
 	for g.members > most && g.parked.Front() != nil {
 		g.retireOldest()
 	}

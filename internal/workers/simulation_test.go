@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/threadpool/threadpool/internal/config"
-	"github.com/threadpool/threadpool/internal/runq"
 )
 
 // machine runs a real Group on a model of Go's scheduler, with any number of processors and on one goroutine.
@@ -13,7 +12,7 @@ import (
 // Timers fire when it schedules, and a goroutine that is pre-empted goes to the global queue.
 type machine struct {
 	Group
-	permits runq.Permits
+	held    int           // permits
 	tick    time.Duration // the model's resolution
 	monitor time.Duration // how often the runtime looks for goroutines to pre-empt
 
@@ -24,11 +23,11 @@ type machine struct {
 	parked  []*goroutine
 	polling bool
 
-	backlog   [runq.Levels]int
+	backlog   [3]int
 	script    func(rank int) []step // for the callback that is starting
 	callbacks int                   // that have started and not ended
 	most      int                   // at once
-	ended     [runq.Levels]int
+	ended     [3]int
 }
 
 type cpu struct {
@@ -53,8 +52,7 @@ const forever = 1000 * time.Hour
 
 func newMachine(procs, others int, script func(rank int) []step) *machine {
 	m := &machine{tick: 50 * time.Microsecond, monitor: timeSlice, clock: time.Hour, script: script}
-	m.permits.SetMax(config.DefaultMax)
-	m.Init(m, &config.Config{}, &m.permits)
+	m.Init(m, &config.Config{Max: config.DefaultMax})
 	m.sensors, m.policy.procs, m.poller.ring = m, procs, func() {}
 	m.resize(procs)
 	for range others {
@@ -82,11 +80,17 @@ func (m *machine) resize(procs int) {
 	}
 }
 
-func (m *machine) Ready() (rank int, ok bool) {
+func (m *machine) first() (rank int, ok bool) {
 	rank = slices.IndexFunc(m.backlog[:], func(n int) bool { return n > 0 })
 	return rank, rank >= 0
 }
 
+func (m *machine) Ready() (rank int, ok bool) {
+	rank, ok = m.first()
+	return rank, ok && m.held < m.max
+}
+
+func (m *machine) Busy() int          { return m.held }
 func (*machine) Backlog() int64       { panic("only pinned pools ask") }
 func (*machine) Run(*Worker)          { panic("every worker has been made") }
 func (*machine) Trim()                {}
@@ -227,8 +231,11 @@ func (m *machine) nextCallback(g *goroutine) bool {
 		m.callbacks--
 		m.ended[g.rank]++
 	}
-	permit := g.busy || w.Acquire()
-	rank, ready := m.Ready()
+	permit := g.busy || m.held < m.max
+	if permit && !g.busy {
+		m.held++
+	}
+	rank, ready := m.first()
 	if g.busy = permit && ready && (w.Active(rank) || w.Admit(rank)); g.busy {
 		m.backlog[rank]--
 		m.callbacks++
@@ -237,7 +244,8 @@ func (m *machine) nextCallback(g *goroutine) bool {
 		return true
 	}
 	if permit {
-		w.Release()
+		w.Search()
+		m.held--
 	}
 	w.Park()
 	m.parked = append(m.parked, g)

@@ -49,13 +49,13 @@ func (g *Group) Spread(rank, n int) {
 }
 
 func (g *Group) spread(rank, n int) {
-	for ; n > 0 && !g.policy.full.Load() && !g.Handing(rank-1); n-- {
+	for ; n > 0 && !g.policy.full.Load(); n-- {
 		g.mu.Lock()
-		busy, most := g.permits.Load()
+		busy, most := g.host.Busy(), g.max
 		var w *Worker
 		isNew := g.parked.Back() == nil
 		switch {
-		case g.stopped || !g.policy.hasRoom(rank) || busy+g.Searchers() > most || isNew && (g.cfg.Pinned || g.members >= most):
+		case g.stopped || !g.policy.hasRoom(rank) || busy+int(g.searchers.Load()) > most || isNew && (g.cfg.Pinned || g.members >= most):
 			g.mu.Unlock()
 			return
 		case isNew:

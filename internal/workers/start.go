@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/atomic"
+
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -45,7 +47,7 @@ func (g *Group) startGoroutine() *Worker {
 // is no searcher before that, so a slow hook keeps no other worker asleep.
 func (g *Group) startThreads(n int, s *startup) error {
 	if err := osthread.Reserve(n); err != nil {
-		g.startError = err
+		g.startError.Store(err)
 		return err
 	}
 	for range n {
@@ -61,7 +63,7 @@ func (g *Group) startThreads(n int, s *startup) error {
 // startOnDemand starts more threads the more workers have proved to be needed, so that a pool doubles in the
 // time of one thread's init hooks. If it starts none, Opened, Ended or the retry looks again.
 func (g *Group) startOnDemand() {
-	busy, most := g.permits.Load()
+	busy, most := g.host.Busy(), g.max
 	room := g.policy.target() - len(g.policy.active)
 	inactive := busy - len(g.policy.active)
 	// The backlog is read only now. The last searcher may have taken it since the caller looked.
@@ -89,8 +91,8 @@ func (g *Group) retryNow() {
 // must leave.
 func (w *Worker) Opened(failure error) bool {
 	g := w.group
+	g.startError.Store(failure)
 	g.mu.Lock()
-	g.startError = failure
 	if s := w.startup; s != nil {
 		g.mu.Unlock()
 		return s.opened(w, failure)
@@ -108,11 +110,7 @@ func (w *Worker) Opened(failure error) bool {
 }
 
 // StartError returns why the last worker failed to start, or nil if it did not fail.
-func (g *Group) StartError() error {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.startError
-}
+func (g *Group) StartError() error { return g.startError.Load() }
 
 // startup is the pinned workers of one SetMin. Any of them can fail, so each waits for a verdict once it
 // has opened, and they join or leave together.
@@ -120,7 +118,7 @@ type startup struct {
 	waiting []*Worker      // SetMin's own
 	opening sync.WaitGroup // until each has opened
 	leaving sync.WaitGroup // until each has joined or ended
-	failure xsync.Pointer[error]
+	failure atomic.Error
 }
 
 func (s *startup) add(w *Worker) {
@@ -132,14 +130,14 @@ func (s *startup) add(w *Worker) {
 
 func (s *startup) opened(w *Worker, failure error) bool {
 	if failure != nil {
-		s.failure.CompareAndSwap(nil, &failure)
+		s.failure.CompareAndSwap(nil, failure)
 	}
 	s.opening.Done()
 	return w.Sleep()
 }
 
 // SetMin sets the minimum, and raises the maximum to match. It starts the missing workers, and changes
-// nothing if one fails.
+// nothing if one fails. The host must then do as after SetMax.
 func (g *Group) SetMin(n int) error {
 	if g.cfg.Pinned {
 		n = max(n, 1)
@@ -150,7 +148,6 @@ func (g *Group) SetMin(n int) error {
 		w.wake <- false
 	}
 	s.leaving.Wait()
-	g.Notify()
 	return err
 }
 
@@ -165,7 +162,7 @@ func (g *Group) setMin(n int, s *startup) error {
 		s.opening.Wait()
 		g.mu.Lock()
 		if failure := s.failure.Load(); failure != nil {
-			return fmt.Errorf("starting a thread: %w", *failure)
+			return fmt.Errorf("starting a thread: %w", failure)
 		}
 	}
 	if g.stopped {
@@ -182,6 +179,6 @@ func (g *Group) setMin(n int, s *startup) error {
 		w.wake <- true
 		s.leaving.Done()
 	}
-	g.setBounds(n, max(n, g.permits.Max()))
+	g.setBounds(n, max(n, g.max))
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/serial"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/serialpool"
@@ -77,7 +78,7 @@ func beside(fn func(*serialpool.Pool) error, cfg *config.Config, result chan<- e
 		result <- errs.In(name, err)
 		return
 	}
-	p, err := (*serialpool.Pool)(created), errs.In(name, errs.ErrGoexit)
+	p, err := sched.As[serialpool.Pool](created), errs.In(name, errs.ErrGoexit)
 	defer func() {
 		if value := recover(); value != nil {
 			panic(value) // before main.main can return, and hide it

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/pool"
 )
 
 // failure keeps the error of a group or a loop: the first, except that one which only echoes the end of the
@@ -21,7 +21,7 @@ type failure struct {
 func (f *failure) record(parent, own context.Context, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	_, panicked := errors.AsType[*errs.PanicError](err)
+	_, panicked := errors.AsType[*pool.PanicError](err)
 	echo := (echoes(own, err) || echoes(parent, err)) && !panicked // a parent ends a moment before its children
 	if f.err != nil && (echo || !f.echo) {
 		return

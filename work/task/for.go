@@ -7,10 +7,10 @@ import (
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
-	"github.com/threadpool/threadpool/internal/pace"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/values"
 	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -71,18 +71,19 @@ const (
 
 func (l *loop) Run(f *sched.Frame) {
 	l.spare.Store(false)
-	var length pace.RunLength
+	sched.Show(f, l.body)
+	var length values.RunLength
 	var bodies int
 	var ok bool
 	r := new(run)
-	for runs := 1; l.indices.take(r, length.Next(runq.Now(), bodies, maxRun)); runs++ {
+	for runs := 1; l.indices.take(r, length.Next(sched.Now(), bodies, maxRun)); runs++ {
 		if runs == 1 && l.indices.left() {
 			l.queueSpare(f)
 		}
 		if bodies, ok = l.run(r); !ok {
 			break
 		}
-		if f.Pool().Queues().Terminated() {
+		if f.Pool().Terminated() {
 			l.lost.record(l.ctx, l.ctx, errs.ErrCanceled)
 			break
 		}
@@ -120,7 +121,7 @@ func (l *loop) fail(err error) {
 }
 
 func (l *loop) PartFailed(_ sched.Job, err error) {
-	if _, panicked := errors.AsType[*errs.PanicError](err); panicked || errors.Is(err, errs.ErrGoexit) {
+	if _, panicked := errors.AsType[*pool.PanicError](err); panicked || errors.Is(err, errs.ErrGoexit) {
 		l.fail(err)
 	} else {
 		l.spare.Store(false)

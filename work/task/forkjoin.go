@@ -15,7 +15,7 @@ import (
 // It is never refused: not by a queue limit, and not by a pool that is closing. Parent must be
 // the Instance of the calling callback.
 func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Future[T] {
-	frame := (*sched.Instance)(parent).Frame("task.Spawn")
+	frame := frameOf(parent, "task.Spawn")
 	if fn == nil {
 		return refused[T]("task.Spawn", errs.ErrNilCallback)
 	}
@@ -29,7 +29,7 @@ func Spawn[T any](parent *work.Instance, fn func(*work.Instance) (T, error)) *Fu
 // has. The child's handled panic or Goexit is the error of a parent that has none of its own.
 // Only pool.Terminate cancels an attached child. A nil fn panics.
 func Attach(parent *work.Instance, fn func(*work.Instance)) {
-	frame := (*sched.Instance)(parent).Frame("task.Attach")
+	frame := frameOf(parent, "task.Attach")
 	if fn == nil {
 		panic("task.Attach: nil callback")
 	}
@@ -38,7 +38,10 @@ func Attach(parent *work.Instance, fn func(*work.Instance)) {
 
 type child func(*work.Instance)
 
-func (fn child) Run(f *sched.Frame) { fn((*work.Instance)(f.Instance())) }
+func (fn child) Run(f *sched.Frame) {
+	sched.Show(f, fn)
+	fn(sched.As[work.Instance](f.Instance()))
+}
 
 // Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the task, and its pool
 // shares that callback's workers, Join runs it there and then, with its attached children, as soon as each limited
@@ -49,5 +52,5 @@ func (fn child) Run(f *sched.Frame) { fn((*work.Instance)(f.Instance())) }
 // meanwhile could deadlock. To keep every core busy, leave the pool's maximum well above their
 // number, as the default is.
 func (f *Future[T]) Join(i *work.Instance) (T, error) {
-	return f.outcome("Future.Join", f.job.Join((*sched.Instance)(i).Frame("Future.Join")))
+	return f.outcome("Future.Join", f.job.Join(frameOf(i, "Future.Join")))
 }

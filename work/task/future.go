@@ -15,7 +15,6 @@ import (
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/internal/bind"
@@ -34,12 +33,17 @@ type job[T any] struct {
 
 func (j *job[T]) Run(f *sched.Frame) {
 	var err error
-	if j.value, err = j.fn((*work.Instance)(f.Instance())); err != nil {
+	sched.Show(f, j.fn)
+	if j.value, err = j.fn(sched.As[work.Instance](f.Instance())); err != nil {
 		f.Fail(err)
 	}
 }
 
 func (j *job[T]) End(error) { j.fn = nil }
+
+func frameOf(i *work.Instance, call string) *sched.Frame {
+	return sched.As[sched.Instance](i).Frame(call)
+}
 
 func refused[T any](call string, err error) *Future[T] {
 	f := new(Future[T])
@@ -88,17 +92,19 @@ func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func
 		stop := context.AfterFunc(ctx, func() { f.job.CancelWith(errs.In(name, errs.CanceledBy(ctx))) })
 		f.job.OnEnd(func() { stop() })
 	}
-	_ = f.job.Release(name, runq.HoldsRoom) // a refusal resolves the future
+	_ = f.job.Release(name, sched.HoldsRoom) // a refusal resolves the future
 	return f
 }
 
 // unlessEnded is for a worker that gets to a task between its context's end and the cancelling that follows.
 func unlessEnded[T any](ctx context.Context, call string, fn func(*work.Instance) (T, error)) func(*work.Instance) (T, error) {
 	return func(i *work.Instance) (value T, err error) {
+		frame := frameOf(i, call)
 		if ctx.Err() == nil {
+			sched.Show(frame, fn)
 			return fn(i)
 		}
-		(*sched.Instance)(i).Frame(call).CountAsCanceled()
+		frame.CountAsCanceled()
 		return value, errs.In(call, errs.CanceledBy(ctx))
 	}
 }
@@ -114,7 +120,10 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 		return refused[U]("task.Then", errs.Invalid("nil future or callback"))
 	}
 	next := new(Future[U])
-	next.job.fn = func(i *work.Instance) (U, error) { return fn(i, f.job.value, f.job.Err()) }
+	next.job.fn = func(i *work.Instance) (U, error) {
+		sched.Show(frameOf(i, "task.Then"), fn)
+		return fn(i, f.job.value, f.job.Err())
+	}
 	if future.Hold(bind.Env(env), &next.job, "task.Then") == nil {
 		next.job.Follow(&f.job.Task)
 	}

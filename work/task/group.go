@@ -94,6 +94,7 @@ type groupFunc func(context.Context) error
 func (fn groupFunc) Run(f *sched.Frame) {
 	if g := (*Group)(future.OwnerOf(f).(*groupOwner)); !g.over() {
 		g.ctx.enter(f)
+		sched.Show(f, fn)
 		if err := fn(g.ctx.Context); err != nil {
 			f.Fail(err)
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
@@ -142,7 +141,7 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 		m.awaited.Store(s)
 		oldest := (*oldest[T, U])(m)
 		wait := await.Wait{
-			Call: mapName, Pool: tree.PoolOf(m.queue), Target: oldest, Signal: m.set.Changed(),
+			Call: mapName, Pool: m.queue.Pool(), Target: oldest, Signal: m.set.Changed(),
 			Helper: oldest, Remedy: await.RefuseLast,
 		}
 		err = wait.Run(m.parent)

@@ -9,7 +9,6 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/tree"
 )
 
 // runner is a callback that takes inputs of a Map.
@@ -25,6 +24,7 @@ func (r *runner[T, U]) Run(f *sched.Frame) {
 	r.started = true
 	r.spare.Store(false)
 	r.ctx.enter(f)
+	sched.Show(f, r.fn)
 	most := uint64(math.MaxUint64)
 	if f.Inline() {
 		most = r.helping.Load()
@@ -134,7 +134,7 @@ func (o *oldest[T, U]) Help(w *sched.Worker) bool {
 	most := o.awaited.Load().ticket
 	if o.queue.Pool().Full() {
 		most = math.MaxUint64
-	} else if !o.unclaimed.Empty() && w.MayHelp(tree.PoolOf(o.queue)) && o.polling.CompareAndSwap(false, true) {
+	} else if !o.unclaimed.Empty() && w.MayRun(o.queue.Pool()) && o.polling.CompareAndSwap(false, true) {
 		time.AfterFunc(time.Millisecond, o.poll) // a worker is on its way, unless other callbacks fill the pool first
 	}
 	o.helping.Store(most)

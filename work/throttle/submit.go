@@ -103,7 +103,10 @@ func (w *waiter) Grant() bool {
 	return taken
 }
 
-func (w *waiter) Run(f *sched.Frame) { w.cb((*work.Instance)(f.Instance()), w.err) }
+func (w *waiter) Run(f *sched.Frame) {
+	sched.Show(f, w.cb)
+	w.cb(sched.As[work.Instance](f.Instance()), w.err)
+}
 
 func (w *waiter) End(error) {
 	w.mu.Lock()

@@ -13,7 +13,9 @@ import (
 )
 
 // Waitable is something that becomes signalled. Only this package can make one.
-type Waitable interface{ signal.Waitable }
+type Waitable interface{ watchable }
+
+type watchable interface{ signal.Waitable }
 
 // Context is signalled once ctx has ended, and from then on.
 func Context(ctx context.Context) Waitable { return signal.Context(ctx) }

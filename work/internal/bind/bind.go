@@ -10,9 +10,9 @@ import (
 // Env converts env.
 func Env(env environ.CallbackEnviron) *cleanup.Env {
 	return &cleanup.Env{
-		Given:    (*sched.Pool)(env.Pool),
+		Given:    sched.As[sched.Pool](env.Pool),
 		Level:    env.Priority,
-		Group:    (*cleanup.Group)(env.CleanupGroup),
+		Group:    sched.As[cleanup.Group](env.CleanupGroup),
 		OnCancel: env.OnCancel,
 	}
 }

@@ -1,112 +1,116 @@
 //go:build explore
 
-package runq_test
+package sched
 
 import (
 	"cmp"
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/explore"
-	"github.com/threadpool/threadpool/internal/runq"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 const high, normal = 0, 1
 
-// pool is a runq.Pool whose jobs are names, with a record of what became of them. The explorer runs one
-// goroutine at a time, so the record needs no lock.
+// name is a callback that is never run.
+type name struct {
+	Solitary
+	text string
+}
+
+func (*name) Run(*Frame)   {}
+func (*name) Finish(error) {}
+
+// pool is a Pool that starts no worker, with a record of what became of its callbacks. The explorer runs one goroutine at
+// a time, so the record needs no lock.
 type pool struct {
-	runq.Pool[string]
+	*Pool
 	*record
-	drained bool
 }
 
 type record struct {
 	run             *explore.Run
-	root            *pool
+	top             *Pool
 	accepted, ended []string
 }
 
 func newPool(r *explore.Run, most int) *pool {
-	p := &pool{record: &record{run: r}}
-	p.root = p
-	p.Init(p, nil, most, false)
-	p.Queue(normal)
-	return p
+	p := newRoot(&config.Config{Max: most}, Idler{Wake: func() {}})
+	return (&record{run: r, top: p}).add(p)
+}
+
+func (r *record) add(p *Pool) *pool {
+	added := &pool{p, r}
+	added.queue(normal)
+	return added
 }
 
 func (p *pool) limited(most int) *pool {
-	child := &pool{record: p.record}
-	child.Init(child, &p.Pool, most, false)
-	child.Queue(normal)
-	return child
+	child, _ := p.Limited(most, func(own *config.Own) (*config.Own, error) { return own, nil })
+	return p.add(child)
 }
 
-func (*pool) Wake() {}
-
-func (p *pool) Drained() {
-	p.run.Check(!p.drained, "drained twice")
-	p.drained = true
+func (p *pool) queue(rank int) *Queue {
+	if q := p.queues[rank].Load(); q != nil {
+		return q
+	}
+	p.root.mu.Lock()
+	defer p.root.mu.Unlock()
+	return p.makeQueue(rank)
 }
 
 func (p *pool) push(rank int, job string) {
-	q := p.Queue(rank)
-	push := q.Push
-	if q.Borrows() {
-		push = q.PushLimited
-	}
-	if _, ok := push(job); ok {
+	if p.queue(rank).Push(&name{text: job}) == nil {
 		p.accepted = append(p.accepted, job)
 	}
 }
 
-func (p *pool) submit(rank int, job string) *runq.Entry[string] {
-	e := new(runq.Entry[string])
-	e.Bind(p.Queue(rank), job)
-	if queued, _ := e.Submit(0); queued {
+func (p *pool) submit(rank int, job string) *Entry {
+	e := new(Entry)
+	e.Bind(p.queue(rank), &name{text: job})
+	if e.Submit(0) == nil {
 		p.accepted = append(p.accepted, job)
 	}
 	return e
 }
 
-func (p *record) withdraw(e *runq.Entry[string]) {
-	if e.Withdraw(new(runq.Claim[string])) {
-		p.ended = append(p.ended, e.Job())
+func (r *record) withdraw(e *Entry) {
+	if e.Withdraw() {
+		r.ended = append(r.ended, e.Owner().(*name).text)
 	}
 }
 
 // serve is a worker that makes so many attempts, and calls body, if any, for what it takes.
-func (p *record) serve(attempts int, body func(*runq.Claim[string])) {
-	root := p.root
-	if !root.Permits.TryAcquire() {
+func (r *record) serve(attempts int, body func(*Claim)) {
+	if !r.top.permits.tryAcquire() {
 		return
 	}
 	for range attempts {
-		var c runq.Claim[string]
-		if q := cmp.Or(root.First(), root.Queue(normal)); q.Take(&c) == runq.Taken {
-			p.run.Check(!root.drained, "%s ran on a drained pool", c.Job)
-			if p.ended = append(p.ended, c.Job); body != nil {
+		var c Claim
+		if q := cmp.Or(r.top.first(), r.top.queues[normal].Load()); q.claim(&c) {
+			job := cmp.Or(c.job, Job(c.owner)).(*name).text
+			r.run.Check(!r.top.Drained(), "%s ran on a drained pool", job)
+			r.ended = append(r.ended, job)
+			if body != nil {
 				body(&c)
 			}
-			if c.Queue.Borrows() { // a root's lock would hide the races of its lock-free path
-				c.Queue.Pool().Return(&root.Pool)
-			}
+			c.queue.pool.release(r.top)
 		}
 	}
-	if root.Permits.Release() {
-		root.Settle()
-	}
+	r.top.release(nil)
 }
 
-func (p *record) worker(attempts int) func() { return func() { p.serve(attempts, nil) } }
+func (r *record) worker(attempts int) func() { return func() { r.serve(attempts, nil) } }
 
 // finish serves what is left, and checks that each accepted job has ended once and the pool is idle.
-func (p *record) finish() {
-	p.serve(len(p.accepted)-len(p.ended), nil)
-	accepted, ended := slices.Sorted(slices.Values(p.accepted)), slices.Sorted(slices.Values(p.ended))
-	p.run.Check(slices.Equal(accepted, ended), "accepted %q, but ended %q", accepted, ended)
-	p.run.Check(p.root.Idle(), "the pool is not idle")
+func (r *record) finish() {
+	r.serve(len(r.accepted)-len(r.ended), nil)
+	accepted, ended := slices.Sorted(slices.Values(r.accepted)), slices.Sorted(slices.Values(r.ended))
+	r.run.Check(slices.Equal(accepted, ended), "accepted %q, but ended %q", accepted, ended)
+	r.run.Check(r.top.Idle(), "the pool is not idle")
 }
 
 func TestExploreFunctionsAndEntriesKeepOneOrder(t *testing.T) {
@@ -158,7 +162,7 @@ func TestExploreALimitedPoolKeepsToItsBound(t *testing.T) {
 		l.push(normal, "b")
 		var running xsync.Int32
 		worker := func() {
-			p.serve(1, func(*runq.Claim[string]) {
+			p.serve(1, func(*Claim) {
 				r.Check(running.Add(1) == 1, "two at once")
 				running.Add(-1)
 			})
@@ -178,16 +182,17 @@ func exploreDeque(t *testing.T, join bool) {
 		p := newPool(r, 2)
 		l := p.limited(2)
 		l.push(normal, "parent")
-		child, spawned := new(runq.Entry[string]), make(chan struct{})
+		child, spawned := new(Entry), make(chan struct{})
 		r.Together(func() {
-			p.serve(1, func(c *runq.Claim[string]) {
-				d := c.Queue.NewDeque()
-				d.Push(child, "child", 0)
+			p.serve(1, func(c *Claim) {
+				f := &Frame{worker: new(Worker), claim: *c}
+				f.Spawn(child, &name{text: "child"}, 0)
 				p.accepted = append(p.accepted, "child")
-				if close(spawned); join && child.Steal(new(runq.Claim[string]), d) {
+				close(spawned)
+				if join && child.Take(&Claim{worker: f.worker}) {
 					p.ended = append(p.ended, "child")
 				}
-				d.Abandon()
+				f.worker.abandonDeques(nil)
 			})
 		}, func() { <-spawned; p.withdraw(child) }, func() {
 			if <-spawned; join {
@@ -205,7 +210,7 @@ func TestExploreDiscardMissesNothing(t *testing.T) {
 		p.submit(high, "b")
 		p.push(normal, "c")
 		r.Together(p.worker(2), func() {
-			p.Discard(func(d *runq.Discarded[string]) { p.accepted = p.accepted[d.Count:] })
+			p.accepted = p.accepted[p.discard():]
 			r.Check(p.Empty(), "something is still queued")
 		})
 		r.Check(len(p.accepted) == len(p.ended), "%d were not discarded, but %q ran", len(p.accepted), p.ended)
@@ -224,9 +229,10 @@ func TestExploreTheGateAdmitsNothingThatTheCloserMisses(t *testing.T) {
 			explore.Exhaustive(t, 2, func(r *explore.Run) {
 				p := newPool(r, 1)
 				l := p.limited(1)
-				r.Together(func() { submit(p, l) }, func() { p.Close(func() { r.Check(!p.drained, "drained before disarming") }) }, p.worker(1))
+				p.open.AfterFunc(func() { r.Check(!p.Drained(), "drained before disarming") })
+				r.Together(func() { submit(p, l) }, func() { p.Close(time.Time{}) }, p.worker(1))
 				p.finish()
-				r.Check(p.drained, "never drained")
+				r.Check(p.Drained(), "never drained")
 			})
 		})
 	}
@@ -237,7 +243,7 @@ func TestExploreAChainOfCallbacksIsNeverIdle(t *testing.T) {
 		p := newPool(r, 1)
 		p.push(normal, "a")
 		r.Together(func() {
-			p.serve(1, func(*runq.Claim[string]) { p.push(normal, "b") })
+			p.serve(1, func(*Claim) { p.push(normal, "b") })
 		}, func() { r.Check(!p.Idle(), "idle after %q", p.ended) })
 		p.finish()
 	})

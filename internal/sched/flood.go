@@ -1,0 +1,50 @@
+package sched
+
+import "github.com/threadpool/threadpool/internal/xsync"
+
+// Moving a cache line between cores costs more than a tiny callback does. So a worker that has caught up with a flood
+// of functions pauses, and then takes the next few hundred in one go rather than each from under its submitter. Without
+// that, a flood of closures takes 1.3 times as long on a Limited(1), and 1.3 to 1.8 times as long on a serial pool.
+//
+// The constants were tuned on two cores.
+const (
+	pauseTurns = 16384 // about 5 µs
+	longStreak = 32    // callbacks; an awaited batch of fewer is not worth a pause
+	floodDepth = 8     // arrivals in one pause that make a flood
+	mostPauses = 10
+	deepEnough = 1000 // to keep the worker off the cache lines that the submitter is writing
+)
+
+// retake tries again for a streak's next function after a failure, where that is likely to pay. It returns nil if the
+// streak is over.
+func (w *Worker) retake(q *Queue, why outcome) (job Job) {
+	for {
+		switch {
+		case why == taken:
+			return job
+		case why == lost:
+			xsync.Backoff()
+		case why == blocked || w.ran < longStreak || !w.awaitFlood(q):
+			return nil
+		}
+		job, why = q.takeFunction()
+	}
+}
+
+// awaitFlood pauses while functions pour into q, if that has been paying. It reports whether any have come.
+func (w *Worker) awaitFlood(q *Queue) bool {
+	if !w.pausing.Try() || !xsync.Parallel() {
+		return false
+	}
+	xsync.Pause(pauseTurns * 3 / 4)
+	early := q.ring.Len()
+	xsync.Pause(pauseTurns / 4)
+	late := q.ring.Len()
+	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
+	w.pausing.Learn(flood)
+	for before, pauses := int64(0), 1; flood && late-before >= 2*floodDepth && late < deepEnough && pauses < mostPauses; pauses++ {
+		xsync.Pause(pauseTurns)
+		before, late = late, q.ring.Len()
+	}
+	return late > 1
+}

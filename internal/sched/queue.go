@@ -1,0 +1,272 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/fifo"
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/xsync"
+	"github.com/threadpool/threadpool/priority"
+)
+
+// Queue is one pool's callbacks of one priority.
+//
+// Plain functions, which nobody can cancel one by one, are in a lock-free ring. Entries and places are in a list under
+// the lock. The two make one line: an item of the list notes the ring's tail as it arrives, and is due when the ring's
+// head gets there. Cancelling unlinks an item, so the list holds nothing that is dead.
+type Queue struct {
+	// These are seldom written. They come first because a nil check reads the first byte.
+	pool    *Pool
+	parent  *Queue       // of the same rank, in the parent pool
+	summary xsync.Uint64 // of the list, for those without the lock: its length<<32 | its first item's ticket
+	rank    int
+	top     xsync.Bool // it is a root pool's, and no higher priority has been used
+	timed   bool       // its pool has an observer, so it notes when callbacks are queued
+	_       [xsync.CacheLine - 40]byte
+
+	ring  fifo.Queue[Job]
+	tally tally
+
+	// Under the lock.
+	items      list.List[item]
+	length     uint32
+	discarding int32               // calls of discard under way
+	backlogs   list.List[*Backlog] // that have callbacks, ready or not
+	home       home                // of its entries
+	place      Place               // of a limited pool's queue, in its parent
+	backlog    Backlog
+
+	accepted xsync.Uint64 // beyond those of the ring; away from the tally, since submitters write it
+}
+
+// item is what the list holds: an Entry or a Place.
+type item struct {
+	owner  Owner // of an entry
+	home   *home
+	ticket uint32 // the low bits of the ring's tail when it arrived
+	kind   kind
+	flags  Flags
+}
+
+// home says where an item belongs, in one word of the item.
+type home struct {
+	queue    *Queue
+	source   Source        // of a place, or the deque of a spawned entry
+	backlog  *Backlog      // that a place is part of, or nil
+	queuedAt time.Duration // in a timed queue, where each item has a home of its own
+}
+
+type kind uint8
+
+const (
+	heldEntry   kind = iota // not yet submitted
+	listedEntry             // in a queue's list or in a deque
+	goneEntry               // claimed or withdrawn
+	place
+)
+
+var epoch = time.Now()
+
+// Now reads the monotonic clock.
+func Now() time.Duration { return time.Since(epoch) }
+
+// makeQueue returns the queue of a rank, and makes it if need be. It needs the lock.
+func (p *Pool) makeQueue(rank int) *Queue {
+	q := p.queues[rank].Load()
+	if q != nil {
+		return q
+	}
+	q = &Queue{pool: p, rank: rank, timed: p.own.Observer != nil}
+	q.home.queue = q
+	if p.parent == nil {
+		q.ring.Init(128)
+	} else {
+		q.ring.Init(4) // there may be a great many
+		q.parent = p.parent.makeQueue(rank)
+		q.place.Init(q.parent, limited{q})
+		q.backlog.Init(&q.place)
+	}
+	if p.stage.Load() != open {
+		q.ring.Close()
+	}
+	top := p.parent == nil
+	for other := range p.eachQueue {
+		if other.rank < rank {
+			top = false
+		} else {
+			other.top.Store(false)
+		}
+	}
+	q.top.Store(top)
+	p.queues[rank].Store(q)
+	return q
+}
+
+// eachQueue yields the queues that exist, highest priority first.
+func (p *Pool) eachQueue(yield func(*Queue) bool) {
+	for rank := range levels {
+		if q := p.queues[rank].Load(); q != nil && !yield(q) {
+			return
+		}
+	}
+}
+
+// trim gives back the memory of the queues that are empty.
+func (p *Pool) trim() {
+	for q := range p.eachQueue {
+		q.ring.Trim()
+	}
+}
+
+// Pool returns the queue's pool.
+func (q *Queue) Pool() *Pool { return q.pool }
+
+// Timed reports whether a source must tell each Claim when its callback was submitted.
+func (q *Queue) Timed() bool { return q.timed }
+
+func (q *Queue) level() priority.Level { return priority.High - priority.Level(q.rank) }
+
+// Submit queues a job that has no owner, unless the pool is at its queue limit.
+func (p *Pool) Submit(level priority.Level, job Job) (err error) {
+	var q *Queue
+	if rank := uint8(priority.High - level); rank < levels {
+		q = p.queues[rank].Load()
+	}
+	if q == nil {
+		q, err = p.Queue(level)
+	}
+	if err == nil && p.room != nil {
+		err = p.TakeRoom()
+	}
+	if err != nil {
+		return err
+	}
+	return q.Push(job)
+}
+
+// Push is Submit for a caller that has taken room.
+func (q *Queue) Push(job Job) error {
+	if q.timed {
+		job = &timedJob{job, Now()}
+	}
+	p, ok := q.pool, false
+	if p.parent != nil {
+		ok = q.pushLimited(job)
+	} else if p.stage.Load() == open { // so that all the pool's rings seem to close at one instant
+		_, ok = q.ring.Push(job)
+	}
+	switch r := p.root; {
+	case !ok:
+		p.room.Free(1)
+		return errs.ErrClosed
+	case p.parent != nil:
+	case r.idler.Wake != nil:
+		r.idler.Wake()
+	case r.workers.Searching():
+		q.Spread(1)
+	case !p.permits.full():
+		r.workers.Wake(q.rank)
+	}
+	return nil
+}
+
+// pushLimited adds a job to a limited pool's ring, and sees that a worker will come.
+func (q *Queue) pushLimited(job Job) (ok bool) {
+	mu := &q.pool.root.mu
+	mu.Lock()
+	if q.pool.refusal(0) == nil {
+		_, ok = q.ring.Push(job)
+	}
+	if !ok || q.backlog.Placed() || q.pool.permits.full() && q.parent.backlogs.Has(&q.backlog.listing) {
+		mu.Unlock() // its place stays as it is, and finding that out would disturb the consumer
+	} else {
+		q.unlock(true)
+	}
+	return ok
+}
+
+// Searching reports whether a worker is on its way to the queue.
+func (q *Queue) Searching() bool { return q.pool.root.workers.Searching() }
+
+// Spread wakes more workers for n new callbacks, beyond one for which a worker is on its way, if that has been paying.
+func (q *Queue) Spread(n int) {
+	if p := q.pool; !p.permits.full() {
+		p.root.workers.Spread(q.rank, n)
+	}
+}
+
+// notify sees to it that a worker will come for a callback that has become ready.
+func (r *root) notify() {
+	if r.idler.Wake != nil {
+		r.idler.Wake()
+	} else {
+		r.workers.Notify()
+	}
+}
+
+func (q *Queue) link(n *list.Node[item]) {
+	n.Value.ticket = uint32(q.ring.Tail())
+	if q.timed {
+		n.Value.home.queuedAt = Now()
+	}
+	q.items.PushBack(n)
+	q.length++
+}
+
+func (q *Queue) unlink(n *list.Node[item]) {
+	if q.items.Remove(n) {
+		q.length--
+	}
+}
+
+// publish ends a change to the list. Until then the summary is as it was, so a place that moves to the back never
+// seems to be gone.
+func (q *Queue) publish() {
+	q.pool.root.mu.AssertHeld()
+	var summary uint64
+	if first := q.items.Front(); first != nil {
+		summary = uint64(q.length)<<32 | uint64(first.Value.ticket)
+	}
+	if q.summary.Load() != summary {
+		q.summary.Store(summary)
+	}
+}
+
+// propagate publishes a change to q, and brings the places of the limited pools from q upwards in step with it. It
+// reports whether the root's queue now leads to q.
+func (q *Queue) propagate() (reachable bool) {
+	q.publish()
+	for reachable = true; q.parent != nil; q = q.parent {
+		reachable = q.place.sync() && reachable
+		q.parent.publish()
+	}
+	return reachable
+}
+
+// unlock ends every change to q other than a worker's taking from it. If the change added a callback, it sees that a
+// worker will come; if not, that those who wait for an idle pool will hear.
+func (q *Queue) unlock(added bool) {
+	reachable := q.propagate()
+	q.pool.root.mu.Unlock()
+	if !added {
+		q.pool.settleAll()
+	} else if reachable {
+		q.pool.root.notify()
+	}
+}
+
+// Len returns about how many functions, entries and places are queued.
+func (q *Queue) Len() int64 { return q.ring.Len() + int64(q.summary.Load()>>32) }
+
+func (q *Queue) empty() bool { return q.summary.Load() == 0 && q.ring.Empty() }
+
+// Empty reports whether nothing is queued, not counting what full limited pools hold.
+func (p *Pool) Empty() bool {
+	for q := range p.eachQueue {
+		if !q.empty() {
+			return false
+		}
+	}
+	return true
+}

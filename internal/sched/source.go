@@ -1,0 +1,152 @@
+package sched
+
+import (
+	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Source is whatever has callbacks of its own. Its methods are called under the lock.
+type Source interface {
+	// Pending reports whether Claim would find a callback. A backlog's source also reports whether it is busy: it has
+	// callbacks that are not ready yet, or may gain some without an Update.
+	Pending() (ready, busy bool)
+	// Claim takes the next callback, if there is one.
+	Claim(*Claim) bool
+	// Discard cancels and counts those of its callbacks that its pool may cancel. It returns how many there were, and
+	// what remains to be done once the lock is free, or nil.
+	Discard() (n uint64, finish func())
+}
+
+// Place is a source's one position in a queue. It moves to the back each time it is served, so the sources of one
+// priority take turns.
+//
+// The protocol: under the lock, the queue asks the source whether it is ready, and the place is in the queue exactly if
+// the last answer was yes. The queue asks after each claim, and in Update. So:
+//
+//   - A source that last said no must Update when it gains a callback. One that said yes may gain more without the
+//     lock, if it does so atomically with changing its answer.
+//   - Whoever takes a source's last callback must Update before giving up the pool's permit, or at once without one.
+//     Until then the place is stale, and costs a worker one claim that finds nothing.
+type Place struct {
+	node list.Node[item]
+	home home
+}
+
+// Init binds the place to a queue.
+func (p *Place) Init(q *Queue, source Source) {
+	p.home = home{queue: q, source: source}
+	p.node.Value = item{home: &p.home, kind: place}
+}
+
+// Queue returns the place's queue.
+func (p *Place) Queue() *Queue { return p.home.queue }
+
+// Source returns the place's source.
+func (p *Place) Source() Source { return p.home.source }
+
+// Pool returns the place's pool.
+func (p *Place) Pool() *Pool { return p.home.queue.pool }
+
+// Update calls change, which may be nil, under the lock, and then asks the source whether it is ready.
+func (p *Place) Update(change func()) {
+	q := p.home.queue
+	q.pool.root.mu.Lock()
+	if change != nil {
+		change()
+	}
+	q.unlock(p.sync())
+}
+
+// Locked calls fn under the lock, for a change that has no bearing on whether the source is ready.
+func (p *Place) Locked(fn func()) {
+	mu := &p.Pool().root.mu
+	mu.Lock()
+	defer mu.Unlock()
+	fn()
+}
+
+func (p *Place) sync() bool { return p.home.queue.sync(&p.node) }
+
+// sync brings a place in step with its source, and reports whether that is ready. It needs the lock.
+func (q *Queue) sync(n *list.Node[item]) bool {
+	ready, busy := n.Value.home.source.Pending()
+	if !ready {
+		q.unlink(n)
+	} else if !q.items.Has(n) {
+		q.link(n)
+	}
+	if b := n.Value.home.backlog; b != nil {
+		if !ready && !busy {
+			q.backlogs.Remove(&b.listing)
+		} else if !q.backlogs.Has(&b.listing) {
+			q.backlogs.PushBack(&b.listing)
+		}
+		if b.placed.Load() != ready {
+			b.placed.Store(ready)
+		}
+	}
+	return ready
+}
+
+// Backlog goes with the place of a source that can have callbacks which are not ready. Its queue lists it while it has any, so
+// that they can be cancelled and keep the pool from being idle. Otherwise nothing refers to it, and it can be collected.
+type Backlog struct {
+	place   *Place
+	listing list.Node[*Backlog] // under the lock
+	placed  xsync.Bool
+}
+
+// Init makes a backlog of a place that is bound and not yet in use.
+func (b *Backlog) Init(p *Place) {
+	b.place, b.listing.Value, p.home.backlog = p, b, b
+}
+
+// Placed reports whether the source was ready when it was last asked.
+func (b *Backlog) Placed() bool { return b.placed.Load() }
+
+// Unopposed reports whether nothing else waits in the backlog's queue.
+func (b *Backlog) Unopposed() bool {
+	q := b.place.Queue()
+	n := q.summary.Load() >> 32
+	return (n == 0 || n == 1 && b.Placed()) && q.ring.Empty()
+}
+
+// limited is the source that a limited pool's queue is in its parent's. It is ready while it has a callback and a permit
+// is free, and the worker that serves it gets both.
+type limited struct{ *Queue }
+
+func (l limited) Pending() (ready, busy bool) {
+	queued := !l.empty()
+	return queued && !l.pool.permits.full(), queued || l.backlogs.Front() != nil
+}
+
+func (l limited) Claim(c *Claim) bool {
+	if l.pool.permits.full() {
+		return false
+	}
+	ok := l.claimFunction(c) == taken || l.claimItem(c)
+	l.publish()
+	if ok {
+		l.pool.takeForClaim()
+	}
+	return ok
+}
+
+// Discard does nothing: a limited pool's callbacks are its own to cancel.
+func (limited) Discard() (n uint64, finish func()) { return 0, nil }
+
+// children returns the limited pools directly below p that have callbacks which have not started.
+func (p *Pool) children() (children []*Pool) {
+	p.root.mu.Lock()
+	defer p.root.mu.Unlock()
+	seen := map[*Pool]bool{}
+	for q := range p.eachQueue {
+		for _, b := range q.backlogs.Values() {
+			if l, ok := b.place.Source().(limited); ok && !seen[l.pool] {
+				seen[l.pool] = true
+				children = append(children, l.pool)
+			}
+		}
+	}
+	return children
+}

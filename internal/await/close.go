@@ -69,6 +69,7 @@ func HoldOpen(p *sched.Pool, target Target) (release func()) {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	registry.holds.PushBack(n)
+	p.Recheck()
 	return func() {
 		registry.mu.Lock()
 		registry.holds.Remove(n)

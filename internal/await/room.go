@@ -6,111 +6,133 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/priority"
 )
 
 // RoomWait describes a wait for a unit of room.
 type RoomWait struct {
-	Call  string
-	Queue *sched.Queue // whose pool's callbacks free the room, and whose rank is the waiter's
-	Room  *sched.Room
-	Open  *scope.Scope // its end gives ErrClosed
+	Call    string
+	Queue   *sched.Queue // whose pool's callbacks free the room, and whose priority is the waiter's
+	Room    *sema.Semaphore
+	Open    *scope.Scope   // its end gives ErrClosed
+	Holders func() Holders // nil for a pool's room, of which no worker holds two units
+	Remedy  Remedy
 
-	// Share may be nil. It is that of a Divided target, whose parts are the room's Size units.
-	Share func(f *sched.Frame) (sched.Owner, int)
-	Size  int
-
-	// Helper may be nil. The wait ends without a unit once Over reports true, and Interrupt makes it ask.
-	Helper    Helper
-	Over      func() bool
-	Interrupt <-chan struct{}
-	Remedy    Remedy
+	// Helper may be nil. It reports whether it has done something, and whether the unit is no longer needed.
+	Helper func(*sched.Worker) (helped, over bool)
 }
 
-// Run reports whether it has taken a unit. One that arrives just as the wait fails is kept.
-func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
-	w, reused := r.Room.Spares.Get().(*roomWaiter)
-	if !reused {
-		w = new(roomWaiter)
-		w.closing.Value = w.Signal().Notify
-	}
-	w.open, w.over, w.share, w.size = r.Open, r.Over, r.Share, r.Size
-	r.Room.Enqueue(&w.RoomWaiter, r.Queue)
-	defer func() { // a helper's Goexit comes this way too
-		if r.Open.Remove(&w.closing); !taken && !r.Room.Withdraw(&w.RoomWaiter) && w.Granted() {
-			r.Room.Free(1)
+// Holders are the callbacks that hold the units of a room.
+type Holders interface {
+	// Max returns how many units there are.
+	Max() int
+	// Share returns how many of them cannot be freed before the callback in f has ended, and their owner, which other
+	// callbacks may hold up too.
+	Share(f *sched.Frame) (sched.Owner, int)
+}
+
+// sharesOf returns the units that a worker holds up, by their owner.
+func sharesOf(h Holders, w *sched.Worker) (shares map[sched.Owner]int) {
+	for f := range w.Frames {
+		if owner, n := h.Share(f); n > 0 {
+			if shares == nil {
+				shares = map[sched.Owner]int{}
+			}
+			shares[owner] = n
 		}
-		w.over, w.share = nil, nil
-		r.Room.Spares.Put(w)
+	}
+	return shares
+}
+
+// roomWaiter is a RoomWait that is under way.
+type roomWaiter struct {
+	RoomWait
+	ctx     context.Context
+	place   sema.Waiter
+	closing scope.Listener
+	signal  xsync.Signal
+	granted xsync.Bool
+	over    bool
+}
+
+// Run reports whether it has taken a unit.
+func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
+	if err := errs.OfContext(ctx); err != nil || r.Room.TryTake(1) {
+		return err == nil, err
+	}
+	w := &roomWaiter{RoomWait: *r, ctx: ctx}
+	w.place.Grantee, w.place.Rank, w.closing.Value = w, r.Queue.Rank(), w.signal.Notify
+	r.Room.Enqueue(&w.place, false)
+	defer func() { // a helper's Goexit comes this way too
+		r.Open.Remove(&w.closing)
+		if !taken {
+			w.withdraw()
+		}
 	}()
 	r.Open.Add(&w.closing)
-	wait := Wait{
-		Call: r.Call, Pool: r.Queue.Pool(), Target: w, Signal: w.Signal(),
-		Interrupt: r.Interrupt, Remedy: r.Remedy,
-	}
+	wait := Wait{Call: r.Call, Pool: r.Queue.Pool(), Target: w, Signal: &w.signal, Remedy: r.Remedy}
 	if r.Helper != nil {
-		wait.Helper = &roomHelper{*r, w}
+		wait.Helper = w
 	}
-	switch err := wait.Run(ctx); {
-	case w.Granted():
+	err = wait.Run(ctx)
+	switch {
+	case w.granted.Load() && !w.over:
 		return true, nil
-	case err == nil && r.Open.Ended():
+	case err == nil && !w.over:
 		return false, errs.ErrClosed
-	default:
-		return false, err
 	}
+	return false, err
 }
 
-// roomHelper leaves the line while it helps, or what it runs could wait for a unit that it had been granted.
-type roomHelper struct {
-	RoomWait
-	waiter *roomWaiter
-}
-
-func (h *roomHelper) Help(w *sched.Worker) bool {
-	if !w.CouldRun(h.Queue) || !h.Room.Withdraw(&h.waiter.RoomWaiter) {
+// Grant turns the unit down if the context has ended first. That wakes the waiter too.
+func (w *roomWaiter) Grant() bool {
+	if w.ctx.Err() != nil {
 		return false
 	}
-	helped := h.Helper.Help(w)
-	h.Room.Enqueue(&h.waiter.RoomWaiter, h.Queue)
+	w.granted.Store(true)
+	w.signal.Notify()
+	return true
+}
+
+// withdraw leaves the line, and gives back a unit that has been granted.
+func (w *roomWaiter) withdraw() {
+	if !w.Room.Withdraw(&w.place) && w.granted.Swap(false) {
+		w.Room.Free(1)
+	}
+}
+
+// Help leaves the line meanwhile, or what it runs could wait for a unit that the waiter had been granted.
+func (w *roomWaiter) Help(worker *sched.Worker) (helped bool) {
+	if !worker.CouldRun(w.Queue) || !w.Room.Withdraw(&w.place) {
+		return false
+	}
+	helped, w.over = w.Helper(worker)
+	w.Room.Enqueue(&w.place, true)
 	return helped
 }
 
-type roomWaiter struct {
-	sched.RoomWaiter
-	open    *scope.Scope
-	closing scope.Listener
-	over    func() bool
-	share   func(*sched.Frame) (sched.Owner, int)
-	size    int
-}
-
-func (w *roomWaiter) Done() bool { return w.Granted() || w.open.Ended() || w.over != nil && w.over() }
+func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || w.over }
 
 // Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
-func (w *roomWaiter) Needs() Need                             { return Need{Parents: true, Running: w.share != nil} }
-func (w *roomWaiter) Share(f *sched.Frame) (sched.Owner, int) { return w.share(f) }
-func (w *roomWaiter) Whole() int                              { return w.size }
-
-func (w *roomWaiter) Covers(f *sched.Frame) bool {
-	if w.share == nil {
-		return false
+func (w *roomWaiter) Needs() Need {
+	need := Need{Parents: true}
+	if w.Holders != nil {
+		need.Holders = w.Holders()
 	}
-	_, n := w.share(f)
-	return n > 0
+	return need
 }
+
+func (*roomWaiter) Covers(*sched.Frame) bool { return false }
 
 // PoolRoom returns the wait for room under the queue limit of q's pool.
 func PoolRoom(call string, q *sched.Queue) RoomWait {
-	p := q.Pool()
-	return RoomWait{Call: call, Queue: q, Room: p.Room(), Open: p.Open()}
+	return RoomWait{Call: call, Queue: q, Room: q.Pool().Room(), Open: q.Pool().Open()}
 }
 
 // TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
 func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
-	if err := errs.OfContext(ctx); err != nil || q.Pool().Room().TryTake(1) {
-		return err
-	}
 	wait := PoolRoom(call, q)
 	_, err := wait.Run(ctx)
 	return err

@@ -26,20 +26,16 @@ type Need struct {
 	Running bool // some may be running, so Covers may be true
 	// Parents is set if some have started, which either are running or await their attached children.
 	Parents bool
+
+	Owner    sched.Owner // if not nil, it covers only callbacks that hold this one up
+	Holders  Holders     // of a room, any one of whose units will do; or nil
+	Declined bool        // the wait's Helper will not run what is queued
 }
 
 // A Continuation is a Target whose callback may be held until another is done.
 type Continuation interface {
 	// Antecedent returns that other target and its pool, or nil.
 	Antecedent() (Target, *sched.Pool)
-}
-
-// A Divided target is over as soon as any one of its parts has ended. So it Covers a callback that holds up some.
-type Divided interface {
-	// Share returns how many of the parts the callback in f holds up, and their owner, which others may hold up too.
-	Share(f *sched.Frame) (sched.Owner, int)
-	// Whole returns how many parts there are.
-	Whole() int
 }
 
 // A Helper is a Target that lets its waiter get on with it.
@@ -55,8 +51,9 @@ type Remedy uint8
 // The remedies.
 const (
 	Refuse         Remedy = iota // it gives ErrDeadlock
-	JoinOrRefuse                 // it gives ErrMustJoin if that would do
+	JoinOrRefuse                 // it gives ErrMustRun if that would do
 	RefuseIfQueued               // it cannot be refused once its callback has started
+	Run                          // it gives ErrMustRun, since the waiter can always run the callback itself
 	RefuseLast                   // it is refused only if no other wait in the cycle can be
 )
 
@@ -159,7 +156,7 @@ func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) er
 	}
 	b := &blockedWait{Wait: *wait, worker: w, events: events}
 	_, b.hasDeadline = ctx.Deadline()
-	b.shown = sched.Blocked{Wait: &b.Wait, Signal: wait.Signal}
+	b.shown = &b.Wait
 	b.events.permit = w.Block(&b.shown)
 	defer w.Unblock()
 	b.enter()
@@ -181,7 +178,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if w == nil {
 		return nil
 	}
-	if coversAll(wait.Target, w) {
+	if covers(wait.Target, w) || wait.holdsAllRoom(w) {
 		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
 	only := needsOnly(wait.Pool, w)
@@ -206,32 +203,17 @@ func covers(t Target, w *sched.Worker) bool {
 	return false
 }
 
-// coversAll is covers, unless the target could be over without the worker.
-func coversAll(t Target, w *sched.Worker) bool {
-	divided, ok := t.(Divided)
-	if covered := covers(t, w); !covered || !ok {
-		return covered
+// holdsAllRoom reports whether the wait is for room, none of which can be freed before the worker has moved on.
+func (wait *Wait) holdsAllRoom(w *sched.Worker) bool {
+	room, ok := wait.Target.(*roomWaiter)
+	if !ok || room.Holders == nil {
+		return false
 	}
-	s := shares{}
-	s.add(divided, w)
-	return s.sum() >= divided.Whole()
-}
-
-// shares are the parts of a Divided target that some workers hold up, by their owner.
-type shares map[sched.Owner]int
-
-func (s shares) add(t Divided, w *sched.Worker) {
-	for f := range w.Frames {
-		owner, n := t.Share(f)
-		s[owner] = n
+	holders, held := room.Holders(), 0
+	for _, units := range sharesOf(holders, w) {
+		held += units
 	}
-}
-
-func (s shares) sum() (n int) {
-	for _, share := range s {
-		n += share
-	}
-	return n
+	return held >= holders.Max()
 }
 
 // needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.

@@ -96,7 +96,9 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 		}
 		// One that has had an operation abandoned stays, for a cancelling close to wait for its buffer.
 		if m.member.MemberWait(call, Cancelling).Target.Done() && m.leave() && m.due() {
-			m.onCancel()
+			for range m.canceled.Load() {
+				m.onCancel()
+			}
 		}
 	}
 	if !cancel && countCut(members) > cut {

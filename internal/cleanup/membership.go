@@ -18,11 +18,11 @@ type Membership struct {
 	member   Member
 	onCancel func()
 	life     scope.Lazy
-	canceled xsync.Bool  // a cancelling close covered it
-	released xsync.Bool  // it was closed by its own Close
-	closing  xsync.Bool  // a close has covered it
-	deadline atomic.Time // of the last such close; zero if that had none
-	cut      xsync.Bool  // its writes were aborted as it closed
+	canceled xsync.Uint64 // how many calls of onCancel a cancelling close has made due
+	released xsync.Bool   // it was closed by its own Close
+	closing  xsync.Bool   // a close has covered it
+	deadline atomic.Time  // of the last such close; zero if that had none
+	cut      xsync.Bool   // its writes were aborted as it closed
 }
 
 // NewMembership returns one that has yet to Join e's group, or nil if e has none.
@@ -35,7 +35,7 @@ func (e *Env) NewMembership(member Member) *Membership {
 	return m
 }
 
-// Join adds the member, which a close can call at once.
+// Join adds the member, unless it is in the group already. A close can call it at once.
 func (m *Membership) Join() error {
 	if m == nil {
 		return nil
@@ -46,7 +46,9 @@ func (m *Membership) Join() error {
 	if g.closed {
 		return errs.ErrClosed
 	}
-	g.members.PushBack(&m.node)
+	if !g.members.Has(&m.node) {
+		g.members.PushBack(&m.node)
+	}
 	g.activity.Add(1)
 	return nil
 }
@@ -66,9 +68,9 @@ func (m *Membership) Activated() {
 	}
 }
 
-// Canceled says that a cancelling close has covered the member, so that OnCancel is due. It must come
+// Canceled says that a cancelling close has covered the member, so that n calls of OnCancel are due. It must come
 // before Ended.
-func (m *Membership) Canceled() { m.canceled.Store(true) }
+func (m *Membership) Canceled(n uint64) { m.canceled.Store(max(n, m.canceled.Load())) }
 
 // Released says that the member's own Close has been called, so that OnCancel is not.
 func (m *Membership) Released() {
@@ -107,7 +109,9 @@ func (m *Membership) Ended() {
 	}
 }
 
-func (m *Membership) due() bool { return m.onCancel != nil && m.canceled.Load() && !m.released.Load() }
+func (m *Membership) due() bool {
+	return m.onCancel != nil && m.canceled.Load() > 0 && !m.released.Load()
+}
 
 func (m *Membership) leave() bool {
 	m.group.mu.Lock()

@@ -48,5 +48,16 @@ func (t *Task) Help(w *sched.Worker) bool {
 		return true
 	}
 	family := t.children()
-	return family != nil && !w.HoldsUp(t.entry.Owner()) && family.Help(w)
+	if family == nil || w.HoldsUp(t.entry.Owner()) {
+		return false
+	}
+	for child := family.firstQueued(); child != nil; child = family.firstQueued() {
+		if child.runQueued(w) {
+			return true
+		}
+		if _, queued := child.entry.Stage(); queued {
+			break // its pool is full, or is not the worker's
+		}
+	}
+	return false
 }

@@ -1,5 +1,5 @@
-// Package future has one-shot callbacks that can be cancelled and awaited: tasks, their continuations,
-// sets of them, and the joins that run them inline.
+// Package future has one-shot callbacks that can be cancelled and awaited: tasks, their continuations and
+// attached children, calls, and the joins that run them on their waiters.
 package future
 
 import (
@@ -125,11 +125,6 @@ func (t *Task) refuse(call string, err error) error {
 // the pool is closing reports false and leaves the task held.
 func (t *Task) TryRelease() bool { return t.entry.Submit(0) == nil }
 
-// RunHeld runs a held task inline on w, which may be nil, and reports whether it could.
-func (t *Task) RunHeld(w *sched.Worker) bool {
-	return t.runHere(w, t.entry.TakeHeld)
-}
-
 // Spawn queues j on the deque of f's worker.
 func Spawn(f *sched.Frame, j Job) { spawn(f, j, 0) }
 
@@ -237,38 +232,26 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	}
 	wait := t.MemberWait(call, cleanup.Waiting)
 	wait.Remedy = remedy
-	if err := wait.Run(ctx); !errors.Is(err, await.ErrMustJoin) {
+	if err := wait.Run(ctx); !errors.Is(err, await.ErrMustRun) {
 		return err
 	}
 	return t.join(ctx, call)
 }
 
-// runHere runs the task on w, which may be nil, if that is one of its pool's workers. It reports whether it did.
-func (t *Task) runHere(w *sched.Worker, take func(*sched.Claim) bool) bool {
-	q := t.entry.Queue()
-	if q == nil || !w.MayRun(q.Pool()) {
-		return false
+// runQueued runs the task on w, which may be nil, if it is queued and that is one of its pool's workers. It reports whether it
+// did.
+func (t *Task) runQueued(w *sched.Worker) (ran bool) {
+	if _, queued := t.entry.Stage(); queued && w.MayRun(t.pool()) {
+		ran, _ = w.RunHere(t.entry.Queue(), t.entry.Take) // the outcome is the task's
 	}
-	ran, _ := w.RunHere(q, take) // the outcome is the task's
 	return ran
-}
-
-// runQueued is runHere for a task that may be queued.
-func (t *Task) runQueued(w *sched.Worker) bool {
-	_, queued := t.entry.Stage()
-	return queued && t.runHere(w, t.entry.Take)
 }
 
 // Next is part of sched.Owner.
 func (*Task) Next(*sched.Frame) bool { return false }
 
 // Parent is part of sched.Owner.
-func (t *Task) Parent() sched.Owner {
-	if p, ok := t.entry.Owner().(*part); ok && p.family() != nil {
-		return p.family().parentOwner()
-	}
-	return nil
-}
+func (*Task) Parent() sched.Owner { return nil }
 
 // Lifetime is part of sched.Owner.
 func (t *Task) Lifetime() *scope.Lazy {
@@ -307,10 +290,8 @@ func (c canceled) Done() bool                 { return c.task.Done() }
 func (c canceled) Covers(f *sched.Frame) bool { return c.task.Covers(f) }
 
 func (c canceled) Needs() await.Need {
-	if family := c.task.children(); family != nil {
-		return family.Needs()
-	}
-	return await.Need{Running: true}
+	family := c.task.children()
+	return await.Need{Queued: family != nil && family.firstQueued() != nil, Running: true, Owner: c.task.entry.Owner()}
 }
 
 // CloseMember is part of cleanup.Member.
@@ -321,7 +302,7 @@ func (t *Task) CancelMember() (finish func()) {
 	if !t.withdraw() {
 		return nil
 	}
-	t.more().member.Canceled()
+	t.more().member.Canceled(1)
 	return func() { t.Finish(errs.ErrCanceled) }
 }
 

@@ -10,12 +10,7 @@ import (
 )
 
 // threads has a unit for each operation that may block a thread. The runtime aborts a process at 10,000 of those.
-var threads = func() *sema.Semaphore {
-	const most = 2048
-	s := new(sema.Semaphore)
-	s.Init(most, most, sema.OldestFirst)
-	return s
-}()
+var threads = sema.New(2048)
 
 // file is a target that Go's poller may not be serving.
 type file struct {
@@ -40,7 +35,7 @@ func (h *Handle) perform(o *operation) (int, error) {
 			o.cutsUpTo = 0 // it has not started
 			return 0, errs.ErrCanceled
 		}
-		defer threads.Release(1)
+		defer threads.Free(1)
 	}
 	op := o.Op
 	h.mu.Unlock()
@@ -60,7 +55,7 @@ func (h *Handle) perform(o *operation) (int, error) {
 // takeThread does what waiting it can before o goes into the system, and reports false if o is aborted meanwhile.
 func (h *Handle) takeThread(o *operation) bool {
 	needsInput := o.Kind == Read && h.file.stream && len(o.Buf) > 0 && canAwaitInput
-	if !needsInput && threads.TryAcquire() {
+	if !needsInput && threads.TryTake(1) {
 		return true
 	}
 	var ctx context.Context
@@ -69,10 +64,10 @@ func (h *Handle) takeThread(o *operation) bool {
 	if needsInput {
 		awaitInput(ctx, h.file.File)
 	}
-	taken := ctx.Err() == nil && threads.Acquire(ctx) == nil
+	taken := ctx.Err() == nil && threads.Acquire(ctx, false) == nil
 	h.mu.Lock()
 	if taken && o.aborted {
-		threads.Release(1)
+		threads.Free(1)
 	}
 	return taken && !o.aborted
 }

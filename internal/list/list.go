@@ -36,6 +36,17 @@ func (l *List[T]) PushBack(n *Node[T]) {
 	l.back = n
 }
 
+// PushFront adds n before all the others.
+func (l *List[T]) PushFront(n *Node[T]) {
+	n.next = l.front
+	if l.front == nil {
+		l.back = n
+	} else {
+		l.front.prev = n
+	}
+	l.front = n
+}
+
 // Remove takes n out, and reports whether it was in.
 func (l *List[T]) Remove(n *Node[T]) bool {
 	if !l.Has(n) {

@@ -86,7 +86,7 @@ func (w *world) submitAwaited() {
 	ways := []func(context.Context) error{
 		func(ctx context.Context) error { return task.For(ctx, s.env(), 1, func(int) error { return fn() }) },
 		func(ctx context.Context) error {
-			g := task.NewGroup(ctx, s.env())
+			g := task.NewGroup(ctx, s.env(), task.WithSkip())
 			g.Go(func(context.Context) error { return fn() })
 			return g.Wait()
 		},

@@ -43,18 +43,21 @@ func (b *Backed) Accepting() bool { return !b.Closed() && b.cancelling.Load() ==
 // Cancelling reports whether Drop has been called, or is about to be, by a cancel that lasts.
 func (b *Backed) Cancelling() bool { return b.cancelling.Load() > 0 || b.Pool().Terminated() }
 
-// Admit calls add, under the pool's lock, unless the object is closed or a cancelling wait discards the n callbacks.
-func (b *Backed) Admit(n int, add func()) (added bool, err error) {
+// Admit calls add, under the pool's lock, unless the object is closed or a cancelling wait discards the n callbacks. If
+// add fails it must have added nothing.
+func (b *Backed) Admit(n int, add func() error) (added bool, err error) {
 	b.place.Update(func() {
 		switch {
 		case b.Closed():
 			err = errs.ErrClosed
 		case b.cancelling.Load() > 0:
-			b.Queue().CountDropped(uint64(n))
+			b.RunQueue().CountDropped(uint64(n))
 		default:
-			add()
-			b.Queue().CountAccepted(uint64(n))
-			added = true
+			err = add()
+			added = err == nil
+		}
+		if added {
+			b.RunQueue().CountAccepted(uint64(n))
 		}
 	})
 	b.member.Activated()

@@ -103,15 +103,15 @@ func (o *Object) init(env *cleanup.Env, source sched.Source, body Body, prepare 
 // Pool returns the object's pool.
 func (o *Object) Pool() *sched.Pool { return o.place.Pool() }
 
-// Queue returns the queue in which the object has its place.
-func (o *Object) Queue() *sched.Queue { return o.place.Queue() }
+// RunQueue returns the queue in which the object has its place.
+func (o *Object) RunQueue() *sched.Queue { return o.place.Queue() }
 
 // Closed reports whether the object or its pool has begun to close.
 func (o *Object) Closed() bool { return o.stage.Load() != open || o.Pool().Closing() }
 
 // Post asks for n more runs of the callback.
 func (o *Object) Post(n uint64) (err error) {
-	q := o.Queue()
+	q := o.RunQueue()
 	for {
 		word := o.posted.Load()
 		if word&placed == 0 || word>>1%stretch+n >= stretch || q.Pool().Closing() {
@@ -148,10 +148,10 @@ func (o *Object) accept(n uint64) error {
 	case n > maxPending-uint64(pending(posts, o.counts.Load())):
 		return o.Pool().NoRoom()
 	case o.cancelling.Load() > 0:
-		o.Queue().CountDropped(n)
+		o.RunQueue().CountDropped(n)
 	default:
 		o.posted.Store((posts + n) << 1)
-		o.Queue().CountAccepted(n)
+		o.RunQueue().CountAccepted(n)
 	}
 	return nil
 }
@@ -200,12 +200,12 @@ func (o *Object) Claim(c *sched.Claim) bool {
 // Next is part of sched.Owner, and leaves the number of running callbacks as it is. It remembers the posts that it last
 // saw, so as to leave their cache line to the submitter.
 func (o *Object) Next(f *sched.Frame) bool {
-	for q, seen := f.Queue(), f.Memo(); ; xsync.Backoff() {
+	for seen := f.Memo(); ; xsync.Backoff() {
 		counts := o.counts.Load()
 		if *seen == 0 || pending(*seen, counts) < 2 {
 			*seen = o.posted.Load() >> 1
 		}
-		if pending(*seen, counts) < 2 || !q.Alone() || !q.Unrestricted() && !q.MayStart() {
+		if pending(*seen, counts) < 2 || !f.MayRepeat() {
 			return false
 		}
 		if o.counts.CompareAndSwap(counts, counts+oneTake) {
@@ -227,7 +227,7 @@ func (o *Object) Discard() (n uint64, finish func()) {
 func (o *Object) cancel(drop func() (n uint64, tidy func())) (n uint64, finish func()) {
 	o.owed.Add(1)
 	n, tidy := drop()
-	o.Queue().CountCanceled(n)
+	o.RunQueue().CountCanceled(n)
 	return n, func() {
 		if tidy != nil {
 			tidy()

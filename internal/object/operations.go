@@ -31,7 +31,7 @@ func (o *Operator[T]) Owe() (start bool, err error) {
 		case o.Closed():
 			err = errs.ErrClosed
 		case o.cancelling.Load() > 0:
-			o.Queue().CountDropped(1)
+			o.RunQueue().CountDropped(1)
 		default:
 			o.owed.Add(1)
 			start = true
@@ -53,7 +53,7 @@ func (o *Operator[T]) Deliver(result T) bool {
 // Drop counts a result as cancelled.
 func (o *Operator[T]) Drop() {
 	o.Pool().Add(sched.Operations, -1)
-	o.Queue().CountDropped(1)
+	o.RunQueue().CountDropped(1)
 }
 
 // Owed reports whether an operation is unfinished.

@@ -7,6 +7,7 @@ import (
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Done reports whether no callback is owed, queued, or running and still associated. It reads in the
@@ -19,6 +20,12 @@ func (o *Object) isQuiet() bool {
 	counts := o.counts.Load()
 	return counts&runningMask == 0 && !o.Queued() && o.counts.Load() == counts
 }
+
+// Running reports whether a callback that is still associated has started and not ended.
+func (o *Object) Running() bool { return o.counts.Load()&runningMask != 0 }
+
+// Changed returns the signal that is notified when the object may have become idle.
+func (o *Object) Changed() *xsync.Signal { return &o.idle }
 
 // Finished reports whether the object is idle, disassociated callbacks included.
 func (o *Object) Finished() bool { return o.Done() && o.apart.Load() == 0 }
@@ -77,8 +84,12 @@ func (t *target) Covers(f *sched.Frame) bool {
 func (t *target) Needs() await.Need {
 	_, operates := t.body.(operator)
 	queued := !t.discard && (operates && t.owes() || t.Queued())
-	started := t.counts.Load()&runningMask != 0 || t.all && t.apart.Load() != 0
-	return await.Need{Queued: queued, Running: started, Parents: started}
+	started := t.Running() || t.all && t.apart.Load() != 0
+	need := await.Need{Queued: queued, Running: started, Parents: started, Owner: t.Object}
+	if t.apart.Load() != 0 {
+		need.Running, need.Owner = true, nil
+	}
+	return need
 }
 
 // Wait blocks until the object is idle. If cancel is set it discards what is queued, and whatever is
@@ -100,13 +111,14 @@ func (o *Object) wait(ctx context.Context, call string, cancel bool) error {
 		if err := wait.Check(); err != nil {
 			return err
 		}
-		o.startCancelling()
+		o.StartCancelling()
 		defer o.place.Update(func() { o.cancelling.Add(-1) })
 	}
 	return wait.Run(ctx)
 }
 
-func (o *Object) startCancelling() {
+// StartCancelling discards what is queued, and from then on whatever is submitted.
+func (o *Object) StartCancelling() {
 	o.Cancel(func() (uint64, func()) {
 		o.cancelling.Add(1)
 		return o.drop()
@@ -132,7 +144,7 @@ func (o *Object) close() {
 // CloseMember is part of cleanup.Member.
 func (o *Object) CloseMember(cancel bool) {
 	if cancel {
-		o.member.Canceled()
+		o.member.Canceled(1)
 		o.place.Update(func() { o.cancelling.Add(1) }) // or what disarming aborts could start before CancelMember
 	}
 	o.close()
@@ -140,7 +152,7 @@ func (o *Object) CloseMember(cancel bool) {
 
 // CancelMember is part of cleanup.Member.
 func (o *Object) CancelMember() (finish func()) {
-	o.startCancelling() // for good
+	o.StartCancelling() // for good
 	return nil
 }
 

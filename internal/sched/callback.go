@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"runtime/pprof"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/scope"
@@ -73,9 +74,6 @@ func (f *Frame) Pool() *Pool { return f.pool }
 // Queue returns the queue that the callback belongs to.
 func (f *Frame) Queue() *Queue { return f.claim.queue }
 
-// Inline reports whether the callback is part of another, or of a hook.
-func (f *Frame) Inline() bool { return f.outer != nil }
-
 // Memo returns a word in which the owner may keep a hint during a streak. It is zero at first.
 func (f *Frame) Memo() *uint64 { return &f.memo }
 
@@ -117,18 +115,10 @@ func (f *Frame) Lifetime() *scope.Lazy {
 
 // Context returns a context that ends with the pool's, and with the owner's Lifetime if it has one.
 func (f *Frame) Context() context.Context {
-	if life := f.OwnLife(); life != nil {
-		return life
-	}
-	return f.pool.Context()
-}
-
-// OwnLife returns the scope of Context if the owner has a Lifetime, and otherwise nil.
-func (f *Frame) OwnLife() *scope.Scope {
 	if l := f.Lifetime(); l != nil {
 		return l.Get(f.pool.labels, f.pool.Life())
 	}
-	return nil
+	return f.pool.Context()
 }
 
 // Owner returns the callback's owner, or nil.
@@ -176,35 +166,44 @@ func (f *Frame) HoldsUp(owner Owner) bool {
 // RunsOn reports whether the frame has a callback of p, or of a pool that borrows from p.
 func (f *Frame) RunsOn(p *Pool) bool { return !f.isHook() && f.pool.Within(p) }
 
-// Checkpoint is for a callback that is a series of small steps, and could be continued by another.
-func (f *Frame) Checkpoint(turn bool, spares int64) (yield bool) {
+// LabelsWith returns the profiler labels for functions that run under ctx, or nil if they are just the pool's.
+func (p *Pool) LabelsWith(ctx context.Context) context.Context {
+	var labels []string
+	pprof.ForLabels(ctx, func(key, value string) bool {
+		labels = append(labels, key, value)
+		return true
+	})
+	if labels == nil {
+		return nil
+	}
+	return pprof.WithLabels(p.labels, pprof.Labels(labels...))
+}
+
+// SetLabels gives the callback labels from LabelsWith, unless it is part of another or on a guest.
+func (f *Frame) SetLabels(labels context.Context) {
+	if labels != nil && f.ownsGoroutine() {
+		pprof.SetGoroutineLabels(labels)
+	}
+}
+
+func (f *Frame) ownsGoroutine() bool { return f.outer == nil && f.worker.member != nil }
+
+// MayRepeat reports whether the worker may start another callback of a source that is in the line and is ready.
+func (f *Frame) MayRepeat() bool {
+	q := f.claim.queue
+	return f.worker.member.Active(q.rank) && (q.Unrestricted() || q.MayStart()) && q.Alone() && q.unopposed()
+}
+
+// MayGoOn reports whether the worker may start another of a backlog's callbacks in the same turn. One that is run by its
+// waiter always may, since it would only return to that.
+func (f *Frame) MayGoOn(b *Backlog) bool {
 	w, q := f.worker, f.claim.queue
-	if w.member != nil && !w.member.Active(q.rank) && w.longCallbacks == 0 {
-		if !w.member.Admit(q.rank) && f.outer == nil {
-			return true
-		}
+	if f.claim.flags&Streak == 0 {
+		return f.ownsGoroutine() && w.member.Active(q.rank) && (q.Unrestricted() || q.MayStart()) && b.Unopposed() && q.unopposed()
+	}
+	if w.member != nil && w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on
+		w.member.Admit(q.rank)
 		w.member.Relay()
 	}
-	return f.outer == nil && (!q.MayStart() || turn && (q.Len() > spares || !q.unopposed()))
-}
-
-// TakeHeld claims an entry that has not been submitted, unless its pool is closing.
-func (e *Entry) TakeHeld(c *Claim) bool {
-	mu := e.lock()
-	mu.Lock()
-	defer mu.Unlock()
-	ok := e.Value.kind == heldEntry && !e.Queue().pool.Closing()
-	if ok {
-		e.Value.kind, e.Value.flags = listedEntry, Unqueued
-		e.claim(c)
-	}
-	return ok
-}
-
-// Retract is Withdraw for a Spawned entry that is queued, and counts nothing.
-func (e *Entry) Retract() bool {
-	var c Claim
-	ok := e.Take(&c)
-	e.Queue().freeRoom(c.flags)
-	return ok
+	return true
 }

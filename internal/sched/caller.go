@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/threadpool/threadpool/internal/gls"
-	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // This file has what a blocking wait needs to know of its caller, and to tell it. The Worker may be nil wherever the
@@ -118,18 +117,28 @@ func (w *Worker) MustRun(p *Pool) bool {
 	return held.Full()
 }
 
-// Blocked describes a wait that a worker is blocked in.
-type Blocked struct {
-	Wait fmt.Stringer
-	// Signal is notified when a maximum has been lowered, which can make a deadlock of the wait.
-	Signal *xsync.Signal
+// OnRecheck sets the function that Recheck calls, for all of p's root. It may be nil, and must take no lock.
+func (p *Pool) OnRecheck(fn func()) {
+	if fn == nil {
+		p.root.recheck.Store(nil)
+	} else {
+		p.root.recheck.Store(&fn)
+	}
+}
+
+// Recheck says that something other than a new wait may have completed a deadlock: a callback has been queued that the
+// blocked workers cannot run, or fewer workers are left to run it.
+func (p *Pool) Recheck() {
+	if fn := p.root.recheck.Load(); fn != nil {
+		(*fn)()
+	}
 }
 
 // Block says that the worker is about to block. It returns a channel, or nil, that is closed when the worker should
 // again try to run what it waits for.
-func (w *Worker) Block(b *Blocked) (retry <-chan struct{}) {
+func (w *Worker) Block(wait *fmt.Stringer) (retry <-chan struct{}) {
 	for w := range w.Hosts {
-		w.shown.blocked.Store(b)
+		w.shown.blocked.Store(wait)
 		w.deactivate()
 		if w.retry == nil {
 			w.stopBorrowing() // it has not asked since it last blocked

@@ -40,6 +40,8 @@ const (
 	OnCaller
 	// FromWorker means that that goroutine has a permit of the root pool.
 	FromWorker
+	// Streak means that the waiter who runs it goes on to run whatever its owner has Next.
+	Streak
 )
 
 // Set says that the owner's Run is the callback.

@@ -110,9 +110,6 @@ func (p *Pool) Unhold() {
 	p.addHolds(-1)
 	p.root.mu.Unlock()
 	p.settleAll()
-	for ; p != nil; p = p.parent {
-		p.changed.Notify()
-	}
 }
 
 func (p *Pool) addHolds(n int32) {
@@ -122,7 +119,7 @@ func (p *Pool) addHolds(n int32) {
 	}
 }
 
-// Changed returns the signal that is notified when the pool becomes idle or closed, and when a hold ends.
+// Changed returns the signal that is notified when the pool becomes idle or closed.
 func (p *Pool) Changed() *xsync.Signal { return &p.changed }
 
 // Idle reports whether, at some moment during the call, nothing was queued, running or held, here or in a pool below.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sema"
 )
 
 // Frame is one callback's run on a worker. A callback that runs another does so in an inner frame. Only the worker's
@@ -54,7 +55,13 @@ type events struct {
 // ordinary ends the streak. Its steps are written out here because a call costs as much as a tiny callback, and so that a
 // profile shows one stack for all callbacks.
 func (f *Frame) run(streak bool) (err error) {
-	w, q, owner, job := f.worker, f.claim.queue, f.claim.owner, f.begin()
+	w, q, owner := f.worker, f.claim.queue, f.claim.owner
+	var room *sema.Semaphore // in which each callback of a streak has a unit
+	if f.claim.flags&HoldsRoom != 0 {
+		room = q.pool.room
+	}
+	streak = streak && !q.timed
+	job := f.begin()
 	defer f.conclude(&err)
 	for {
 		if fn, ok := job.(Func); ok {
@@ -65,29 +72,31 @@ func (f *Frame) run(streak bool) (err error) {
 		} else {
 			job.Run(f)
 		}
-		if !streak || f.eventful || !w.member.Active(q.rank) || q.parent != nil && !q.unopposed() {
+		if !streak || f.eventful {
 			break
 		}
-		if owner == nil {
-			var result outcome
-			if job, result = q.takeFunction(); result != taken {
-				if job = w.retake(q, result); job == nil {
-					break
-				}
-			}
-			f.pool.room.Free(1)
-		} else if owner.Next(f) {
+		if owner != nil {
 			job = nil // which tells the compiler that no job is needed after its call
-		} else {
+			if !owner.Next(f) {
+				break
+			}
+		} else if !w.member.Active(q.rank) || q.parent != nil && !q.unopposed() {
+			break
+		} else if next, result := q.takeFunction(); result == taken {
+			job = next
+		} else if job = w.retake(q, result); job == nil {
 			break
 		}
+		room.Free(1)
 		// A callback is counted only now, so that whichever runs last is left for conclude.
 		f.dropInstance()
 		f.tally.completed.Add(1)
-		if w.shown.stamped.Load() {
+		if w.shown.stamped.Load() && !f.inline {
 			w.root.roster.started(w)
 		}
-		f.reset()
+		if !f.inline {
+			f.reset()
+		}
 	}
 	f.returned = true
 	return nil
@@ -137,7 +146,7 @@ func (f *Frame) isHook() bool { return f.claim.queue == nil }
 func (f *Frame) reset() {
 	w := f.worker
 	w.ran++
-	if f.outer == nil && w.member != nil {
+	if f.ownsGoroutine() {
 		pprof.SetGoroutineLabels(f.pool.labels)
 	}
 	if w.root.config.Pinned {

@@ -97,7 +97,7 @@ func (w *Worker) runInner(q *Queue, take func(*Claim) bool) (ran bool, err error
 		return false, nil
 	}
 	f.inline = w.InCallback()
-	return true, f.run(false)
+	return true, f.run(f.claim.flags&Streak != 0)
 }
 
 // push returns the frame for a callback that is to run inside the current one, if there is one.

@@ -1,6 +1,9 @@
 package sched
 
-import "github.com/threadpool/threadpool/internal/xsync"
+import (
+	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
 
 // A callback runs only under a permit of its pool, and one of each pool above it. Only this file changes them.
 //
@@ -67,7 +70,7 @@ func (p *Pool) Exceeded() bool { return p != nil && (p.permits.exceeded() || p.p
 func (p *Pool) setPermits(n int) {
 	p.permits.word.Add(uint64(n-p.Max()) << 32)
 	if p.room != nil {
-		p.room.resize(int64(n) + min(int64(p.own.QueueLimit), 1<<60))
+		p.room.Resize(int64(n) + min(int64(p.own.QueueLimit), 1<<60))
 	}
 }
 
@@ -83,9 +86,7 @@ func (p *Pool) resize(n int) {
 	p.permitsChanged()
 	r.mu.Unlock()
 	r.workers.Notify()
-	if p.permits.full() {
-		r.roster.wakeBlocked()
-	}
+	p.Recheck()
 }
 
 // permitsChanged tells those whom a change to the pool's permits concerns. It needs the lock.
@@ -98,8 +99,8 @@ func (p *Pool) permitsChanged() {
 }
 
 func (p *Pool) wakeBorrower() {
-	if first := p.borrowers.first(); first != nil && !p.permits.full() {
-		first.signal.Notify()
+	if first := p.borrowers.First(); first != nil && !p.permits.full() {
+		first.Grant()
 	}
 }
 
@@ -152,30 +153,41 @@ func (p *Pool) takeForClaim() {
 // refusing returns the first pool from q's up to held that has no permit for w, or nil. It needs the lock.
 func (q *Queue) refusing(held *Pool, w *Worker) *Pool {
 	for p := q.pool; p != held; p = p.parent {
-		first := p.borrowers.first()
-		if p.permits.full() || first != nil && first.rank <= q.rank && (w == nil || first != &w.borrowing) {
+		first := p.borrowers.First()
+		if p.permits.full() || first != nil && first.Rank <= q.rank && (w == nil || first != &w.borrowing.Waiter) {
 			return p
 		}
 	}
 	return nil
 }
 
+// borrower is a worker among a pool's borrowers. It is granted no permit, only the chance to take one.
+type borrower struct {
+	sema.Waiter
+	signal xsync.Signal
+}
+
+func (b *borrower) Grant() bool {
+	b.signal.Notify()
+	return true
+}
+
 // borrowFrom makes the worker a borrower of p, which may be nil, and of no other pool. It needs the lock.
 func (w *Worker) borrowFrom(p *Pool, rank int) {
-	if old := w.lender; old != nil && (old != p || w.borrowing.rank != rank) {
+	if old := w.lender; old != nil && (old != p || w.borrowing.Rank != rank) {
 		w.lender = nil
-		old.borrowers.remove(&w.borrowing)
+		old.borrowers.Remove(&w.borrowing.Waiter)
 		old.wakeBorrower()
 	}
 	if p == nil {
 		return
 	}
 	if p.borrowers == nil {
-		p.borrowers = new(waitList)
+		p.borrowers = new(sema.Waiters)
 	}
 	if w.lender == nil {
-		w.lender = p
-		p.borrowers.add(&w.borrowing, rank)
+		w.lender, w.borrowing.Grantee, w.borrowing.Rank = p, &w.borrowing, rank
+		p.borrowers.Add(&w.borrowing.Waiter, false)
 	}
 	w.retry = w.borrowing.signal.Arm()
 }
@@ -207,6 +219,6 @@ func (p *Pool) release(held *Pool) {
 		shrunk = shrunk || excess
 	}
 	if shrunk { // one worker fewer can make a deadlock of a wait
-		r.roster.wakeBlocked()
+		p.Recheck()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/priority"
@@ -32,14 +33,14 @@ type Pool struct {
 	queues  [levels]xsync.Pointer[Queue] // made on first use
 	root    *root                        // nil in a zero Pool
 	parent  *Pool                        // nil in a root pool
-	room    *Room                        // nil without a queue limit
+	room    *sema.Semaphore              // nil without a queue limit
 	own     *config.Own
 	labels  context.Context // for the profiler
 	clock   xsync.Pointer[clock.Clock]
 
 	// See permits.go.
-	borrowers *waitList  // under the lock; made on first use
-	watched   xsync.Bool // somebody wants to hear when the pool becomes full
+	borrowers *sema.Waiters // under the lock; made on first use
+	watched   xsync.Bool    // somebody wants to hear when the pool becomes full
 
 	// See close.go.
 	stage         xsync.Uint32 // written under the lock
@@ -67,6 +68,8 @@ type root struct {
 	roster  roster
 	guests  [16]xsync.Pointer[Worker] // kept between calls
 	filled  xsync.Signal              // a watched pool has become full
+
+	recheck xsync.Pointer[func()] // see OnRecheck
 
 	disarming xsync.Mutex
 	_         [xsync.CacheLine]byte
@@ -104,7 +107,7 @@ func (p *Pool) init(own *config.Own, most int, relabel bool) {
 	}
 	p.open.Init(p.labels, p.parent.Open())
 	if own.HasQueueLimit {
-		p.room = new(Room)
+		p.room = new(sema.Semaphore)
 	}
 	p.setPermits(most)
 }

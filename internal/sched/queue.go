@@ -122,6 +122,9 @@ func (p *Pool) trim() {
 // Pool returns the queue's pool.
 func (q *Queue) Pool() *Pool { return q.pool }
 
+// Rank returns 0 for the highest priority, and 2 for the lowest.
+func (q *Queue) Rank() int { return q.rank }
+
 // Timed reports whether a source must tell each Claim when its callback was submitted.
 func (q *Queue) Timed() bool { return q.timed }
 
@@ -251,9 +254,12 @@ func (q *Queue) unlock(added bool) {
 	q.pool.root.mu.Unlock()
 	if !added {
 		q.pool.settleAll()
-	} else if reachable {
+		return
+	}
+	if reachable {
 		q.pool.root.notify()
 	}
+	q.pool.Recheck()
 }
 
 // Len returns about how many functions, entries and places are queued.

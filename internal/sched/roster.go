@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"fmt"
 	"time"
 	"unsafe"
 
@@ -32,10 +33,10 @@ const sampleInterval = 100 * time.Millisecond
 type shown struct {
 	running   xsync.Int32
 	stamped   xsync.Bool
-	function  xsync.Uint64         // the address of the user's code
-	queue     xsync.Pointer[Queue] // that it came from, while it is running
-	helping   xsync.Pointer[Pool]  // the limited pool whose permits it has last borrowed, while it has them
-	blocked   xsync.Pointer[Blocked]
+	function  xsync.Uint64                // the address of the user's code
+	queue     xsync.Pointer[Queue]        // that it came from, while it is running
+	helping   xsync.Pointer[Pool]         // the limited pool whose permits it has last borrowed, while it has them
+	blocked   xsync.Pointer[fmt.Stringer] // the wait that it is blocked in
 	goroutine xsync.Int64
 
 	// Under the roster's lock.
@@ -131,15 +132,6 @@ func (r *roster) sample() {
 	}
 }
 
-// wakeBlocked makes the workers that are blocked in a wait look for a deadlock again.
-func (r *roster) wakeBlocked() {
-	for w := range r.each {
-		if b := w.shown.blocked.Load(); b != nil {
-			b.Signal.Notify()
-		}
-	}
-}
-
 // Running is a callback that a worker is running.
 type Running struct {
 	Pool       string
@@ -163,7 +155,7 @@ func (p *Pool) Running() (running []Running) {
 			c.Age = max(age, 0)
 		}
 		if b := s.blocked.Load(); b != nil {
-			c.WaitingFor = b.Wait.String()
+			c.WaitingFor = (*b).String()
 		}
 		running = append(running, c)
 	}

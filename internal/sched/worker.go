@@ -36,7 +36,7 @@ type Worker struct {
 	failure error          // of an init
 
 	lender    *Pool // whose borrower it is, or nil
-	borrowing waiter
+	borrowing borrower
 	retry     <-chan struct{} // for its next Block
 }
 

@@ -1,11 +1,10 @@
-// Package sema is the counting semaphore behind queue limits, the throttle, and
-// waitable semaphores and auto-reset events.
+// Package sema is the counting semaphore behind every wait for a unit: of a pool's queue limit, a queue's or a key's
+// capacity, the throttle, and waitable semaphores and auto-reset events.
 //
-// One word holds the free units or, below zero, the number of waiters. While it is
-// not negative anyone moves it by compare-and-swap. It goes below zero, and comes
-// back, only under the lock that guards the list of waiters, so the two always
-// agree there: a release cannot miss a waiter, and a waiter that withdraws either
-// has been served or never will be.
+// One word holds the free units, which can be fewer than none, and a flag that says that somebody waits. Anyone may add to
+// the units. The flag changes only under the lock, and while it is set units are taken only there, for the waiters. A
+// waiter sets it and then looks for a unit; whoever frees one looks at the flag in the same step. So no wake-up is lost,
+// each unit wakes one waiter, and nobody overtakes a waiter.
 package sema
 
 import (
@@ -16,200 +15,232 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Order says which waiter is served next.
-type Order bool
-
-// The orders.
-const (
-	OldestFirst Order = false
-	NewestFirst Order = true
-)
-
-// Semaphore needs Init before use.
+// Semaphore has no units as its zero value. A nil one has no end of them.
 type Semaphore struct {
-	free     xsync.Int64
-	capacity int64
-	order    Order
+	word xsync.Int64 // the free units<<1 | waiting
+	size xsync.Int64 // written under mu
 
 	mu      xsync.Mutex
-	waiters list.List[Grantee]
+	waiters Waiters
 }
+
+const waiting = 1
 
 // Grantee is whoever waits for a unit.
 type Grantee interface {
-	// Grant offers the unit, and reports whether it was taken. It runs under the
-	// semaphore's lock, so it must not block or use the semaphore.
+	// Grant offers the unit, and reports whether it was taken. Either way the wait is over. It runs under the semaphore's
+	// lock, so it must not block or use the semaphore.
 	Grant() bool
 }
 
-// Waiter is a place in a semaphore's list.
-type Waiter = list.Node[Grantee]
-
-// Init sets the number of free units, and the most that there can be.
-func (s *Semaphore) Init(free, capacity int, order Order) {
-	s.free.Store(int64(free))
-	s.capacity, s.order = int64(capacity), order
+// Waiter is a position among Waiters.
+type Waiter struct {
+	node list.Node[*Waiter]
+	Grantee
+	Rank int // 0 is served first, and 2 last
 }
 
-// TryAcquire takes a unit if one is free.
-func (s *Semaphore) TryAcquire() bool {
-	for {
-		free := s.free.Load()
-		if free <= 0 {
-			return false
-		}
-		if s.free.CompareAndSwap(free, free-1) {
-			return true
-		}
-		xsync.Backoff()
+// Waiters are kept by rank, and then in order. A nil one is empty.
+type Waiters [3]list.List[*Waiter]
+
+// Add puts w behind those of its rank, or with first set before them.
+func (l *Waiters) Add(w *Waiter, first bool) {
+	w.node.Value = w
+	if first {
+		l[w.Rank].PushFront(&w.node)
+	} else {
+		l[w.Rank].PushBack(&w.node)
 	}
 }
 
-// Sync waits for a release that is serving waiters, and has yet to free the rest of its units.
-func (s *Semaphore) Sync() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-}
+// Remove takes w out, and reports whether it was in.
+func (l *Waiters) Remove(w *Waiter) bool { return l[w.Rank].Remove(&w.node) }
 
-// QuickAcquire and QuickRelease are the uncontended cases of TryAcquire and Release(1), small
-// enough to be inlined. After false, call those.
-func (s *Semaphore) QuickAcquire() bool {
-	free := s.free.Load()
-	return free > 0 && s.free.CompareAndSwap(free, free-1)
-}
-
-// QuickRelease is described at QuickAcquire.
-func (s *Semaphore) QuickRelease() bool {
-	free := s.free.Load()
-	return uint64(free) < uint64(s.capacity) && s.free.CompareAndSwap(free, free+1)
-}
-
-// Release frees n units. If that would exceed the capacity it frees none, and
-// reports false.
-func (s *Semaphore) Release(n int) bool {
-	for {
-		free := s.free.Load()
-		switch {
-		case int64(n) > s.capacity-max(free, 0):
-			return false
-		case free < 0:
-			if s.serve(int64(n)) {
-				return true
-			}
-		case s.free.CompareAndSwap(free, free+int64(n)):
-			return true
-		default:
-			xsync.Backoff()
-		}
-	}
-}
-
-// serve gives n units to waiters and frees the rest, unless the waiters have gone.
-func (s *Semaphore) serve(n int64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	free := s.free.Load()
-	if free >= 0 {
-		return false
-	}
-	for ; n > 0 && free < 0; free++ {
-		w := s.waiters.Front()
-		if s.order == NewestFirst {
-			w = s.waiters.Back()
-		}
-		s.waiters.Remove(w)
-		if w.Value.Grant() {
-			n--
-		}
-	}
-	s.free.Store(free + n)
-	return true
-}
-
-// Enqueue takes a unit and reports true, or else makes w wait for one.
-func (s *Semaphore) Enqueue(w *Waiter) (acquired bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.free.Add(-1) >= 0 {
-		return true
-	}
-	s.waiters.PushBack(w)
-	return false
-}
-
-// Withdraw ends w's wait, and reports false if it was not waiting.
-func (s *Semaphore) Withdraw(w *Waiter) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.waiters.Remove(w) {
-		return false
-	}
-	s.free.Add(1)
-	return true
-}
-
-// Spin is TryAcquire for a caller that would otherwise wait. A unit that is handed to a sleeper is idle
-// until that wakes, so the next to come sleeps too, and so on for good. Trying again after a moment keeps
-// most such convoys from forming.
-func (s *Semaphore) Spin() bool {
-	if s.TryAcquire() {
-		return true
-	}
-	if s.free.Load() < 0 || !xsync.Parallel() {
-		return false // the next unit is a waiter's, or nobody can free it meanwhile
-	}
-	xsync.Backoff()
-	return s.TryAcquire()
-}
-
-// Acquire waits for a unit, or gives up with ctx's error. A unit that arrives just then is kept, and
-// Acquire succeeds.
-func (s *Semaphore) Acquire(ctx context.Context) error {
-	if s.Spin() {
-		return nil
-	}
-	if ctx.Done() == nil {
-		s.sleep()
-		return nil
-	}
-	granted := make(signal)
-	w := &Waiter{Value: granted}
-	if s.Enqueue(w) {
-		return nil
-	}
-	select {
-	case <-granted:
-	case <-ctx.Done():
-		if s.Withdraw(w) {
-			return ctx.Err()
+// First returns the waiter that is next, or nil.
+func (l *Waiters) First() *Waiter {
+	for rank := 0; l != nil && rank < len(l); rank++ {
+		if n := l[rank].Front(); n != nil {
+			return n.Value
 		}
 	}
 	return nil
 }
 
-// sleep is Acquire when nothing can end the wait, which then needs no channel.
-func (s *Semaphore) sleep() {
-	w := new(sleeper)
-	w.place.Value = w
-	w.granted.Add(1)
-	if !s.Enqueue(&w.place) {
-		w.granted.Wait()
+// New returns a semaphore whose units are all free.
+func New(size int) *Semaphore {
+	s := new(Semaphore)
+	s.Init(size, size)
+	return s
+}
+
+// Init sets how many units there are, and how many of them are free.
+func (s *Semaphore) Init(free, size int) {
+	s.word.Store(min(int64(free), most) << 1)
+	s.size.Store(min(int64(size), most))
+}
+
+const most = 1 << 61
+
+// Max returns how many units there are.
+func (s *Semaphore) Max() int { return int(s.size.Load()) }
+
+// Resize changes that number.
+func (s *Semaphore) Resize(size int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.word.Add((size - s.size.Load()) << 1)
+	s.size.Store(size)
+	s.serve()
+}
+
+// TryTake takes n units, or none.
+func (s *Semaphore) TryTake(n int) bool { return s == nil || s.tryTake(int64(n)) }
+
+func (s *Semaphore) tryTake(n int64) bool {
+	for {
+		switch word := s.word.Load(); {
+		case word>>1 < n:
+			return n == 0
+		case word&waiting != 0:
+			s.lockAndServe() // some may be left over
+		case s.word.CompareAndSwap(word, word-n<<1):
+			return true
+		}
 	}
 }
 
+// Force takes a unit even if none is free.
+func (s *Semaphore) Force() {
+	if s != nil {
+		s.word.Add(-2)
+	}
+}
+
+// Free gives back n units that have been taken.
+func (s *Semaphore) Free(n int) {
+	if s != nil {
+		s.free(int64(n))
+	}
+}
+
+func (s *Semaphore) free(n int64) {
+	if word := s.word.Add(n << 1); word&waiting != 0 && word>>1 > 0 {
+		s.lockAndServe()
+	}
+}
+
+// QuickTake is the uncontended case of TryTake(1), small enough to be inlined. After false, call that.
+func (s *Semaphore) QuickTake() bool {
+	word := s.word.Load()
+	return word > 0 && word&waiting == 0 && s.word.CompareAndSwap(word, word-2)
+}
+
+// QuickRelease is the same for Release(1).
+func (s *Semaphore) QuickRelease() bool {
+	word := s.word.Load()
+	return word&waiting == 0 && word>>1 < s.size.Load() && s.word.CompareAndSwap(word, word+2)
+}
+
+// Release is Free for a caller that may not have taken the units. If more than all would be free it frees none, and
+// reports false.
+func (s *Semaphore) Release(n int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.serve()
+	for word := s.word.Load(); int64(n) <= s.size.Load()-word>>1; word = s.word.Load() {
+		if s.word.CompareAndSwap(word, word+int64(n)<<1) {
+			return true
+		}
+	}
+	return false
+}
+
+// Waiting reports whether anybody waits.
+func (s *Semaphore) Waiting() bool { return s.word.Load()&waiting != 0 }
+
+// Enqueue makes w wait, as Waiters.Add does. If a unit is free, it is offered within the call.
+func (s *Semaphore) Enqueue(w *Waiter, first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.Waiting() {
+		s.word.Add(waiting)
+	}
+	s.waiters.Add(w, first)
+	s.serve()
+}
+
+// Withdraw ends w's wait, and reports false if it was not waiting. No Grant of its is under way afterwards.
+func (s *Semaphore) Withdraw(w *Waiter) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	removed := s.waiters.Remove(w)
+	s.serve()
+	return removed
+}
+
+func (s *Semaphore) lockAndServe() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.serve()
+}
+
+// serve offers the free units to the waiters, and clears the flag if none is left.
+func (s *Semaphore) serve() {
+	s.mu.AssertHeld()
+	for w := s.waiters.First(); w != nil; w = s.waiters.First() {
+		if s.word.Load()>>1 <= 0 {
+			return
+		}
+		s.Force()
+		s.waiters.Remove(w)
+		if !w.Grant() {
+			s.word.Add(2)
+		}
+	}
+	if s.Waiting() {
+		s.word.Add(-waiting)
+	}
+}
+
+// Acquire waits for a unit, as Enqueue does, or gives up with ctx's error. It is for a wait that anybody might end, which is
+// therefore never part of a deadlock.
+func (s *Semaphore) Acquire(ctx context.Context, first bool) error {
+	w := &sleeper{ctx: ctx}
+	w.Grantee = w
+	if ctx.Done() == nil { // which needs no channel
+		w.woken.Add(1)
+		s.Enqueue(&w.Waiter, first)
+		w.woken.Wait()
+		return nil
+	}
+	w.granted = make(chan struct{}, 1)
+	s.Enqueue(&w.Waiter, first)
+	select {
+	case <-w.granted:
+		return nil
+	case <-ctx.Done():
+	}
+	if s.Withdraw(&w.Waiter) || len(w.granted) == 0 {
+		return ctx.Err()
+	}
+	return nil
+}
+
 type sleeper struct {
-	place   Waiter
-	granted sync.WaitGroup
+	Waiter
+	ctx     context.Context
+	granted chan struct{}
+	woken   sync.WaitGroup
 }
 
 func (w *sleeper) Grant() bool {
-	w.granted.Done()
-	return true
-}
-
-type signal chan struct{}
-
-func (c signal) Grant() bool {
-	close(c)
+	switch {
+	case w.granted == nil:
+		w.woken.Done()
+	case w.ctx.Err() != nil:
+		return false
+	default:
+		w.granted <- struct{}{}
+	}
 	return true
 }

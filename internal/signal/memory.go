@@ -21,10 +21,8 @@ type unitWatch struct {
 }
 
 func (w *unitWatch) Start(fire func()) {
-	w.waiter.Value = fireFunc(fire)
-	if w.sem.Enqueue(&w.waiter) {
-		fire()
-	}
+	w.waiter.Grantee = fireFunc(fire)
+	w.sem.Enqueue(&w.waiter, false)
 }
 
 func (w *unitWatch) Stop() { w.sem.Withdraw(&w.waiter) }

@@ -120,7 +120,7 @@ func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
 	if k.tryAdd(s, key, value) {
 		return nil
 	}
-	added, err := k.Admit(1, func() {
+	added, err := k.Admit(1, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if f, present := s.keys.entries[key]; present {
@@ -129,6 +129,7 @@ func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
 			s.keys.set(key, nil)
 			k.push([]keyed[K, T]{{key, value}}, k.now())
 		}
+		return nil
 	})
 	if !added {
 		k.room.Free(1)
@@ -145,7 +146,8 @@ func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 		}
 	} else if added = k.Accepting(); added {
 		s.follow(key, f, value, k.now())
-		k.Backed.Queue().CountAccepted(1)
+		k.RunQueue().CountAccepted(1)
+		k.Pool().Recheck()
 	}
 	s.mu.Unlock()
 	return added
@@ -229,7 +231,7 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 		pausing = f.retry
 		pausing.paused = true
 		k.pauses.Add(1)
-	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.Backed.Queue().MayStart():
+	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.RunQueue().MayStart():
 		r.current.value, _ = s.pop(f)
 		kept = true
 	default:

@@ -3,14 +3,16 @@ package values
 import (
 	"context"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/sema"
 )
 
 // keyRoom is the capacity of one key. It is a count until somebody has to wait.
 type keyRoom struct {
-	users int         // who have a unit, or are waiting for one
-	room  *sched.Room // or nil
+	users int             // who have a unit, or are waiting for one
+	room  *sema.Semaphore // or nil
 }
 
 func (k *Keyed[K, T]) tryTakeKeyRoom(s *stripe[K, T], key K) bool {
@@ -34,22 +36,44 @@ func (k *Keyed[K, T]) takeKeyRoom(ctx context.Context, call string, s *stripe[K,
 	s.mu.Lock()
 	r := s.rooms.entries[key]
 	if r.room == nil {
-		r.room = sched.NewRoom(k.keyCapacity - r.users)
+		r.room = sema.New(k.keyCapacity - r.users)
 	}
 	s.rooms.set(key, keyRoom{r.users + 1, r.room})
 	s.mu.Unlock()
-	err := k.awaitRoom(ctx, call, r.room, 1, func(running *run[keyed[K, T]]) int {
-		if running.current.key == key {
-			return 1
-		}
-		return 0
-	})
+	wait := k.roomWait(call, r.room, func() await.Holders { return k.holdersOf(s, key) })
+	_, err := wait.Run(ctx)
 	if err != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.leaveRoom(key, 1)
 	}
 	return err
+}
+
+// holdersOf returns what a wait for a key's room needs to end. If the key has no value, its room has gone to submitters who
+// now wait for the queue's.
+func (k *Keyed[K, T]) holdersOf(s *stripe[K, T], key K) await.Holders {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, present := s.keys.entries[key]; !present && k.room != nil {
+		return k.holders()
+	}
+	return keyHolders[K, T]{k, key}
+}
+
+// keyHolders is the callback of one key, which holds up all of that key's room.
+type keyHolders[K comparable, T any] struct {
+	queue *Keyed[K, T]
+	key   K
+}
+
+func (keyHolders[K, T]) Max() int { return 1 }
+
+func (h keyHolders[K, T]) Share(f *sched.Frame) (sched.Owner, int) {
+	if r, ok := h.queue.HolderIn(f).(*run[keyed[K, T]]); ok && r.current.key == h.key {
+		return r, 1
+	}
+	return nil, 0
 }
 
 // forceKeyRoom needs the stripe's lock.
@@ -74,7 +98,7 @@ func (k *Keyed[K, T]) freeKeyRooms(s *stripe[K, T], key K, n int) {
 	}
 }
 
-func (s *stripe[K, T]) leaveRoom(key K, users int) *sched.Room {
+func (s *stripe[K, T]) leaveRoom(key K, users int) *sema.Semaphore {
 	r := s.rooms.entries[key]
 	if r.users -= users; r.users == 0 {
 		s.rooms.remove(key)

@@ -15,6 +15,7 @@ import (
 	"github.com/threadpool/threadpool/internal/object"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
+	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -29,19 +30,24 @@ type Limits struct{ All, Key int }
 type Queue[T any] struct {
 	object.Backed
 	call     func(*sched.Frame, T)
-	keys     keys[T] // nil in a plain queue
-	room     *sched.Room
+	keys     keys[T]   // nil unless it is a Keyed
+	client   Client[T] // nil unless it is a Batch
+	limit    int       // on its turns at once, or 0
+	isLoop   bool
+	helped   xsync.Bool // a worker has waited for it, and must hear of each value that it could run
+	room     *sema.Semaphore
 	capacity int
 	open     scope.Scope // ends as the queue or its pool begins to close
 	placed   xsync.Bool  // the last answer of Pending; written under mu
 	_        [xsync.CacheLine]byte
 
-	mu     xsync.Mutex
-	spans  spans[T]
-	stamps fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
-	runs   list.List[*run[T]]         // that may have a rest, oldest first
-	turns  int
-	spare  *run[T]
+	mu      xsync.Mutex
+	spans   spans[T]
+	stamps  fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
+	runs    list.List[*run[T]]         // that may have a rest, oldest first
+	turns   int
+	started bool // it has had a turn
+	spare   *run[T]
 }
 
 // Init binds the queue to an environment.
@@ -54,7 +60,7 @@ func (q *Queue[T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame,
 
 func (q *Queue[T]) init(env *cleanup.Env, body object.Backlog, capacity int, call func(*sched.Frame, T)) error {
 	if q.call, q.capacity = call, capacity; capacity > 0 {
-		q.room = sched.NewRoom(capacity)
+		q.room = sema.New(capacity)
 	}
 	return q.Backed.Init(env, body, func() { q.open.Init(context.Background(), q.Pool().Open()) })
 }
@@ -89,23 +95,27 @@ func (q *Queue[T]) SubmitContext(ctx context.Context, call string, value T) erro
 }
 
 func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
-	if err := errs.OfContext(ctx); err != nil || q.room.TryTake(1) {
-		return err
-	}
-	return q.awaitRoom(ctx, call, q.room, q.capacity, (*run[T]).Share)
-}
-
-// awaitRoom takes a unit of a room of some size, of which each running callback holds up a share.
-func (q *Queue[T]) awaitRoom(ctx context.Context, call string, r *sched.Room, size int, share func(*run[T]) int) error {
-	wait := await.RoomWait{Call: call, Queue: q.Queue(), Room: r, Open: &q.open, Size: size}
-	wait.Share = func(f *sched.Frame) (sched.Owner, int) {
-		if r, ok := q.HolderIn(f).(*run[T]); ok {
-			return r, share(r)
-		}
-		return nil, 0
-	}
+	wait := q.roomWait(call, q.room, q.holders)
 	_, err := wait.Run(ctx)
 	return err
+}
+
+// roomWait returns a wait for a unit of a room that the queue's callbacks free.
+func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, holders func() await.Holders) await.RoomWait {
+	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Holders: holders}
+}
+
+func (q *Queue[T]) holders() await.Holders { return q }
+
+// Max is part of await.Holders.
+func (q *Queue[T]) Max() int { return q.capacity }
+
+// Share is part of await.Holders.
+func (q *Queue[T]) Share(f *sched.Frame) (sched.Owner, int) {
+	if r, ok := q.HolderIn(f).(*run[T]); ok && !r.roomless {
+		return r, r.Share()
+	}
+	return nil, 0
 }
 
 // add follows the taking of room.
@@ -113,7 +123,10 @@ func (q *Queue[T]) add(values []T) error {
 	if q.tryPush(values) {
 		return nil
 	}
-	added, err := q.Admit(len(values), func() { q.push(values, q.now()) })
+	added, err := q.Admit(len(values), func() error {
+		q.push(values, q.now())
+		return nil
+	})
 	if !added {
 		q.room.Free(len(values))
 	}
@@ -122,20 +135,21 @@ func (q *Queue[T]) add(values []T) error {
 
 func (q *Queue[T]) tryPush(values []T) bool {
 	q.mu.Lock()
-	ok := q.placed.Load() && q.Accepting() && !q.Queue().Timed()
+	ok := q.placed.Load() && q.Accepting() && !q.RunQueue().Timed()
 	if ok {
 		q.spans.push(values)
 	}
 	q.mu.Unlock()
 	if ok {
-		q.Queue().CountAccepted(uint64(len(values)))
+		q.RunQueue().CountAccepted(uint64(len(values)))
+		q.RunQueue().Spread(len(values))
 	}
 	return ok
 }
 
 // now returns the time for a new value, or 0 if the queue is not timed.
 func (q *Queue[T]) now() time.Duration {
-	if q.Queue().Timed() {
+	if q.RunQueue().Timed() {
 		return sched.Now()
 	}
 	return 0
@@ -145,7 +159,7 @@ func (q *Queue[T]) now() time.Duration {
 func (q *Queue[T]) push(values []T, at time.Duration) (placed bool) {
 	q.mu.Lock()
 	q.spans.push(values)
-	for i := 0; i < len(values) && q.Queue().Timed(); i++ {
+	for i := 0; i < len(values) && q.RunQueue().Timed(); i++ {
 		q.stamps.Push(at)
 	}
 	placed = q.placed.Load()
@@ -205,25 +219,48 @@ func (q *Queue[T]) Drop() (n uint64, tidy func()) {
 func (q *Queue[T]) Pending() (ready, busy bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	ready = q.spans.length > 0 || q.rests() > 0
+	ready = q.ready()
 	if ready != q.placed.Load() {
 		q.placed.Store(ready)
 	}
 	return ready, q.turns > 0
 }
 
-// Claim is part of sched.Source. It starts from the oldest value of all, since the worker may have come because the others
-// are blocked.
-func (q *Queue[T]) Claim(c *sched.Claim) bool {
+// ready needs the lock.
+func (q *Queue[T]) ready() bool {
+	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || q.turns < q.limit)
+}
+
+// Claim is part of sched.Source.
+func (q *Queue[T]) Claim(c *sched.Claim) bool { return q.claim(c, false, 0) }
+
+// claim begins a turn, which with outOfTurn set is for a waiter. It starts from the oldest value of all, since the worker
+// may have come because the others are blocked.
+func (q *Queue[T]) claim(c *sched.Claim, outOfTurn bool, flags sched.Flags) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
-	if q.spans.length == 0 || !q.Queue().MayStart() {
+	if !q.ready() || !outOfTurn && !q.RunQueue().MayStart() {
 		return false
 	}
-	c.Set(q.newRun(), 0)
-	if q.Queue().Timed() { // then there are no streaks, so every value is claimed here, and in order
+	switch {
+	case q.isLoop && q.started:
+		flags |= sched.Unqueued
+	case q.client != nil:
+		flags |= sched.HoldsRoom
+	}
+	r := q.newRun()
+	r.take(1)
+	q.started = true
+	c.Set(r, flags)
+	if q.stamps.Len() > 0 { // a timed queue has no streaks, so every value is claimed here, and in order
 		c.SetQueuedAt(q.stamps.Pop())
 	}
 	return true
+}
+
+func (q *Queue[T]) tellHelpers() {
+	if q.helped.Load() {
+		q.Changed().Notify()
+	}
 }

@@ -38,7 +38,7 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 		again.timer.Init(k.Pool().Clock(), again)
 		again.closing.Value = again.TimedOut
 	}
-	_, err := k.Admit(1, func() {
+	_, err := k.Admit(1, func() error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		behind := s.keys.entries[key]
@@ -49,6 +49,7 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 		s.length++
 		k.room.Force()
 		k.forceKeyRoom(s, key)
+		return nil
 	})
 	if err != nil {
 		k.Cancel(func() (uint64, func()) {

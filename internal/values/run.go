@@ -27,7 +27,8 @@ type run[T any] struct {
 	// The worker's.
 	current    T
 	unfinished bool // current is
-	length     RunLength
+	roomless   bool // and holds none of the queue's room
+	length     runLength
 
 	// For a keyed queue.
 	retried   bool
@@ -53,7 +54,7 @@ type keys[T any] interface {
 	behind(r *run[T]) int
 }
 
-// newRun needs the lock, and a value in the spans.
+// newRun begins a turn that has no value yet. It needs the lock.
 func (q *Queue[T]) newRun() *run[T] {
 	r := q.spare
 	if q.spare = nil; r == nil {
@@ -62,8 +63,7 @@ func (q *Queue[T]) newRun() *run[T] {
 	}
 	q.turns++
 	r.Begin(&q.Backed)
-	r.length, r.kept, r.keyTurn = RunLength{}, 0, 1
-	r.take(1)
+	r.length, r.kept, r.keyTurn, r.roomless = runLength{}, 0, 1, false
 	return r
 }
 
@@ -105,13 +105,13 @@ func (q *Queue[T]) takeBackAll() {
 
 func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
 
-// Next is part of sched.Owner. Whoever looks at a value later than this checks MayStart again.
-func (r *run[T]) Next(*sched.Frame) bool {
-	q, line := r.queue, r.queue.Queue()
-	if !q.Listing().Unopposed() || !line.Unrestricted() && !line.MayStart() {
+// Next is part of sched.Owner.
+func (r *run[T]) Next(f *sched.Frame) bool {
+	q := r.queue
+	if q.isLoop || !f.MayGoOn(q.Listing()) {
 		return false
 	}
-	if (q.keys != nil || q.room != nil) && r.finish(true) {
+	if r.finish(nil, true) {
 		r.kept++
 		return true
 	}
@@ -121,24 +121,33 @@ func (r *run[T]) Next(*sched.Frame) bool {
 			return true
 		}
 	}
-	return r.refill(line)
+	return r.refill(maxRun)
 }
 
-// finish follows the end of the current value, if that has not been seen to.
-func (r *run[T]) finish(keep bool) (kept bool) {
+// finish sees to the end of the current value, unless that has been done. With keep set it may make the next of the same key
+// current, and reports that.
+func (r *run[T]) finish(err error, keep bool) (kept bool) {
 	if !r.unfinished {
 		return false
 	}
 	q := r.queue
-	kept = q.keys != nil && q.keys.finish(r, keep)
+	if q.client != nil {
+		q.client.Ended(r.current, err)
+	} else if q.keys != nil {
+		kept = q.keys.finish(r, keep)
+	}
 	r.unfinished, r.retried = kept, false
-	q.room.Free(1)
+	if !r.roomless {
+		q.room.Free(1)
+	}
 	return kept
 }
 
-func (r *run[T]) refill(line *sched.Queue) bool {
+// refill takes the next run, of at most so many values. It checks MayStart again, since it may see some that have come after
+// the last check.
+func (r *run[T]) refill(most int) bool {
 	q, now, done := r.queue, sched.Now(), len(r.values)-r.rest()
-	n := r.length.Next(now, done+r.kept, maxRun)
+	line, n := q.RunQueue(), r.length.next(now, done+r.kept, most)
 	r.keyTurn = min(n, maxKeyTurn)
 	if line.Pool().Max() == 1 {
 		r.keyTurn = 1
@@ -164,15 +173,18 @@ func (r *run[T]) refill(line *sched.Queue) bool {
 func (r *run[T]) Finish(err error) {
 	var zero T
 	q, parent := r.queue, r.Parent()
-	r.finish(false)
+	r.finish(err, false)
 	q.mu.Lock()
 	q.takeBack(r)
 	r.current, r.values = zero, nil
 	q.spare, q.turns = r, q.turns-1
-	idle := q.turns == 0 && q.spans.length == 0
+	stale := q.ready() != q.placed.Load() || q.turns == 0 && q.spans.length == 0
 	q.mu.Unlock()
-	if idle {
+	if stale {
 		q.Update()
+	}
+	if q.limit != 0 {
+		q.tellHelpers()
 	}
 	parent.Finish(err)
 }

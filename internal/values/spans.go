@@ -43,6 +43,15 @@ func (s *spans[T]) pushMany(values []T) {
 	}
 }
 
+// adopt makes values, which is not copied, all that new spans hold.
+func (s *spans[T]) adopt(values []T) {
+	s.front = &span[T]{values: values}
+	s.back, s.length = s.front, len(values)
+}
+
+// truncate leaves at most one value, which may be any.
+func (s *spans[T]) truncate() { s.adopt(make([]T, min(s.length, 1))) }
+
 func (s *spans[T]) grow(wanted int) {
 	var value T
 	s.size = min(max(2*s.size, wanted, 4), max(arrayBytes/max(int(unsafe.Sizeof(value)), 1), 4))

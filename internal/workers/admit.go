@@ -17,6 +17,9 @@ const pollInterval = time.Millisecond
 // Active reports whether the worker may start a callback of a rank with no more ado. If not, it must Admit.
 func (w *Worker) Active(rank int) bool { return w.activity.status.Load() == uint32(rank+1) }
 
+// Watched reports whether the policy is waiting to see if the worker's callback ends.
+func (w *Worker) Watched() bool { return w.activity.isWatched() }
+
 // Admit reports whether a worker with a permit may start a callback of a rank. If not, it must park.
 func (w *Worker) Admit(rank int) bool {
 	g, a := w.group, &w.activity

@@ -16,9 +16,9 @@ type failure struct {
 	echo bool
 }
 
-// record offers it err. The functions' context is own, and is derived from parent. If parent has ended, its error and
-// cause are kept beside err.
-func (f *failure) record(parent, own context.Context, err error) {
+// record offers it err. The functions' context is own, and is derived from parent. If kept has ended, its error and cause are
+// kept beside err.
+func (f *failure) record(kept, parent, own context.Context, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_, panicked := errors.AsType[*pool.PanicError](err)
@@ -27,10 +27,10 @@ func (f *failure) record(parent, own context.Context, err error) {
 		return
 	}
 	f.err, f.echo = err, echo
-	if cause := context.Cause(parent); !echo && cause != nil && !errors.Is(err, cause) {
+	if cause := context.Cause(kept); !echo && cause != nil && !errors.Is(err, cause) {
 		f.err = errors.Join(cause, err) // a function may have returned the cause too
 	}
-	if ended := parent.Err(); ended != nil && !errors.Is(f.err, ended) {
+	if ended := kept.Err(); ended != nil && !errors.Is(f.err, ended) {
 		f.err = errors.Join(ended, f.err)
 	}
 }
@@ -39,12 +39,8 @@ func echoes(ctx context.Context, err error) bool {
 	return ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx)))
 }
 
-// result returns the first error, or else ctx's.
-func (f *failure) result(ctx context.Context) error {
+func (f *failure) first() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.err != nil {
-		return f.err
-	}
-	return ctx.Err()
+	return f.err
 }

@@ -1,130 +1,93 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/values"
-	"github.com/threadpool/threadpool/internal/xsync"
-	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
-// For calls body(i) for each i from 0 to n-1, in parallel on env's pool, and waits: Parallel.For.
-// Called on a worker of that pool, or of any that shares those workers, it takes part, so it cannot
-// hang for want of one.
+// For calls body(i) for each i from 0 to n-1, in parallel on env's pool, and waits: Parallel.For. Called on a worker of that
+// pool, or of any that shares those workers, it takes part, so it cannot hang for want of one. Win32 has no counterpart.
 //
-// The first error, handled panic or Goexit, or the context's end, skips what has not started, and is returned once
-// the rest has finished; but an error that only echoes the context's end gives way to one that does not. At a queue
-// limit it waits for room, or helps, as [Group.Go] does. If the pool discards the loop with some of it undone, For
-// gives pool.ErrCanceled.
+// The first error, handled panic or Goexit, or the context's end, skips what has not started, and is returned once the rest
+// has finished; but an error that only reports the context's end gives way to one that does not. If the pool or a cleanup
+// group discards the loop with some of it undone, For gives pool.ErrCanceled. At a queue limit it waits for room, unless it
+// takes part.
 //
-// Workers take runs of consecutive indices, which start at one and lengthen only while bodies
-// prove quick. Bodies may block: what is left of a run is open to other workers. A loop takes turns
-// with other callbacks of its priority, unless it is part of a callback that called For.
-func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error) error {
-	const name = "task.For"
-	e := bind.Env(env)
-	switch _, err := e.Queue(); {
-	case err != nil:
-		return errs.In(name, err)
-	case ctx == nil || body == nil || n < 0:
-		return errs.In(name, errs.Invalid("nil context or body, or a negative count (%d)", n))
-	case n == 0 || ctx.Err() != nil:
-		return ctx.Err()
-	}
-	l := &loop{ctx: ctx, body: body}
-	l.indices.init(n)
-	l.set.Init(*e, name, l)
-	l.set.Add(ctx, l)
-	if err := l.set.Wait(ctx, name); err != nil {
-		return errs.In(name, err)
-	}
-	if err := l.failure.result(ctx); err != nil || !l.indices.left() {
-		return err
-	}
-	return l.lost.result(ctx)
+// Workers take runs of consecutive indices, which start at one and lengthen only while bodies prove quick. Bodies may
+// block: what is left of a run is open to other workers. The pool counts a callback for each turn that a worker takes.
+func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error, opts ...Option) error {
+	return (&loop{ctx: ctx, each: body}).run("task.For", env, n, opts)
 }
 
-// loop is one call of For, and the job of each of its runners. While indices are left, one spare runner
-// is queued. So the loop spreads as far as the pool admits workers, and a runner can end at any time.
+// ForRange is [For] for bodies too small to call one by one. Each call of body(lo, hi) is for the indices from lo to hi-1.
+// Those spans are not empty, do not overlap, and together cover 0 to n-1. They start short, and lengthen only while they
+// prove quick, so bodies may block; but no other worker takes any of a span that has begun. Win32 has no counterpart.
+func ForRange(ctx context.Context, env environ.CallbackEnviron, n int, body func(lo, hi int) error, opts ...Option) error {
+	return (&loop{ctx: ctx, span: body}).run("task.ForRange", env, n, opts)
+}
+
+// loop is one call of For or ForRange.
 type loop struct {
-	ctx     context.Context
-	body    func(int) error
-	failure failure // of a body
-	lost    failure // of a runner to start, which matters only if no other does its part
-	set     future.Set
-	spare   xsync.Bool // one is queued
-	indices indices
+	options
+	ctx, labels context.Context
+	each        func(i int) error // one of these is nil
+	span        func(lo, hi int) error
+	failure     failure
+	indices     values.Loop
 }
 
-const (
-	maxRun = 8192
-	// runsInATurn is how many runs a runner takes before others may have its worker. Its own spare may be
-	// ahead of them, so their turn can be two away.
-	runsInATurn = 32
-)
-
-func (l *loop) Run(f *sched.Frame) {
-	l.spare.Store(false)
-	sched.Show(f, l.body)
-	var length values.RunLength
-	var bodies int
-	var ok bool
-	r := new(run)
-	for runs := 1; l.indices.take(r, length.Next(sched.Now(), bodies, maxRun)); runs++ {
-		if runs == 1 && l.indices.left() {
-			l.queueSpare(f)
-		}
-		if bodies, ok = l.run(r); !ok {
-			break
-		}
-		if f.Pool().Terminated() {
-			l.lost.record(l.ctx, l.ctx, errs.ErrCanceled)
-			break
-		}
-		if f.Checkpoint(runs >= runsInATurn, 1) && l.indices.left() && l.queueSpare(f) {
-			return
-		}
+func (l *loop) run(call string, env environ.CallbackEnviron, n int, opts []Option) error {
+	e := bind.Env(env)
+	switch err := cmp.Or(l.apply(opts), l.indices.Init(e, l, l.limit, 0)); {
+	case err != nil:
+		return errs.In(call, err)
+	case l.ctx == nil || l.each == nil && l.span == nil || n < 0:
+		return errs.In(call, errs.Invalid("nil context or body, or a negative count (%d)", n))
+	case n == 0 || l.ctx.Err() != nil:
+		return l.ctx.Err()
 	}
-	l.set.Retract()
-}
-
-// queueSpare reports whether a spare runner is queued.
-func (l *loop) queueSpare(f *sched.Frame) bool {
-	return !l.set.Stopped() && (!l.spare.CompareAndSwap(false, true) || l.set.AddSpare(f, l))
-}
-
-// run calls the bodies of one run, and reports how many that was and whether the loop goes on.
-func (l *loop) run(r *run) (bodies int, ok bool) {
-	body, cancellable, end := l.body, l.ctx.Done() != nil, uint64(r.end)
-	for i := uint64(r.first); i < end; i = r.next.Add(1) - 1 {
-		if l.set.Stopped() || cancellable && l.ctx.Err() != nil {
-			return bodies, false
-		}
-		if err := body(int(i)); err != nil {
-			l.fail(err)
-			return bodies, false
-		}
-		bodies++
+	l.labels = e.Pool().LabelsWith(l.ctx)
+	if err := l.indices.Start(l.ctx, call, n); err != nil {
+		return errs.In(call, err)
 	}
-	return bodies, true
+	if err := l.indices.Wait(l.ctx, call, l.fail); err != nil {
+		return errs.In(call, err)
+	}
+	return cmp.Or(l.failure.first(), l.ctx.Err())
 }
 
 func (l *loop) fail(err error) {
-	l.failure.record(l.ctx, l.ctx, err)
-	l.set.Stop()
+	l.failure.record(l.ctx, l.ctx, l.ctx, err)
+	l.indices.Stop()
 }
 
-func (l *loop) PartFailed(_ sched.Job, err error) {
-	if _, panicked := errors.AsType[*pool.PanicError](err); panicked || errors.Is(err, errs.ErrGoexit) {
-		l.fail(err)
+// Call is part of values.Client.
+func (l *loop) Call(f *sched.Frame, _ struct{}) {
+	f.SetLabels(l.labels)
+	var err error
+	if l.each != nil {
+		err = l.indices.Each(l.ctx, f, l.each)
 	} else {
-		l.spare.Store(false)
-		l.lost.record(l.ctx, l.ctx, err)
+		err = l.indices.EachSpan(l.ctx, f, l.span)
+	}
+	if err != nil {
+		l.fail(err)
 	}
 }
+
+// Ended is part of values.Client.
+func (l *loop) Ended(_ struct{}, err error) {
+	if err != nil && !errors.Is(err, values.ErrStopped) {
+		l.fail(err)
+	}
+}
+
+// Canceled is part of values.Client. A loop gives its bodies no context.
+func (*loop) Canceled() {}

@@ -1,102 +1,155 @@
 package task
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/values"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
-// Group runs functions on a pool, and collects their first error: errgroup, with the pool's maximum for a limit.
-// For errgroup's SetLimit(n), give it a Limited(n) pool with a queue limit of 0. Get one from [NewGroup]. It is safe
-// for concurrent use, from its own functions too. Win32 has no counterpart.
-type Group struct {
+// Group runs functions on a pool and collects their first error, as errgroup does. Every function that it accepts runs,
+// even after a failure, unless the group has [WithSkip] or its pool or cleanup group cancels it. They start in order, and
+// each is one callback in the pool's Stats.
+//
+// Get one from [NewGroup]. It is safe for concurrent use, from its own functions too, and can be used again after Wait,
+// though its context has then ended and its first error stays. Win32 has no counterpart.
+type Group struct{ group group }
+
+type groupFunc = func(context.Context) error
+
+type group struct {
+	options
 	parent  context.Context
-	ctx     *callContext
+	labels  context.Context
+	ctx     callContext
+	refusal error // of every function
 	failure failure
-	set     future.Set
+	batch   values.Batch[groupFunc]
 }
 
-// NewGroup returns an empty group. Call its Wait in the end, or the pool and ctx keep its context.
-func NewGroup(ctx context.Context, env environ.CallbackEnviron) *Group {
+// NewGroup returns an empty group: errgroup's WithContext. Call its Wait in the end, or the pool and ctx keep its context.
+func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) *Group {
+	public, e := new(Group), bind.Env(env)
+	g := &public.group
+	invalid := g.apply(opts)
 	if ctx == nil {
-		g := NewGroup(context.Background(), env) //nolint:contextcheck // there is none
-		g.fail(errs.In("task.NewGroup", errs.ErrNilContext))
-		return g
+		ctx, invalid = context.Background(), errs.ErrNilContext //nolint:contextcheck // there is none
 	}
-	e := bind.Env(env)
-	g := &Group{parent: ctx, ctx: newCallContext(ctx, e.Pool())}
-	g.set.Init(*e, "Group.Go", (*groupOwner)(g))
-	return g
+	g.parent = ctx
+	g.ctx.init(ctx, e.Pool())
+	g.refusal = cmp.Or(invalid, g.batch.Init(e, g, 0, g.limit))
+	if g.refusal == nil {
+		g.labels = e.Pool().LabelsWith(ctx)
+	}
+	if invalid != nil {
+		g.fail(errs.In("task.NewGroup", invalid))
+	}
+	return public
 }
 
-// Context returns the context that the functions get, so that whoever produces them can stop too. It ends with
-// NewGroup's, at the first error, when Wait returns, and when a running function's work.Instance.Context would.
-func (g *Group) Context() context.Context { return g.ctx.Context }
+// Context returns the context that the functions get, so that whoever produces them can stop too. It ends with NewGroup's,
+// at the first error, when Wait returns, and when a running function's work.Instance.Context would.
+func (g *Group) Context() context.Context { return g.group.ctx.Context }
 
-// Go queues fn. At a queue limit it waits for room; or, where [Group.Wait] would, runs the oldest function that has
-// not started, which may be fn. A refusal, a discard, a handled panic or a Goexit counts as fn's error.
+// Go queues fn. A refusal, a discard, a handled panic or a Goexit counts as fn's error.
 //
-// After the first error or the context's end, what has not started is skipped. So, unlike in errgroup, a defer in
-// fn may never run.
-func (g *Group) Go(fn func(context.Context) error) {
-	if g.accepts("Group.Go", fn) {
-		g.set.Add(g.parent, groupFunc(fn))
-	}
-}
+// At the group's limit or its pool's queue limit it waits for room, and does not watch the context unless the group has
+// [WithSkip]. A callback that waits so lends its place to the group's next function, which may be fn, if no other worker
+// can start that. Where it may not lend, or in a cycle of waits, it runs that function as part of itself. So the group's
+// own functions can call Go at a limit, where errgroup's would deadlock.
+func (g *Group) Go(fn func(context.Context) error) { g.group.add("Group.Go", fn, true) }
 
-// TryGo is [Group.Go] that never waits, and reports whether fn was queued. At a queue limit, or once the group has
-// failed, it reports false and the group gains no error.
+// TryGo is [Group.Go] that never waits, and reports whether fn was queued. Want of room is no error of the group's.
 func (g *Group) TryGo(fn func(context.Context) error) bool {
-	return g.accepts("Group.TryGo", fn) && g.set.TryAdd(groupFunc(fn))
+	return g.group.add("Group.TryGo", fn, false)
 }
 
-func (g *Group) accepts(call string, fn groupFunc) bool {
-	if fn == nil {
-		g.fail(errs.In(call, errs.ErrNilCallback))
-	}
-	return !g.over()
-}
-
-func (g *Group) over() bool { return g.set.Stopped() || g.parent.Err() != nil }
-
-func (g *Group) fail(err error) {
-	g.failure.record(g.parent, g.ctx, err)
-	g.set.Stop()
-	g.ctx.cancel(err)
-}
-
-// Wait blocks until every function has finished or been skipped, and returns the first error, or else the context's.
-// An error that only echoes the end of [Group.Context] gives way to one that does not.
+// Wait blocks until every function has finished or been dropped, and returns the first error. One that only reports the
+// end of [Group.Context] gives way to a later one that does not. Wait gives the error of NewGroup's context only if that
+// kept a function from running.
 //
-// On a worker of the group's pool, or of any that shares those workers, it runs functions itself meanwhile, within
-// each limited pool's bound, so it cannot hang for want of one. It gives pool.ErrDeadlock from one of those
-// functions, or in a cycle in which no other wait could be refused.
-func (g *Group) Wait() error {
-	if err := g.set.Wait(g.parent, "Group.Wait"); err != nil {
-		return errs.In("Group.Wait", err)
+// On a worker of the group's pool, or of any that shares those workers, it runs functions itself meanwhile, within each
+// limited pool's bound, so it cannot hang for want of one. It gives pool.ErrDeadlock from one of those functions; or in a
+// cycle in which no other wait could be refused, and then drops what has not started.
+func (g *Group) Wait() error { return g.group.wait() }
+
+func (g *group) wait() error {
+	if g.refusal == nil {
+		if err := g.batch.Wait(g.skipContext(), "Group.Wait", g.fail); err != nil {
+			return errs.In("Group.Wait", err)
+		}
 	}
-	err := g.failure.result(g.parent)
+	err := g.failure.first()
 	g.ctx.end(err)
 	return err
 }
 
-// groupOwner is Group as the core sees it.
-type groupOwner Group
+// skipContext returns the context whose end drops functions.
+func (g *group) skipContext() context.Context {
+	if g.skip {
+		return g.parent
+	}
+	return context.Background()
+}
 
-func (g *groupOwner) PartFailed(_ sched.Job, err error) { (*Group)(g).fail(err) }
+func (g *group) skipping() bool { return g.skip && (g.batch.Stopped() || g.parent.Err() != nil) }
 
-type groupFunc func(context.Context) error
+func (g *group) add(call string, fn groupFunc, wait bool) bool {
+	var err error
+	switch {
+	case fn == nil:
+		err = errs.ErrNilCallback
+	case g.refusal != nil:
+		err = g.refusal
+	case g.skipping():
+		err = values.ErrStopped
+	case wait:
+		err = g.batch.Add(g.skipContext(), call, fn)
+	default:
+		err = g.batch.TryAdd(fn)
+	}
+	if err != nil && !errors.Is(err, errs.ErrQueueFull) {
+		g.Ended(fn, errs.In(call, err))
+	}
+	return err == nil
+}
 
-func (fn groupFunc) Run(f *sched.Frame) {
-	if g := (*Group)(future.OwnerOf(f).(*groupOwner)); !g.over() {
-		g.ctx.enter(f)
-		sched.Show(f, fn)
-		if err := fn(g.ctx.Context); err != nil {
-			f.Fail(err)
-		}
+func (g *group) fail(err error) {
+	g.failure.record(g.skipContext(), g.parent, g.ctx.Context, err)
+	if g.skip && g.refusal == nil {
+		g.batch.Stop()
+	}
+	g.ctx.cancel(err)
+}
+
+// Call is part of values.Client.
+func (g *group) Call(f *sched.Frame, fn groupFunc) {
+	if g.skipping() {
+		f.CountAsCanceled()
+		g.Ended(fn, values.ErrStopped)
+		return
+	}
+	f.SetLabels(g.labels)
+	sched.Show(f, fn)
+	if err := fn(g.ctx.Context); err != nil {
+		g.fail(err)
 	}
 }
+
+// Ended is part of values.Client. A function that is skipped gives the context's error, unless a failure came first.
+func (g *group) Ended(_ groupFunc, err error) {
+	if err != nil && errors.Is(err, values.ErrStopped) {
+		err = g.parent.Err()
+	}
+	if err != nil {
+		g.fail(err)
+	}
+}
+
+// Canceled is part of values.Client.
+func (g *group) Canceled() { g.ctx.cancel(nil) }

@@ -19,20 +19,29 @@ import (
 )
 
 // A loop has the shape of For.
-type loop = func(ctx context.Context, env settings, n int, fn func(int) error) error
+type loop = func(ctx context.Context, env settings, n int, fn func(int) error, opts ...task.Option) error
 
-func groupLoop(ctx context.Context, env settings, n int, fn func(int) error) error {
-	g := task.NewGroup(ctx, env)
+func rangeLoop(ctx context.Context, env settings, n int, fn func(int) error, opts ...task.Option) error {
+	return task.ForRange(ctx, env, n, func(lo, hi int) (err error) {
+		for i := lo; i < hi && err == nil; i++ {
+			err = fn(i)
+		}
+		return err
+	}, opts...)
+}
+
+func groupLoop(ctx context.Context, env settings, n int, fn func(int) error, opts ...task.Option) error {
+	g := task.NewGroup(ctx, env, append(opts, task.WithSkip())...)
 	for i := range n {
 		g.Go(func(context.Context) error { return fn(i) })
 	}
 	return g.Wait()
 }
 
-// eachLoop tests what For and Group have in common, on each kind of pool of n workers.
+// eachLoop tests what loops and a Group that skips have in common, on each kind of pool of n workers.
 func eachLoop(t *testing.T, n int, test func(*testing.T, settings, loop)) {
 	t.Helper()
-	for name, run := range map[string]loop{"For": task.For, "Group": groupLoop} {
+	for name, run := range map[string]loop{"For": task.For, "ForRange": rangeLoop, "Group": groupLoop} {
 		t.Run(name, func(t *testing.T) {
 			eachShape(t, n, func(t *testing.T, env settings) { test(t, env, run) })
 		})

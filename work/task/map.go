@@ -4,101 +4,91 @@ import (
 	"cmp"
 	"context"
 	"iter"
-	"math"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/fifo"
-	"github.com/threadpool/threadpool/internal/future"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/values"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
 const mapName = "task.Map"
 
-// Map applies fn to the inputs in parallel on env's pool, and yields the results in the inputs' order: PLINQ's
-// AsOrdered. It keeps window inputs taken and not yet yielded, and never more. It iterates the inputs on the caller's
-// goroutine, so nothing is yielded while that blocks. A blocked fn holds up no other.
+// Map applies fn to the inputs in parallel on env's pool, and yields the results in the inputs' order: PLINQ's AsOrdered.
+// At most window inputs are taken and not yet yielded. It yields every result that is ready before it asks for another
+// input; but it iterates them on the caller's goroutine, so nothing is yielded while that blocks. A blocked fn holds up no
+// other. Win32 has no counterpart.
 //
-// The first error in that order, or the context's, is yielded last; a failure does not disturb earlier inputs. A
-// handled panic, a Goexit, a discard or a refusal is that input's error. However the loop ends, fn's context ends,
-// and no fn is running or will start afterwards.
+// The first error in that order, or the context's, is yielded last; a failure does not disturb earlier inputs. A handled
+// panic, a Goexit, a discard or a refusal is that input's error. However the loop ends, fn's context ends, and no fn is
+// running or will start afterwards.
 //
-// At a queue limit it waits for room. On a worker of env's pool, or of any that shares those workers, it runs fn
-// itself if no other worker can, and a Goexit there ends the caller too. The pool counts a callback for each series
-// of inputs that a worker takes, not for each input.
+// Each input is one callback of the pool's, and at a queue limit waits for room as [Group.Go] does. On a worker of env's
+// pool, or of any that shares those workers, Map runs fn itself if no other worker can, and a Goexit there ends the caller
+// too.
 func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter.Seq[T], window int,
-	fn func(context.Context, T) (U, error),
+	fn func(context.Context, T) (U, error), opts ...Option,
 ) iter.Seq2[U, error] {
 	return func(yield func(U, error) bool) {
-		var zero U
-		e := bind.Env(env)
-		q, err := e.Queue()
-		switch {
-		case ctx == nil || inputs == nil || fn == nil || window < 1:
-			yield(zero, errs.In(mapName, errs.Invalid("nil context, inputs or function, or a window below 1 (%d)", window)))
-			return
-		case err != nil || ctx.Err() != nil:
-			yield(zero, errs.In(mapName, cmp.Or(err, ctx.Err())))
-			return
+		m, e := &mapping[T, U]{parent: ctx, fn: fn}, bind.Env(env)
+		err := cmp.Or(m.apply(opts), m.batch.Init(e, m, m.limit, 0))
+		if ctx == nil || inputs == nil || fn == nil || window < 1 {
+			err = errs.Invalid("nil context, inputs or function, or a window below 1 (%d)", window)
 		}
-		m := &mapping[T, U]{parent: ctx, ctx: newCallContext(ctx, e.Pool()), fn: fn, queue: q}
-		m.unclaimed.Init(16)
-		m.set.InitUncounted(*e, mapName, m)
-		if err := m.run(inputs, window, yield); err != nil {
+		if err = errs.In(mapName, cmp.Or(err, errs.OfContext(ctx))); err == nil {
+			m.labels = e.Pool().LabelsWith(ctx)
+			m.ctx.init(ctx, e.Pool())
+			err = m.run(inputs, window, yield)
+		}
+		if err != nil {
+			var zero U
 			yield(zero, err)
 		}
 	}
 }
 
-// mapping is one loop over a Map. As in a For, runners claim the inputs, and one spare runner is queued while any
-// is unclaimed: the caller adds an input and then looks for the spare, and a runner that starts says that it is no
-// longer that, and then looks for inputs.
+// mapping is one loop over a Map.
 type mapping[T, U any] struct {
-	parent context.Context
-	ctx    *callContext
-	fn     func(context.Context, T) (U, error)
-	queue  *sched.Queue
-	set    future.Set
-
-	spare   xsync.Bool                // one is queued
-	failed  xsync.Bool                // so inputs that are still unclaimed are not needed
-	polling xsync.Bool                // a timer is to wake the caller
-	awaited xsync.Pointer[slot[T, U]] // by the caller
-
-	helping xsync.Uint64 // the last ticket that a runner may claim if it is run inline
-
-	unclaimed fifo.Queue[*slot[T, U]]
-	_         [xsync.CacheLine]byte
+	options
+	parent, labels context.Context
+	ctx            callContext
+	fn             func(context.Context, T) (U, error)
+	failed         xsync.Uint64              // the number of an input that has failed, or 0; later ones are not needed
+	awaited        xsync.Pointer[slot[T, U]] // by the caller
+	batch          values.Batch[*slot[T, U]]
+	_              [xsync.CacheLine]byte
 
 	// The caller's.
+	taken  uint64
 	window fifo.Buffer[*slot[T, U]]
-	free   *slot[T, U]
+	free   fifo.Buffer[*slot[T, U]]
 }
 
-// slot is one input. Whoever claims it writes the result, and then done.
+// slot is one input. Whoever runs or drops it writes the result, and then done.
 type slot[T, U any] struct {
 	input  T
 	output U
 	err    error
-	ticket uint64
-	done   xsync.Uint64 // the ticket plus 1, so that a slot is reused without a store
+	number uint64       // from 1
+	done   xsync.Uint64 // is the number, so that a slot is reused without a store
 }
 
-func (s *slot[T, U]) isDone() bool { return s.done.Load() == s.ticket+1 }
+func (s *slot[T, U]) isDone() bool { return s.done.Load() == s.number }
 
 // run returns the error to yield last.
 func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error) bool) (err error) {
 	defer m.end()
 	more, exhausted := true, true
 	for input := range inputs {
-		accepted := m.add(input)
-		if m.window.Len() == window {
+		m.add(input)
+		for more && m.window.Len() > 0 && (m.window.Len() == window || (*m.window.At(0)).isDone()) {
 			more, err = m.yieldOldest(yield)
 		}
-		if exhausted = more && accepted && !m.failed.Load() && m.parent.Err() == nil; !exhausted {
+		exhausted = more && m.failed.Load() == 0 && m.parent.Err() == nil
+		if !exhausted {
 			break
 		}
 	}
@@ -111,41 +101,30 @@ func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error)
 	return err
 }
 
-// add reports false if the input is refused.
-func (m *mapping[T, U]) add(input T) bool {
-	s := m.free
-	if m.free = nil; s == nil {
-		s = new(slot[T, U])
+func (m *mapping[T, U]) add(input T) {
+	if m.free.Len() == 0 {
+		m.free.Push(new(slot[T, U]))
 	}
-	s.input, s.ticket = input, m.unclaimed.Tail()
-	if m.window.Push(s); m.queue.Pool().Closing() {
-		s.err = errs.In(mapName, errs.ErrClosed)
-		s.done.Store(s.ticket + 1)
-		return false
+	s := m.free.Pop()
+	m.taken++
+	s.input, s.number = input, m.taken
+	m.window.Push(s)
+	if err := m.batch.Add(m.parent, mapName, s); err != nil {
+		m.Ended(s, errs.In(mapName, err))
 	}
-	for m.unclaimed.Push(s); !m.spare.Load() && m.spare.CompareAndSwap(false, true); {
-		r := &runner[T, U]{mapping: m, needed: true}
-		if m.helping.Store(math.MaxUint64); !m.set.Add(m.parent, r) {
-			break
-		}
-		if m.spare.Store(false); r.Needless() || m.parent.Err() != nil {
-			break
-		}
-	}
-	return true
 }
 
 func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err error) {
 	s := m.window.Pop()
 	if !s.isDone() {
 		m.awaited.Store(s)
-		oldest := (*oldest[T, U])(m)
-		wait := await.Wait{
-			Call: mapName, Pool: m.queue.Pool(), Target: oldest, Signal: m.set.Changed(),
-			Helper: oldest, Remedy: await.RefuseLast,
+		wait := await.Wait{Call: mapName, Pool: m.batch.Pool(), Target: m, Signal: m.batch.Changed(), Remedy: await.RefuseLast}
+		if sched.Caller(wait.Pool).MayRun(wait.Pool) {
+			wait.Helper = m
 		}
 		err = wait.Run(m.parent)
-		if m.awaited.Store(nil); err != nil {
+		m.awaited.Store(nil)
+		if err != nil {
 			return false, errs.In(mapName, err)
 		}
 	}
@@ -153,14 +132,65 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 		return false, err
 	}
 	var output U
-	output, s.output, m.free = s.output, output, s
+	output, s.output = s.output, output
+	m.free.Push(s)
 	return yield(output, nil), nil
 }
 
 func (m *mapping[T, U]) end() {
-	m.failed.Store(true)
+	m.batch.Stop()
 	m.ctx.end(nil)
-	m.set.Retract()
-	m.set.Stop()
-	_ = m.set.Wait(context.Background(), mapName) // it has waited even if it reports a cycle
+	_ = m.batch.Wait(context.Background(), mapName, func(error) {}) // it has waited even if it reports a cycle
+}
+
+// Call is part of values.Client.
+func (m *mapping[T, U]) Call(f *sched.Frame, s *slot[T, U]) {
+	err := m.parent.Err()
+	if failed := m.failed.Load(); failed != 0 && failed < s.number {
+		err = errs.ErrCanceled
+	}
+	if err != nil {
+		f.CountAsCanceled()
+	} else {
+		f.SetLabels(m.labels)
+		sched.Show(f, m.fn)
+		s.output, err = m.fn(m.ctx.Context, s.input)
+	}
+	if err != nil {
+		f.Fail(err)
+	}
+}
+
+// Ended is part of values.Client.
+func (m *mapping[T, U]) Ended(s *slot[T, U], err error) {
+	var zero T
+	s.input, s.err = zero, err
+	if err != nil {
+		m.failed.CompareAndSwap(0, s.number)
+		m.batch.Interrupt()
+	}
+	s.done.Store(s.number)
+	if m.awaited.Load() == s {
+		m.batch.Changed().Notify()
+	}
+}
+
+// Canceled is part of values.Client.
+func (m *mapping[T, U]) Canceled() { m.ctx.cancel(nil) }
+
+// Done is part of await.Target: the caller waits for its oldest input.
+func (m *mapping[T, U]) Done() bool { return m.awaited.Load().isDone() }
+
+// Needs is part of await.Target.
+func (m *mapping[T, U]) Needs() await.Need { return m.batch.Needs() }
+
+// Covers is part of await.Target.
+func (m *mapping[T, U]) Covers(f *sched.Frame) bool {
+	s, ok := m.batch.ValueIn(f)
+	return ok && s == m.awaited.Load()
+}
+
+// Help runs an input only if no other worker can, since results that become ready meanwhile have to wait for it.
+func (m *mapping[T, U]) Help(w *sched.Worker) bool {
+	return m.batch.HasReady() && w.MustRun(m.batch.Pool()) && m.batch.HelpOnce(w)
 }

@@ -48,7 +48,7 @@ func wantResults(t *testing.T, seq iter.Seq2[int, error], n int, want error) {
 	testkit.Is(t, last, want)
 }
 
-func TestMapKeepsTheOrderAndFillsItsWindowExactly(t *testing.T) {
+func TestMapKeepsTheOrderAndStaysWithinItsWindow(t *testing.T) {
 	for _, window := range []int{1, 3, 64, math.MaxInt} {
 		eachShape(t, 4, func(t *testing.T, env settings) {
 			const n = 500
@@ -59,7 +59,7 @@ func TestMapKeepsTheOrderAndFillsItsWindowExactly(t *testing.T) {
 			}) {
 				testkit.OK(t, err)
 				same(t, "the result", v, next)
-				same(t, "taken and not yielded", taken-next, min(window, n-next))
+				same(t, "the window holds what is taken and not yielded", taken-next <= window, true)
 				next++
 			}
 			same(t, "results", next, n)

@@ -61,7 +61,7 @@ func TestGoWaitsForRoomAndTryGoDoesNot(t *testing.T) {
 func TestAFailureEndsAWaitForRoomAndTheProducersContext(t *testing.T) {
 	eachTight(t, 2, func(t *testing.T, env settings) {
 		testkit.Hold(t, env.Pool)
-		g := task.NewGroup(t.Context(), env)
+		g := task.NewGroup(t.Context(), env, task.WithSkip())
 		for g.Go(sleeping(time.Second, errBoom)); g.Context().Err() == nil; {
 			g.Go(func(context.Context) error { t.Error("it ran"); return nil })
 		}
@@ -247,7 +247,7 @@ func TestACloseAwaitsAContinuationOnceItsChainHasLeftOtherWorkers(t *testing.T) 
 func TestAnEchoOfTheContextsCauseHidesNothing(t *testing.T) {
 	eachShape(t, 2, func(t *testing.T, env settings) {
 		ctx, cancel := context.WithCancelCause(t.Context())
-		cause, g := errors.New("the cause"), task.NewGroup(ctx, env)
+		cause, g := errors.New("the cause"), task.NewGroup(ctx, env, task.WithSkip())
 		g.Go(func(ctx context.Context) error { <-ctx.Done(); return context.Cause(ctx) })
 		g.Go(sleeping(time.Second, errBoom))
 		synctest.Wait()

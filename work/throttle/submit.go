@@ -25,19 +25,19 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 	if ctx == nil || cb == nil {
 		return errs.In(name, errs.Invalid("nil context or callback"))
 	}
-	w := &waiter{sem: s, cb: cb}
-	w.place.Value = w
+	w := &waiter{sem: s, cb: cb, ctx: ctx}
+	w.place.Grantee = w
 	if err := future.Hold(bind.Env(env), w, name); err != nil {
 		return errs.In(name, err)
 	}
 	ended := ctx.Err()
-	if ended != nil || s.slots.TryAcquire() {
+	if ended != nil || s.TryAcquire() {
 		if !w.settle(ended) && ended == nil {
 			s.Release()
 		}
 		return errs.In(name, w.Enqueue(name))
 	}
-	w.wait(ctx)
+	w.wait()
 	return nil
 }
 
@@ -47,6 +47,7 @@ type waiter struct {
 	future.Task
 	sem   *Semaphore
 	place sema.Waiter
+	ctx   context.Context
 	cb    func(*work.Instance, error)
 
 	mu        xsync.Mutex
@@ -57,15 +58,10 @@ type waiter struct {
 	stopWatch func() bool // on the context
 }
 
-func (w *waiter) wait(ctx context.Context) {
-	if w.sem.slots.Enqueue(&w.place) {
-		if !w.Grant() {
-			w.sem.Release()
-		}
-		return
-	}
-	stop := context.AfterFunc(ctx, func() {
-		if w.sem.slots.Withdraw(&w.place) && w.settle(ctx.Err()) && !w.TryRelease() {
+func (w *waiter) wait() {
+	w.sem.slots.Enqueue(&w.place, true)
+	stop := context.AfterFunc(w.ctx, func() {
+		if w.sem.slots.Withdraw(&w.place) && w.settle(w.ctx.Err()) && !w.TryRelease() {
 			w.Cancel()
 		}
 	})
@@ -89,15 +85,16 @@ func (w *waiter) settle(err error) bool {
 	return !w.ended
 }
 
-// Grant runs under the semaphore's lock. If the pool has closed it turns the slot down, rather than
-// take it and free it again.
+// Grant runs under the semaphore's lock. It turns the slot down if the context has ended first; and if the
+// pool has closed, rather than take the slot and free it again.
 func (w *waiter) Grant() bool {
 	w.mu.Lock()
-	w.hasSlot = !w.ended && w.TryRelease()
-	w.granted = true
+	w.err, w.granted = w.ctx.Err(), true
+	queued := !w.ended && w.TryRelease()
+	w.hasSlot = queued && w.err == nil
 	taken := w.hasSlot
 	w.mu.Unlock()
-	if !taken {
+	if !queued {
 		w.Cancel()
 	}
 	return taken

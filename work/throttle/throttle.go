@@ -9,6 +9,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Semaphore is a number of slots. Taking and freeing one takes no lock unless somebody has to
@@ -21,14 +22,14 @@ func New(capacity int) (*Semaphore, error) {
 		return nil, errs.In("throttle.New", errs.Invalid("capacity %d", capacity))
 	}
 	s := new(Semaphore)
-	s.slots.Init(capacity, capacity, sema.NewestFirst)
+	s.slots.Init(capacity, capacity)
 	return s, nil
 }
 
 // Acquire takes a slot, and waits if there is none. If ctx has ended, or ends first, it returns
 // ctx's error, holds no slot and leaves nothing behind.
 func (s *Semaphore) Acquire(ctx context.Context) error {
-	if ctx != nil && ctx.Err() == nil && s.slots.QuickAcquire() {
+	if ctx != nil && ctx.Err() == nil && s.slots.QuickTake() {
 		return nil
 	}
 	return s.acquire(ctx)
@@ -38,11 +39,21 @@ func (s *Semaphore) acquire(ctx context.Context) error {
 	if err := errs.OfContext(ctx); err != nil {
 		return errs.In("throttle.Acquire", err)
 	}
-	return s.slots.Acquire(ctx)
+	// A slot that is handed to a sleeper is idle until that wakes, so the next to come sleeps too, and so on for good. Trying
+	// again after a moment keeps most such convoys from forming.
+	taken := s.TryAcquire()
+	if !taken && !s.slots.Waiting() && xsync.Parallel() {
+		xsync.Backoff()
+		taken = s.TryAcquire()
+	}
+	if taken {
+		return nil
+	}
+	return s.slots.Acquire(ctx, true)
 }
 
 // TryAcquire takes a slot if one is free, and reports whether it did.
-func (s *Semaphore) TryAcquire() bool { return s.slots.TryAcquire() }
+func (s *Semaphore) TryAcquire() bool { return s.slots.TryTake(1) }
 
 // Release frees a slot, or hands it to the newest waiter, whose code it never runs itself. It
 // panics if no slot is held.

@@ -23,7 +23,7 @@ type Event struct {
 // leaves the event set only if there is none.
 func NewAutoResetEvent() *Event {
 	e := &Event{auto: new(sema.Semaphore)}
-	e.auto.Init(0, 1, sema.OldestFirst)
+	e.auto.Init(0, 1)
 	e.waitable = signal.Units(e.auto)
 	return e
 }
@@ -48,7 +48,7 @@ func (e *Event) Set() {
 // Reset unsets the event: ResetEvent. It takes nothing back from waiters that were released.
 func (e *Event) Reset() {
 	if e.auto != nil {
-		e.auto.TryAcquire()
+		e.auto.TryTake(1)
 	} else {
 		e.manual.Set(false)
 	}
@@ -58,7 +58,7 @@ func (e *Event) Reset() {
 // with no time to wait.
 func (e *Event) TryWait() bool {
 	if e.auto != nil {
-		return e.auto.TryAcquire()
+		return e.auto.TryTake(1)
 	}
 	return e.manual.IsSet()
 }
@@ -73,7 +73,6 @@ func (e *Event) Wait(ctx context.Context) error { return errs.In("Event.Wait", s
 type Semaphore struct {
 	waitable
 	units sema.Semaphore
-	max   int
 }
 
 // NewSemaphore returns a semaphore that has initial units, and can hold from 1 up to max.
@@ -81,8 +80,8 @@ func NewSemaphore(initial, max int) (*Semaphore, error) { //nolint:revive // max
 	if max < 1 || initial < 0 || initial > max {
 		return nil, errs.In("waitable.NewSemaphore", errs.Invalid("%d units of at most %d", initial, max))
 	}
-	s := &Semaphore{max: max}
-	s.units.Init(initial, max, sema.OldestFirst)
+	s := new(Semaphore)
+	s.units.Init(initial, max)
 	s.waitable = signal.Units(&s.units)
 	return s, nil
 }
@@ -91,19 +90,13 @@ func NewSemaphore(initial, max int) (*Semaphore, error) { //nolint:revive // max
 // maximum, it adds none and gives pool.ErrInvalid.
 func (s *Semaphore) Release(n int) error {
 	if n < 1 || !s.units.Release(n) {
-		return errs.In("Semaphore.Release", errs.Invalid("%d units, with a maximum of %d", n, s.max))
+		return errs.In("Semaphore.Release", errs.Invalid("%d units, with a maximum of %d", n, s.units.Max()))
 	}
 	return nil
 }
 
 // TryAcquire takes a unit if there is one: WaitForSingleObject with no time to wait.
-func (s *Semaphore) TryAcquire() bool {
-	if s.units.TryAcquire() {
-		return true
-	}
-	s.units.Sync()
-	return s.units.TryAcquire()
-}
+func (s *Semaphore) TryAcquire() bool { return s.units.TryTake(1) }
 
 // Wait blocks until it has taken a unit: WaitForSingleObject. If ctx ends first it returns
 // ctx's error, and has taken none.

@@ -1,0 +1,309 @@
+package values
+
+import (
+	"context"
+	"errors"
+
+	"github.com/threadpool/threadpool/internal/await"
+	"github.com/threadpool/threadpool/internal/cleanup"
+	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// Batch is the queue behind a task.Group, a loop or a Map. It differs from a work.Queue in three ways. Its values count
+// against its pool's queue limit. A worker that waits for it runs them. And it is never closed: as a one-shot callback
+// is, it is a member of its cleanup group only while it has something to run.
+type Batch[T any] struct {
+	Queue[T]
+	env     cleanup.Env
+	member  *batchMember[T] // under the pool's lock; nil while it is idle
+	stopped xsync.Bool
+}
+
+// Client is whoever a batch works for.
+type Client[T any] interface {
+	// Call is the callback for a value.
+	Call(f *sched.Frame, value T)
+	// Ended says that a value's callback has ended, with the outcome that an owner would be told; or that the value has
+	// been dropped, with ErrCanceled or ErrStopped.
+	Ended(value T, err error)
+	// Canceled says that a cancelling close of the cleanup group has covered the batch.
+	Canceled()
+}
+
+// ErrStopped is the outcome of a value that has been dropped because of Stop.
+var ErrStopped = errors.New("the batch has been stopped")
+
+// Init binds the batch to an environment. Unless they are 0, at most limit values run at once and at most capacity are
+// unfinished.
+func (b *Batch[T]) Init(env *cleanup.Env, client Client[T], limit, capacity int) error {
+	b.env, b.client, b.limit = *env, client, limit
+	return b.init(&cleanup.Env{Given: env.Given, Level: env.Level}, b, capacity, client.Call)
+}
+
+// Add adds a value, and waits for room if need be. A worker that would be stuck meanwhile runs values, perhaps this one. The
+// wait ends with ctx, or at Interrupt.
+func (b *Batch[T]) Add(ctx context.Context, call string, value T) error {
+	if b.room == nil && b.Pool().Room() == nil {
+		return b.add(value)
+	}
+	if taken, err := b.takeRoom(ctx, call, b.room, value); !taken {
+		return err
+	}
+	if taken, err := b.takeRoom(ctx, call, b.Pool().Room(), value); !taken {
+		b.room.Free(1)
+		return err
+	}
+	return b.add(value)
+}
+
+// TryAdd is Add that gives ErrQueueFull where that would wait.
+func (b *Batch[T]) TryAdd(value T) error {
+	if !b.room.TryTake(1) {
+		return errs.ErrQueueFull
+	}
+	if err := b.Pool().TakeRoom(); err != nil {
+		b.room.Free(1)
+		return err
+	}
+	return b.add(value)
+}
+
+// add follows the taking of room.
+func (b *Batch[T]) add(value T) error {
+	values := []T{value}
+	if b.env.Group == nil && b.tryPush(values) {
+		b.tellHelpers()
+		return nil
+	}
+	err := b.admit(func() { b.push(values, b.now()) })
+	if err != nil {
+		b.room.Free(1)
+		b.Pool().Room().Free(1)
+	}
+	return err
+}
+
+// admit calls add under the pool's lock for one new callback, unless that is refused or the batch has stopped.
+func (b *Batch[T]) admit(add func()) error {
+	added, err := b.Admit(1, func() error {
+		if b.env.Group != nil && b.member == nil {
+			b.member = &batchMember[T]{batch: b}
+			b.member.Membership = b.env.NewMembership(b.member)
+		}
+		if b.member != nil && b.member.Join() != nil {
+			return errs.ErrClosed
+		}
+		add()
+		return nil
+	})
+	b.tellHelpers()
+	if !added && err == nil {
+		return ErrStopped
+	}
+	return err
+}
+
+// takeRoom reports whether it has taken a unit for a value. If not, and there is no error, the value has been run.
+func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semaphore, value T) (taken bool, err error) {
+	if room.TryTake(1) {
+		return true, nil
+	}
+	w := sched.Caller(b.Pool())
+	runValue := func(c *sched.Claim) bool {
+		return b.admit(func() { b.claimValue(c, value) }) == nil
+	}
+	wait := b.roomWait(call, room, b.holders)
+	wait.Remedy = await.RefuseLast
+	if room != b.room {
+		wait.Holders = nil
+	}
+	if w.RunsOn(b.Pool()) {
+		wait.Remedy = await.Run
+	}
+	wait.Helper = func(w *sched.Worker) (helped, over bool) {
+		if !b.runsOn(w) && b.Len() > 0 {
+			helped, _ = w.RunHere(b.RunQueue(), b.claimOne)
+			return helped, false
+		}
+		helped, _ = w.RunHere(b.RunQueue(), runValue)
+		return helped, helped
+	}
+	taken, err = wait.Run(ctx)
+	switch {
+	case errors.Is(err, await.ErrMustRun), errors.Is(err, errs.ErrDeadlock) && wait.Remedy == await.Run:
+		if ran, _ := w.RunHere(b.RunQueue(), runValue); ran {
+			return false, nil
+		}
+		return false, b.refusal()
+	case errors.Is(err, errs.ErrClosed):
+		return false, b.refusal()
+	}
+	return taken, err
+}
+
+// refusal returns why a batch that is no longer open refuses a value.
+func (b *Batch[T]) refusal() error {
+	if b.Stopped() {
+		return ErrStopped
+	}
+	return errs.ErrClosed
+}
+
+func (b *Batch[T]) claimOne(c *sched.Claim) bool { return b.claim(c, true, 0) }
+
+// claimValue claims a value that is in no queue, and holds no room.
+func (b *Batch[T]) claimValue(c *sched.Claim, value T) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	r := b.newRun()
+	r.current, r.unfinished, r.roomless = value, true, true
+	c.Set(r, 0)
+	c.SetQueuedAt(b.now())
+}
+
+// runsOn reports whether the worker is inside one of the batch's callbacks.
+func (b *Batch[T]) runsOn(w *sched.Worker) bool { return w.HoldsUp(&b.Object) }
+
+// Interrupt makes Add give ErrClosed where it would wait.
+func (b *Batch[T]) Interrupt() { b.open.End() }
+
+// Stop drops the values that have not started, and any that are added later.
+func (b *Batch[T]) Stop() {
+	if !b.stopped.Swap(true) {
+		b.Interrupt()
+		b.StartCancelling()
+	}
+}
+
+// Stopped reports whether Stop has been called.
+func (b *Batch[T]) Stopped() bool { return b.stopped.Load() }
+
+// Drop is part of object.Backlog.
+func (b *Batch[T]) Drop() (n uint64, tidy func()) {
+	taken, why := b.takeAll(), errs.ErrCanceled
+	if b.Stopped() {
+		why = ErrStopped
+	}
+	callbacks := taken.length
+	if b.isLoop {
+		taken.truncate()
+		callbacks = 0
+		if !b.started {
+			callbacks = taken.length
+		}
+	}
+	b.Pool().Room().Free(callbacks)
+	return uint64(callbacks), func() {
+		for value := range taken.drain {
+			b.client.Ended(value, why)
+		}
+	}
+}
+
+// Discard is part of sched.Source. CancelPending spares a loop that is running, which to its caller is one callback.
+func (b *Batch[T]) Discard() (n uint64, finish func()) {
+	if b.isLoop && b.Running() && !b.Pool().Terminated() {
+		return 0, nil
+	}
+	return b.Object.Discard()
+}
+
+// Pending is part of sched.Source.
+func (b *Batch[T]) Pending() (ready, busy bool) {
+	ready, busy = b.Queue.Pending()
+	if !ready && !busy && b.member != nil {
+		b.member.Ended()
+		b.member = nil
+	}
+	return ready, busy
+}
+
+// Wait blocks until no value is unfinished, and runs them meanwhile if the caller is a worker that may. Once ctx has ended
+// it calls Stop. In a deadlock in which no other wait can be refused it tells giveUp, drops what has not started, and waits
+// again.
+func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) error {
+	if b.Done() {
+		return nil
+	}
+	wait := await.Wait{Call: call, Pool: b.Pool(), Target: &b.Object, Signal: b.Changed(), Remedy: await.RefuseLast}
+	if sched.Caller(b.Pool()).MayRun(b.Pool()) {
+		wait.Helper = b
+	}
+	if b.Running() { // so the caller may be one of its callbacks, which must not run others
+		if err := wait.Check(); err != nil {
+			return err
+		}
+	}
+	err := ctx.Err()
+	if err == nil {
+		err = wait.Run(ctx)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errs.ErrDeadlock):
+		giveUp(errs.In(call, err))
+		b.Cancel(b.Drop)
+	default:
+		b.Stop()
+	}
+	return wait.Run(context.Background())
+}
+
+// Help is part of await.Helper. It runs values for as long as it finds any.
+func (b *Batch[T]) Help(w *sched.Worker) bool {
+	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, true, sched.Streak) })
+}
+
+// HelpOnce is Help for one value.
+func (b *Batch[T]) HelpOnce(w *sched.Worker) bool { return b.help(w, b.claimOne) }
+
+func (b *Batch[T]) help(w *sched.Worker, take func(*sched.Claim) bool) bool {
+	ran, _ := w.RunHere(b.RunQueue(), take) // the client has been told
+	return ran
+}
+
+// HasReady reports whether a value could start. From now on a change to that notifies Changed.
+func (b *Batch[T]) HasReady() bool {
+	b.helped.Store(true)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ready()
+}
+
+// ValueIn returns the value whose callback cannot end before the one in f has, if there is one.
+func (b *Batch[T]) ValueIn(f *sched.Frame) (value T, ok bool) {
+	if r, ok := b.HolderIn(f).(*run[T]); ok {
+		return r.current, true
+	}
+	return value, false
+}
+
+// batchMember is a batch as a member of its cleanup group, from when it gains a value until it is next idle.
+type batchMember[T any] struct {
+	*cleanup.Membership
+	batch *Batch[T]
+}
+
+func (*batchMember[T]) CloseMember(bool) {}
+
+func (m *batchMember[T]) CancelMember() (finish func()) {
+	b := m.batch
+	b.Cancel(func() (n uint64, tidy func()) {
+		if b.member != m {
+			return 0, nil
+		}
+		n, tidy = b.Drop()
+		m.Canceled(n)
+		finish = b.client.Canceled
+		return n, tidy
+	})
+	return finish
+}
+
+func (m *batchMember[T]) MemberWait(call string, why cleanup.Purpose) await.Wait {
+	return m.batch.MemberWait(call, why)
+}

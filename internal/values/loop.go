@@ -1,0 +1,84 @@
+package values
+
+import (
+	"context"
+	"math"
+
+	"github.com/threadpool/threadpool/internal/await"
+	"github.com/threadpool/threadpool/internal/sched"
+)
+
+// Loop is a batch of indices. They take no memory, since a value's number in the queue is all that there is to it.
+//
+// A body can cost less than starting a callback does. So one callback goes through as many indices as its worker's turn
+// allows, and only the first counts as submitted beforehand, or holds room.
+type Loop struct{ Batch[struct{}] }
+
+const (
+	// maxIndices is the longest run of indices.
+	maxIndices = 8192
+	// checkEvery is how many quick bodies run for each look at what else wants the worker.
+	checkEvery = 16
+)
+
+// Start adds the indices from 0 to n-1. At a queue limit it waits for room, unless the caller is about to run them itself.
+func (l *Loop) Start(ctx context.Context, call string, n int) error {
+	p := l.Pool()
+	if p.Room() != nil && sched.Caller(p).MayRun(p) {
+		p.Room().Force()
+	} else if err := await.TakeRoom(ctx, call, l.RunQueue()); err != nil {
+		return err
+	}
+	l.isLoop = true
+	err := l.admit(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.spans.adopt(make([]struct{}, n))
+		if l.RunQueue().Timed() {
+			l.stamps.Push(l.now())
+		}
+	})
+	if err != nil {
+		p.Room().Free(1)
+	} else {
+		l.RunQueue().Spread(n - 1)
+	}
+	return err
+}
+
+// Each calls body for the indices of the turn that f is running, and returns the error that ends it early.
+func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error) error {
+	sched.Show(f, body)
+	r, cancellable := f.Owner().(*run[struct{}]), ctx.Done() != nil
+	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(maxIndices) {
+		first, end := r.first, uint64(len(r.values))
+		for i := uint64(0); i < end; i = r.next.Add(1) - 1 {
+			if cancellable && ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if err := body(int(first + i)); err != nil || i%checkEvery == checkEvery-1 && !f.MayGoOn(l.Listing()) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// EachSpan is Each for a body that takes a whole run.
+func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi int) error) error {
+	sched.Show(f, body)
+	r := f.Owner().(*run[struct{}])
+	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(math.MaxInt32) {
+		end := uint64(len(r.values))
+		if r.next.Swap(end) != 1 { // somebody has just taken the rest back
+			end = 1
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := body(int(r.first), int(r.first+end)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -9,7 +9,7 @@ import (
 
 // CallbackEnviron is Win32's TP_CALLBACK_ENVIRON. Its zero value means the default pool at
 // normal priority. Whatever is made from it copies it, so later changes affect only what
-// is made later.
+// is made later. In a testing/synctest bubble, each thing that is made with no pool gets one of its own.
 //
 // Win32's two flags have no field: a callback that computes for long calls MayRunLong, and a
 // pinned pool's threads are persistent.

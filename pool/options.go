@@ -65,6 +65,17 @@ func WithQueueLimit(n int) Option {
 	})
 }
 
+// WithShare gives a limited pool a weight, from 1 to 1,000, against its parent's other shares, which have 1 unless set. While
+// they compete at one priority, each gets the workers' time in proportion, to within the callbacks that are running. Nothing is
+// reserved: what one cannot use goes to the others. It is not inherited, and on any other pool it is [ErrInvalid]. Win32 has no
+// counterpart.
+func WithShare(weight int) Option {
+	return config.Setter(func(c *config.Config) error {
+		c.Share = weight
+		return need(weight >= 1 && weight <= 1000, "WithShare(%d): must be from 1 to 1000", weight)
+	})
+}
+
 // WithPanicHandler passes the panics of callbacks and thread hooks to handler, on the
 // worker, before any waiter wakes; the worker then carries on. Without a handler, or if
 // the handler itself panics, the process crashes with the callback's stack, as it would

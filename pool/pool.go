@@ -42,7 +42,7 @@ func New(opts ...Option) (*Pool, error) {
 // up to 500 workers and keeps none idle. Since it is everybody's, resizing, cancelling
 // or closing it gives [ErrInvalid].
 //
-// In testing/synctest use a pool made in the bubble. This one's workers may have started
+// In testing/synctest use a pool made in the bubble, or an environment with none. This one's workers may have started
 // outside it, and the runtime ends the process if they use the bubble's channels.
 func Default() *Pool { return sched.As[Pool](sched.Default()) }
 
@@ -50,12 +50,12 @@ func Default() *Pool { return sched.As[Pool](sched.Default()) }
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
 // costs under a kilobyte and needs no Close. Win32 has no counterpart.
 //
-// It takes [WithName], [WithQueueLimit], [WithPanicHandler] and [WithObserver]; any other option is
+// It takes [WithName], [WithShare], [WithQueueLimit], [WithPanicHandler] and [WithObserver]; any other option is
 // [ErrInvalid]. Without them it has p's name, handler and observer, and no queue limit.
 //
 // It has its own queue, priorities, Stats, Wait, CancelPending and Close, and
-// can be limited in turn, 64 deep. It takes turns with p's other callbacks of the same
-// priority, and is passed over while it is full. Its callbacks count towards p's
+// can be limited in turn, 64 deep. At each priority it has a share of the workers' time,
+// beside p's other callbacks, queues and limited pools; it is passed over while it is full. Its callbacks count towards p's
 // maximum; p's Wait covers them, and closing p drains and closes it. Closing it from p's only
 // worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the close
 // aborted, the close has begun all the same.
@@ -96,7 +96,8 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 
 // SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those who wait are served by
 // priority, and then in order. If ctx ends or the pool closes first, fn is not queued. The context has no hold on fn
-// once it is. It gives [ErrDeadlock] if no worker could ever make room. Win32 has no counterpart.
+// once it is. A callback that waits for a limited pool's room lends its place to that pool, if that has a callback ready, none
+// running, and no worker to come. It gives [ErrDeadlock] if no worker could ever make room. Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
 	if fn == nil {
 		return errs.In("pool.SubmitContext", errs.ErrNilCallback)
@@ -123,7 +124,8 @@ func (p *Pool) CancelPending() (int, error) {
 
 // Close refuses new work, disarms the pool's timers and waits, aborts its reads, runs what
 // was accepted, and waits for the workers to end. Unlike CloseThreadpool, then, it drains. Accepted
-// writes go on for 10 seconds in all. Then the rest are aborted, and its error matches [ErrCanceled].
+// writes go on for 10 seconds in all. Then the rest are aborted, and its error matches [ErrCanceled], as it does if a
+// KeyedQueue's Retry is refused meanwhile and leaves values behind.
 //
 // It refuses the pool's own callbacks too, so call [Pool.Wait] first to let a tree of work finish. A continuation
 // that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be

@@ -148,7 +148,7 @@ func (o *ioBody) AbortAll()              { o.handle.Abort() }
 func (o *ioBody) Owes(closing bool) bool { return o.handle.Owes(closing) }
 func (o *ioBody) Begin() (bool, error)   { return o.object.Owe() }
 func (o *ioBody) Settle()                { o.object.Settle() }
-func (o *ioBody) WritesCut()             { o.object.WritesCut() }
+func (o *ioBody) WritesCut()             { o.object.CutShort() }
 
 func (o *ioBody) Drop(n int) (tidy func()) {
 	o.object.Results.Drop(n)

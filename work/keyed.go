@@ -22,9 +22,14 @@ type KeyedQueue[K comparable, T any] struct{ queue values.Keyed[K, T] }
 // NewKeyedQueue returns an empty queue.
 func NewKeyedQueue[K comparable, T any](cb func(*Instance, K, T), env environ.CallbackEnviron, opts ...QueueOption) (*KeyedQueue[K, T], error) {
 	q := new(KeyedQueue[K, T])
-	limits, err := limitsOf(cb != nil, opts)
+	var o queueOptions
+	err := o.apply(cb != nil, opts)
+	merge, ok := o.merge.(func(T, T) T)
+	if o.merge != nil && !ok {
+		err = errs.Invalid("WithMerge has a %T, and the queue needs a %T", o.merge, merge)
+	}
 	if err == nil {
-		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, key K, value T) { cb(instance(f, cb), key, value) })
+		err = q.queue.Init(bind.Env(env), o.Limits, merge, func(f *sched.Frame, key K, value T) { cb(instance(f, cb), key, value) })
 	}
 	if err != nil {
 		return nil, errs.In("work.NewKeyedQueue", err)
@@ -49,7 +54,9 @@ func (q *KeyedQueue[K, T]) SubmitContext(ctx context.Context, key K, value T) er
 // capacities, and meanwhile it is pending and holds up waits. Closing the queue or its pool ends a pause at once.
 //
 // A second Retry from one callback, another's Instance or a negative d is pool.ErrInvalid. On a closing queue or
-// pool it gives pool.ErrClosed, and cancels the key's remaining values, since they must not overtake this one.
+// pool it gives pool.ErrClosed, and cancels the key's remaining values, since they must not overtake this one. They are
+// kept for [KeyedQueue.TakePending], and if there are any, a close of the pool or cleanup group that is waiting gives an error
+// that matches pool.ErrCanceled.
 func (q *KeyedQueue[K, T]) Retry(in *Instance, value T, d time.Duration) error {
 	const name = "KeyedQueue.Retry"
 	if in == nil {
@@ -61,7 +68,8 @@ func (q *KeyedQueue[K, T]) Retry(in *Instance, value T, d time.Duration) error {
 // Len returns how many values have not started.
 func (q *KeyedQueue[K, T]) Len() int { return q.queue.Len() }
 
-// TakePending is [Queue.TakePending], with each key's values in their order. It ends the pauses.
+// TakePending is [Queue.TakePending], with each key's values in their order. It ends the pauses, and also
+// hands back the values that were left behind a refused [KeyedQueue.Retry].
 func (q *KeyedQueue[K, T]) TakePending() map[K][]T { return q.queue.TakePending() }
 
 // WaitForCallbacks is [Work.WaitForCallbacks].

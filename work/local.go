@@ -25,12 +25,20 @@ func NewLocal[T any](open func() (T, error), close func(T)) *Local[T] { //nolint
 
 // Get returns the value of the worker that runs the callback. It calls open, there and
 // then, at that worker's first Get and again after open has failed.
+//
+// With a nil i it is for the innermost callback that the calling goroutine is in, such as the body of a loop. Outside any it
+// gives pool.ErrInvalid.
 func (l *Local[T]) Get(i *Instance) (T, error) {
-	w := i.frame("Local.Get").Worker()
+	var zero T
+	w := sched.Current()
+	if i != nil {
+		w = i.frame("Local.Get").Worker()
+	} else if w == nil || !w.InCallback() {
+		return zero, errs.In("Local.Get", errs.Invalid("nil Instance, outside a callback"))
+	}
 	if v := w.Local(&l.key); v != nil {
 		return v.(*localValue[T]).value, nil
 	}
-	var zero T
 	if l.open == nil {
 		return zero, errs.In("Local.Get", errs.Invalid("nil open function"))
 	}

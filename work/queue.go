@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/values"
@@ -20,7 +21,10 @@ type Queue[T any] struct{ queue values.Queue[T] }
 // QueueOption configures a [Queue] or a [KeyedQueue]. Win32 has no counterpart.
 type QueueOption func(*queueOptions) error
 
-type queueOptions struct{ values.Limits }
+type queueOptions struct {
+	values.Limits
+	merge any // a func(T, T) T, or nil; an option cannot name the queue's T
+}
 
 // WithCapacity lets at most n values, at least 1, be accepted and unfinished. One more is refused with
 // pool.ErrQueueFull, or waits for room. Without it there is no bound: the pool's queue limit does not apply.
@@ -40,28 +44,39 @@ func setCapacity(capacity *int, option string, n int) error {
 	return nil
 }
 
-func limitsOf(hasCallback bool, opts []QueueOption) (values.Limits, error) {
-	var o queueOptions
+// WithMerge makes a [KeyedQueue] of T keep at most one value for each key that has not started, as a controller's work queue or a
+// window's "redraw once" does. A later value is merged into that one: it needs no room, is no new callback in Stats, and ends the
+// key's pause. A retried value is the older, and does not pause a key that has a newer.
+//
+// merge must be quick, and must not call the queue. Its panic passes to the caller, and changes nothing. On any other queue the
+// option is pool.ErrInvalid.
+func WithMerge[T any](merge func(older, newer T) T) QueueOption {
+	return func(o *queueOptions) error {
+		if merge == nil {
+			return errs.Invalid("WithMerge(nil)")
+		}
+		o.merge = merge
+		return nil
+	}
+}
+
+func (o *queueOptions) apply(hasCallback bool, opts []QueueOption) error {
 	if !hasCallback {
-		return o.Limits, errs.ErrNilCallback
+		return errs.ErrNilCallback
 	}
-	for i, opt := range opts {
-		if opt == nil {
-			return o.Limits, errs.Invalid("option %d is nil", i)
-		}
-		if err := opt(&o); err != nil {
-			return o.Limits, err
-		}
-	}
-	return o.Limits, nil
+	return config.Apply(o, opts)
 }
 
 // NewQueue returns an empty queue, as CreateThreadpoolWork returns a Work.
 func NewQueue[T any](cb func(*Instance, T), env environ.CallbackEnviron, opts ...QueueOption) (*Queue[T], error) {
 	q := new(Queue[T])
-	limits, err := limitsOf(cb != nil, opts)
+	var o queueOptions
+	err := o.apply(cb != nil, opts)
+	if o.merge != nil {
+		err = errs.Invalid("WithMerge on a queue that has no keys")
+	}
 	if err == nil {
-		err = q.queue.Init(bind.Env(env), limits, func(f *sched.Frame, value T) { cb(instance(f, cb), value) })
+		err = q.queue.Init(bind.Env(env), o.Limits, func(f *sched.Frame, value T) { cb(instance(f, cb), value) })
 	}
 	if err != nil {
 		return nil, errs.In("work.NewQueue", err)
@@ -80,7 +95,8 @@ func (q *Queue[T]) SubmitAll(values []T) error {
 }
 
 // SubmitContext is [Queue.Submit], but waits its turn for room. If ctx ends or the queue closes first, the value is
-// not queued. It gives pool.ErrDeadlock if no callback could ever make room.
+// not queued. A callback that waits lends its place to the queue, if that has a value ready, none running, and no worker to
+// come. It gives pool.ErrDeadlock if no callback could ever make room.
 func (q *Queue[T]) SubmitContext(ctx context.Context, value T) error {
 	const name = "Queue.SubmitContext"
 	return errs.In(name, q.queue.SubmitContext(ctx, name, value))

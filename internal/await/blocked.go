@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/atomic"
+
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -12,7 +14,7 @@ import (
 )
 
 // A wait that blocks a worker only lists itself, at a cost that does not depend on the others. The search for deadlocks
-// is left to a timer, which each root pool has while any of its workers is listed. Whatever could complete a deadlock
+// is left to a timer, of which each root pool has one. Whatever could complete a deadlock
 // sets that timer: a new wait, and the events for which the pool calls Recheck. So a quiet pool is not searched.
 //
 // A deadlock that a waiter can end by running a callback itself is part of ordinary work, and must cost no time. It needs
@@ -25,10 +27,10 @@ const searchDelay = 20 * time.Millisecond
 // taken the lock again, so whoever holds the lock may read its frames.
 var registry struct {
 	mu      xsync.Mutex
-	roots   map[*sched.Pool]*rootWaits
 	holders map[bounded]int // how many listed workers hold a unit of each
 	holds   list.List[hold]
 	entered uint64
+	peak    int // of the length of holders
 }
 
 // bounded is a pool or a room.
@@ -37,9 +39,10 @@ type bounded interface{ Max() int }
 // rootWaits are the blocked workers of one root pool.
 type rootWaits struct {
 	waits   list.List[*blockedWait]
-	runners int // those that might end a deadlock by running a callback
-	timer   *time.Timer
-	delay   xsync.Int64 // a time.Duration; 0 while the timer is set
+	runners int         // those that might end a deadlock by running a callback
+	listed  xsync.Int32 // how many those are
+	isSet   xsync.Bool  // the timer is
+	delay   atomic.Duration
 }
 
 // blockedWait is a worker's entry in the registry. All of it is under the registry's lock while it is listed.
@@ -54,10 +57,15 @@ type blockedWait struct {
 	holds       []bounded // of which the worker has a unit
 	nodes       []list.Node[*blockedWait]
 	verdict     error
+
+	// Space for most waits' holds and nodes.
+	twoHolds [2]bounded
+	oneNode  [1]list.Node[*blockedWait]
 }
 
 // enter lists the wait.
 func (b *blockedWait) enter() {
+	b.holds, b.nodes = b.twoHolds[:0], b.oneNode[:0]
 	for w := range b.worker.Hosts {
 		b.nodes = append(b.nodes, list.Node[*blockedWait]{Value: b})
 		if w.HasPermit() || w.Pool().Serial() {
@@ -69,6 +77,9 @@ func (b *blockedWait) enter() {
 			b.holds = append(b.holds, p)
 		}
 	}
+	if l, ok := b.Target.(loan); ok {
+		b.holds = slices.DeleteFunc(b.holds, func(x bounded) bool { return l.Lent(x.(*sched.Pool)) })
+	}
 	need := Need{}
 	if b.worker.MayRun(b.Pool) && (b.Remedy == Run || b.Remedy == JoinOrRefuse && b.Pool.Max() > 1) {
 		need = b.Target.Needs()
@@ -79,17 +90,18 @@ func (b *blockedWait) enter() {
 	}
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
-	if registry.roots == nil {
-		registry.roots, registry.holders = map[*sched.Pool]*rootWaits{}, map[bounded]int{}
+	if registry.holders == nil {
+		registry.holders = map[bounded]int{}
 	}
 	registry.entered++
 	b.number = registry.entered
 	b.count(1)
-	r := registry.roots[b.worker.Pool()]
+	registry.peak = max(registry.peak, len(registry.holders))
+	r := waitsOf(b.worker.Pool())
 	if r.runners > 0 && slices.ContainsFunc(b.holds, fullOfBlocked) {
 		cutDeadlocks(r)
 	} else {
-		r.recheck()
+		r.Recheck()
 	}
 }
 
@@ -99,8 +111,8 @@ func (b *blockedWait) leave() (verdict error) {
 	registry.mu.Lock()
 	defer registry.mu.Unlock()
 	b.count(-1)
-	if len(registry.roots) == 0 {
-		registry.roots, registry.holders = nil, nil // a map never shrinks
+	if len(registry.holders) == 0 && registry.peak > 8 {
+		registry.holders, registry.peak = nil, 0 // a map never shrinks
 	}
 	return b.verdict
 }
@@ -115,11 +127,8 @@ func (b *blockedWait) count(n int) {
 	}
 	nodes := b.nodes
 	for w := range b.worker.Hosts {
-		p := w.Pool()
-		r := registry.roots[p]
-		if r == nil {
-			r = newRootWaits(p)
-		}
+		r := waitsOf(w.Pool())
+		r.listed.Add(int32(n))
 		if b.mayRun {
 			r.runners += n
 		}
@@ -128,46 +137,35 @@ func (b *blockedWait) count(n int) {
 		} else {
 			r.waits.Remove(&nodes[0])
 		}
-		if r.waits.Front() == nil {
-			p.OnRecheck(nil)
-			r.timer.Stop()
-			delete(registry.roots, p)
-		}
 		nodes = nodes[1:]
 	}
 }
 
-func newRootWaits(p *sched.Pool) *rootWaits {
-	r := new(rootWaits)
-	r.timer = time.AfterFunc(searchDelay, func() {
-		registry.mu.Lock()
-		defer registry.mu.Unlock()
-		r.delay.Store(int64(searchDelay)) // first, so that no event is missed
-		start := time.Now()
-		cutDeadlocks(r)
-		r.delay.CompareAndSwap(int64(searchDelay), int64(max(searchDelay, 10*time.Since(start))))
-	})
-	registry.roots[p] = r
-	p.OnRecheck(r.recheck)
-	return r
+// waitsOf returns those of p's root. It needs the lock.
+func waitsOf(p *sched.Pool) *rootWaits {
+	if p.Rechecker() == nil {
+		p.SetRechecker(new(rootWaits))
+	}
+	return p.Rechecker().(*rootWaits)
 }
 
-// recheck sets the timer. It takes no lock.
-func (r *rootWaits) recheck() {
-	for delay := r.delay.Load(); delay != 0; delay = r.delay.Load() {
-		if r.delay.CompareAndSwap(delay, 0) {
-			r.timer.Reset(time.Duration(delay))
-		}
+// Recheck sets the timer. An event comes and then looks at the flag, and the timer clears the flag and then searches.
+func (r *rootWaits) Recheck() {
+	if r.listed.Load() > 0 && !r.isSet.Load() && !r.isSet.Swap(true) {
+		time.AfterFunc(max(searchDelay, r.delay.Load()), r.search)
 	}
 }
 
-// blockedOn yields the blocked workers of p's root.
-func blockedOn(p *sched.Pool) []*blockedWait {
-	if r := registry.roots[p.Root()]; r != nil {
-		return r.waits.Values()
-	}
-	return nil
+func (r *rootWaits) search() {
+	registry.mu.Lock()
+	defer registry.mu.Unlock()
+	r.isSet.Store(false)
+	start := time.Now()
+	cutDeadlocks(r)
+	r.delay.Store(10 * time.Since(start))
 }
+
+func blockedOn(p *sched.Pool) []*blockedWait { return waitsOf(p).waits.Values() }
 
 func fullOfBlocked(x bounded) bool { return registry.holders[x] >= x.Max() }
 

@@ -39,7 +39,7 @@ func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
 	}
 	err := wait.Run(ctx)
 	if err == nil && !terminate && p.Count(sched.Cut) != cut {
-		return errs.WritesCut(ctx)
+		return errs.CutShort(ctx)
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		p.EndDrain()

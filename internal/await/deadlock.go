@@ -15,8 +15,9 @@ var ErrMustRun = errors.New("the waiter must run the callback itself")
 func cutDeadlocks(r *rootWaits) {
 	g := newGraph(r.waits.Values())
 	g.strikeOut()
-	for _, v := range slices.Backward(g.vertices) {
-		if v.stuck && v.wait != nil && v.mayRun() {
+	runners := slices.DeleteFunc(slices.Clone(g.vertices), func(v *vertex) bool { return !v.stuck || v.wait == nil || !v.mayRun() })
+	for _, v := range slices.Backward(runners) {
+		if v.stuck || v.wait.Remedy == JoinOrRefuse { // every task in the knot is joined, since none of them takes any room
 			v.cut(ErrMustRun)
 		}
 	}
@@ -42,7 +43,7 @@ func (g *graph) strikeOut() {
 		}
 	}
 	for _, v := range g.vertices {
-		if v.stuck && (v.weight < v.enough || v.wait != nil && v.wait.verdict != nil) {
+		if v.weight < v.enough || v.wait != nil && v.wait.verdict != nil {
 			v.free()
 		}
 	}
@@ -50,6 +51,9 @@ func (g *graph) strikeOut() {
 
 // free says that v is not stuck, and so neither is whatever was stuck only because of it.
 func (v *vertex) free() {
+	if !v.stuck {
+		return
+	}
 	v.stuck = false
 	for freed := []*vertex{v}; len(freed) > 0; freed = freed[1:] {
 		for _, e := range freed[0].in {

@@ -101,7 +101,7 @@ func (b *blockedWait) eachTarget(visit func(Target, *sched.Pool)) {
 
 // addNeeds gives the vertex of a wait its edges for one target.
 func (g *graph) addNeeds(v *vertex, t Target, on *sched.Pool) {
-	if registry.roots[on.Root()] == nil {
+	if waitsOf(on).waits.Front() == nil {
 		return
 	}
 	b, need := v.wait, t.Needs()

@@ -20,8 +20,38 @@ type RoomWait struct {
 	Holders func() Holders // nil for a pool's room, of which no worker holds two units
 	Remedy  Remedy
 
-	// Helper may be nil. It reports whether it has done something, and whether the unit is no longer needed.
-	Helper func(*sched.Worker) (helped, over bool)
+	// Backlog may be nil. It is what the waiter lends to.
+	Backlog Backlog
+	// Own may be nil. It claims the callback that the room is for, which then needs none. A waiter that has one lends to it if the
+	// backlog has nothing else; and where it may not lend, it runs either as part of itself.
+	Own func(*sched.Claim) bool
+}
+
+// Backlog has callbacks whose end makes room.
+type Backlog interface {
+	// Listing returns it as its queue knows it, or nil for a limited pool.
+	Listing() *sched.Backlog
+	// Declines reports whether a lender could do nothing for it until a callback has ended.
+	Declines() bool
+	// ServedBy reports whether one of its callbacks is running on a worker.
+	ServedBy(*sched.Worker) bool
+	// Claim takes the next.
+	Claim(*sched.Claim) bool
+}
+
+// limitedPool is a limited pool as the Backlog of one wait.
+type limitedPool struct {
+	pool    *sched.Pool
+	metCall bool // a call is next, and nobody can lend to that
+}
+
+func (*limitedPool) Listing() *sched.Backlog         { return nil }
+func (l *limitedPool) ServedBy(w *sched.Worker) bool { return w.RunsOn(l.pool) }
+func (l *limitedPool) Declines() bool                { return l.metCall || l.pool.Serving() }
+
+func (l *limitedPool) Claim(c *sched.Claim) (ok bool) {
+	ok, l.metCall = l.pool.Take(c)
+	return ok
 }
 
 // Holders are the callbacks that hold the units of a room.
@@ -49,12 +79,13 @@ func sharesOf(h Holders, w *sched.Worker) (shares map[sched.Owner]int) {
 // roomWaiter is a RoomWait that is under way.
 type roomWaiter struct {
 	RoomWait
-	ctx     context.Context
-	place   sema.Waiter
-	closing scope.Listener
-	signal  xsync.Signal
-	granted xsync.Bool
-	over    bool
+	ctx       context.Context
+	place     sema.Waiter
+	closing   scope.Listener
+	signal    xsync.Signal
+	granted   xsync.Bool
+	outOfLine bool // it has withdrawn while a callback runs
+	over      bool // its own callback has been run or refused
 }
 
 // Run reports whether it has taken a unit.
@@ -73,8 +104,10 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	}()
 	r.Open.Add(&w.closing)
 	wait := Wait{Call: r.Call, Pool: r.Queue.Pool(), Target: w, Signal: &w.signal, Remedy: r.Remedy}
-	if r.Helper != nil {
-		wait.Helper = w
+	if caller := sched.Caller(wait.Pool); r.Backlog != nil && caller.MayRun(wait.Pool) && !r.Backlog.ServedBy(caller) {
+		if r.Own != nil || caller.MayLend(wait.Pool) {
+			wait.Helper = w
+		}
 	}
 	err = wait.Run(ctx)
 	switch {
@@ -98,26 +131,59 @@ func (w *roomWaiter) Grant() bool {
 
 // withdraw leaves the line, and gives back a unit that has been granted.
 func (w *roomWaiter) withdraw() {
+	w.outOfLine = true
 	if !w.Room.Withdraw(&w.place) && w.granted.Swap(false) {
 		w.Room.Free(1)
 	}
 }
 
-// Help leaves the line meanwhile, or what it runs could wait for a unit that the waiter had been granted.
-func (w *roomWaiter) Help(worker *sched.Worker) (helped bool) {
-	if !worker.CouldRun(w.Queue) || !w.Room.Withdraw(&w.place) {
+// Help starts the backlog's next callback if nobody else will. The waiter keeps its turn meanwhile. But if that callback blocks in
+// a wait, it could be waiting for the very unit that the waiter has been granted; so then the waiter steps out of the line, and
+// comes back at its front.
+func (w *roomWaiter) Help(worker *sched.Worker) bool {
+	if l, ok := w.Backlog.(*limitedPool); ok && l.metCall || w.Done() || !worker.Stalled(w.Queue, w.Backlog.Listing()) {
 		return false
 	}
-	helped, w.over = w.Helper(worker)
-	w.Room.Enqueue(&w.place, true)
-	return helped
+	take := func(c *sched.Claim) bool {
+		if w.Backlog.Claim(c) {
+			return true
+		}
+		w.over = w.Own != nil
+		return w.over && w.Own(c)
+	}
+	if worker.MayLend(w.Queue.Pool()) {
+		Lend(w.Call, worker, w.Queue, take, w.withdraw)
+	} else {
+		_, _ = worker.RunHere(w.Queue, func(c *sched.Claim) bool { // its owner is told the outcome
+			w.withdraw()
+			return take(c)
+		})
+	}
+	if w.outOfLine {
+		w.outOfLine = false
+		w.Room.Enqueue(&w.place, true)
+	}
+	return true // even if another has come first: the waiter must ask again to be woken again
 }
+
+// Lend is Worker.Lend, and waits for the loan to end.
+func Lend(call string, w *sched.Worker, q *sched.Queue, take func(*sched.Claim) bool, blocking func()) {
+	if l := w.Lend(q, take, blocking); l != nil {
+		wait := Wait{Call: call, Pool: q.Pool(), Target: loan{l}, Signal: l.Ended(), Remedy: RefuseIfQueued}
+		_ = wait.Run(context.Background()) // it has started, and so is not refused
+	}
+}
+
+type loan struct{ *sched.Loan }
+
+func (l loan) Done() bool { return l.Ended().Ended() }
+func (loan) Needs() Need  { return Need{Running: true} }
 
 func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || w.over }
 
 // Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
 func (w *roomWaiter) Needs() Need {
-	need := Need{Parents: true}
+	need := Need{Parents: true, Declined: w.Backlog != nil && w.Backlog.Declines()}
 	if w.Holders != nil {
 		need.Holders = w.Holders()
 	}
@@ -126,14 +192,19 @@ func (w *roomWaiter) Needs() Need {
 
 func (*roomWaiter) Covers(*sched.Frame) bool { return false }
 
-// PoolRoom returns the wait for room under the queue limit of q's pool.
-func PoolRoom(call string, q *sched.Queue) RoomWait {
-	return RoomWait{Call: call, Queue: q, Room: q.Pool().Room(), Open: q.Pool().Open()}
+// poolRoom returns the wait for room under the queue limit of q's pool.
+func poolRoom(call string, q *sched.Queue) RoomWait {
+	p := q.Pool()
+	wait := RoomWait{Call: call, Queue: q, Room: p.Room(), Open: p.Open()}
+	if p.Parent() != nil {
+		wait.Backlog = &limitedPool{pool: p}
+	}
+	return wait
 }
 
 // TakeRoom takes a unit under the queue limit of q's pool, and waits for one if need be.
 func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
-	wait := PoolRoom(call, q)
+	wait := poolRoom(call, q)
 	_, err := wait.Run(ctx)
 	return err
 }

@@ -7,19 +7,11 @@ import (
 
 // Env says where and how callbacks run, and in which group.
 type Env struct {
-	Given    *sched.Pool // nil for the default pool
+	Pool     *sched.Pool
 	Level    priority.Level
 	Group    *Group // may be nil
 	OnCancel func()
 }
 
-// Pool returns the pool that runs the callbacks.
-func (e *Env) Pool() *sched.Pool {
-	if e.Given == nil {
-		return sched.Default()
-	}
-	return e.Given
-}
-
 // Queue returns the queue that the callbacks join, or the error that any use of e would give.
-func (e *Env) Queue() (*sched.Queue, error) { return e.Pool().Queue(e.Level) }
+func (e *Env) Queue() (*sched.Queue, error) { return e.Pool.Queue(e.Level) }

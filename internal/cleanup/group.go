@@ -102,7 +102,7 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 		}
 	}
 	if !cancel && countCut(members) > cut {
-		return errs.WritesCut(ctx)
+		return errs.CutShort(ctx)
 	}
 	return nil
 }
@@ -121,9 +121,7 @@ func closeAll(ctx context.Context, members []*Membership, cancel bool) {
 
 func countCut(members []*Membership) (n int) {
 	for _, m := range members {
-		if m.cut.Load() {
-			n++
-		}
+		n += int(m.cut.Load())
 	}
 	return n
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/list"
+	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -22,7 +23,7 @@ type Membership struct {
 	released xsync.Bool   // it was closed by its own Close
 	closing  xsync.Bool   // a close has covered it
 	deadline atomic.Time  // of the last such close; zero if that had none
-	cut      xsync.Bool   // its writes were aborted as it closed
+	cut      xsync.Int32  // how often it has left accepted work undone as it closed
 }
 
 // NewMembership returns one that has yet to Join e's group, or nil if e has none.
@@ -54,7 +55,7 @@ func (m *Membership) Join() error {
 }
 
 // Lifetime returns what a cancelling close ends.
-func (m *Membership) Lifetime() *scope.Lazy {
+func (m *Membership) Lifetime() sched.Lifetime {
 	if m == nil {
 		return nil
 	}
@@ -98,7 +99,7 @@ func Earlier(a, b time.Time) time.Time {
 // CountCut makes the closes that are waiting for the member fail.
 func (m *Membership) CountCut() {
 	if m != nil {
-		m.cut.Store(true)
+		m.cut.Add(1)
 	}
 }
 

@@ -51,6 +51,7 @@ type Own struct {
 	Name          string
 	HasQueueLimit bool
 	QueueLimit    int
+	Share         int
 	Observer      func(Observation)
 	OnPanic       func(error)
 }
@@ -73,6 +74,8 @@ func Make[O Option](base Config, opts []O) (*Config, error) {
 		}
 	}
 	switch {
+	case c.Share != 0:
+		return nil, errs.Invalid("WithShare(%d) is for limited pools", c.Share)
 	case c.Serial && c.MinGiven && c.Min != 1:
 		return nil, errs.Invalid("WithMinWorkers(%d): a serial pool has one worker", c.Min)
 	case c.Serial && c.Max > 1:
@@ -105,9 +108,22 @@ func apply(c *Config, i int, opt Option) error {
 	return opt.apply(c)
 }
 
+// Apply applies options of another kind, which are functions.
+func Apply[T any, O ~func(*T) error](to *T, opts []O) error {
+	for i, opt := range opts {
+		if opt == nil {
+			return errs.Invalid("option %d is nil", i)
+		}
+		if err := opt(to); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ForLimited applies options to what a limited pool inherits from its parent.
 func ForLimited[O Option](parent *Own, opts []O) (*Own, error) {
-	if len(opts) == 0 && !parent.HasQueueLimit {
+	if len(opts) == 0 && !parent.HasQueueLimit && parent.Share == 0 {
 		return parent, nil
 	}
 	c := &Config{Own: Own{Name: parent.Name, Observer: parent.Observer, OnPanic: parent.OnPanic}}

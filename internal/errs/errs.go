@@ -49,12 +49,12 @@ func OfContext(ctx context.Context) error {
 // CanceledBy returns an error that matches ErrCanceled and that of ctx, which has ended.
 func CanceledBy(ctx context.Context) error { return fmt.Errorf("%w: %w", ErrCanceled, ctx.Err()) }
 
-// WritesCut returns the error of a close, under ctx, whose drain has ended with writes unfinished.
-func WritesCut(ctx context.Context) error {
+// CutShort returns the error of a close, under ctx, that has left accepted work undone.
+func CutShort(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded // though ctx's own timer may not have run yet
 	}
-	return fmt.Errorf("%w: accepted writes were aborted", ErrCanceled)
+	return fmt.Errorf("%w: accepted writes were aborted, or values were left behind a refused Retry", ErrCanceled)
 }
 
 // In names the public call that failed with err. It returns nil, and the errors

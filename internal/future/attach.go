@@ -18,7 +18,7 @@ type oneShot struct {
 // SubmitFunction queues a job that has no owner, as a member of env's group if it has one.
 func SubmitFunction(env *cleanup.Env, job sched.Job) error {
 	if env.Group == nil {
-		return env.Pool().Submit(env.Level, job)
+		return env.Pool.Submit(env.Level, job)
 	}
 	return Submit(env, &oneShot{job: job}, "")
 }

@@ -83,8 +83,8 @@ func Call(ctx context.Context, name string, q *sched.Queue, fn Function) error {
 			return err
 		}
 	}
-	c := &call{function: fn, ctx: ctx}
-	if err := c.await(name, q, isWorker); err != nil {
+	c := &call{function: fn, name: name, ctx: ctx}
+	if err := c.await(q, isWorker); err != nil {
 		return errs.In(name, err)
 	}
 	if c.isGranted {
@@ -121,15 +121,17 @@ func runAtOnce(w *sched.Worker, q *sched.Queue, fn Function, flags sched.Flags) 
 type call struct {
 	Task
 	function  Function
+	name      string
 	ctx       context.Context
 	granted   sched.Claim
 	isGranted bool
+	metCall   bool // another call is ahead of it, in a pool below
 }
 
 // await queues the call, which has taken room, and returns why it was refused or cancelled.
-func (c *call) await(name string, q *sched.Queue, isWorker bool) error {
+func (c *call) await(q *sched.Queue, isWorker bool) error {
 	Bind(q, c)
-	flags, wait := sched.HoldsRoom, c.MemberWait(name, cleanup.Waiting)
+	flags, wait := sched.HoldsRoom, c.MemberWait(c.name, cleanup.Waiting)
 	wait.Remedy = await.RefuseIfQueued
 	if !q.Pool().Pinned() {
 		flags |= sched.OnCaller
@@ -154,10 +156,28 @@ func (c *call) await(name string, q *sched.Queue, isWorker bool) error {
 }
 
 // Help lets a worker of a parent or a sibling run its own call, if nothing else is queued at its priority or above, or if
-// no other worker could start that.
+// no other worker could start that. A pool of maximum 1 keeps its order even then, since the caller lends to what is ahead.
 func (c *call) Help(w *sched.Worker) bool {
 	q := c.entry.Queue()
-	return w.CouldRun(q) && (q.Alone() && q.MayStart() || w.MustRun(q.Pool())) && c.runQueued(w)
+	p := q.Pool()
+	if !w.CouldRun(q) {
+		return false
+	}
+	if q.Len() > 1 || !q.MayStart() {
+		if !w.MustRun(p) {
+			return false
+		}
+		if p.Max() == 1 && !c.metCall && w.MayLend(p) && !p.CallIsNext() {
+			await.Lend(c.name, w, q, c.takeAhead, nil)
+			return true
+		}
+	}
+	return c.runQueued(w)
+}
+
+func (c *call) takeAhead(claim *sched.Claim) (ok bool) {
+	ok, c.metCall = c.pool().Take(claim)
+	return ok
 }
 
 // Run checks the context itself, since the caller may not have woken to cancel yet.

@@ -36,7 +36,7 @@ type extra struct {
 	err    error        // written before the task is done
 	ended  xsync.Signal // for DoneChan alone, which must not close early
 	member *cleanup.Membership
-	life   *scope.Lazy // of that membership, or of whoever spawned the task
+	life   sched.Lifetime // of that membership or of a context, or of whoever spawned the task
 	family xsync.Pointer[family]
 	chain
 }
@@ -155,6 +155,34 @@ func (t *Task) CancelWith(err error) bool {
 	return ok
 }
 
+// Under makes ctx cancel a held task until it starts, with the error from why; and gives it a context that has ctx's values and
+// ends with it.
+func (t *Task) Under(ctx context.Context, why func() error) {
+	x := t.more()
+	life := &contextLife{ctx: ctx, outer: x.life}
+	x.life = life
+	if ctx.Done() != nil {
+		stop := context.AfterFunc(ctx, func() {
+			t.CancelWith(why())
+			life.End()
+		})
+		t.OnEnd(func() { stop() })
+	}
+}
+
+type contextLife struct {
+	scope.Lazy
+	ctx   context.Context
+	outer sched.Lifetime // or nil
+}
+
+func (l *contextLife) Get(labels context.Context, pool *scope.Scope) *scope.Scope {
+	if l.outer != nil {
+		pool = l.outer.Get(labels, pool)
+	}
+	return l.Lazy.Get(l.ctx, pool)
+}
+
 // OnEnd calls fn once the task is done, which may be now.
 func (t *Task) OnEnd(fn func()) {
 	x := t.more()
@@ -254,7 +282,7 @@ func (*Task) Next(*sched.Frame) bool { return false }
 func (*Task) Parent() sched.Owner { return nil }
 
 // Lifetime is part of sched.Owner.
-func (t *Task) Lifetime() *scope.Lazy {
+func (t *Task) Lifetime() sched.Lifetime {
 	if x := t.extra.Load(); x != nil {
 		return x.life
 	}

@@ -4,7 +4,6 @@ import (
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -25,10 +24,10 @@ type Backed struct {
 	listing sched.Backlog
 }
 
-// Init is that of an Object.
-func (b *Backed) Init(env *cleanup.Env, backlog Backlog, prepare func()) error {
+// Init is that of an Object. The weight is that of a sched.Backlog.
+func (b *Backed) Init(env *cleanup.Env, backlog Backlog, weight int, prepare func()) error {
 	return b.init(env, backlog, backlog, func() {
-		b.listing.Init(&b.place)
+		b.listing.Init(&b.place, weight)
 		prepare()
 	})
 }
@@ -111,7 +110,7 @@ func (t *Turn) Parent() sched.Owner {
 }
 
 // Lifetime is part of sched.Owner.
-func (t *Turn) Lifetime() *scope.Lazy { return t.object.Lifetime() }
+func (t *Turn) Lifetime() sched.Lifetime { return t.object.Lifetime() }
 
 // HolderIn returns the holder of the object's turn that cannot end before the callback in f has, or nil.
 func (o *Object) HolderIn(f *sched.Frame) Holder {

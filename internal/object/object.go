@@ -8,7 +8,6 @@ import (
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
-	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -261,7 +260,7 @@ func (o *Object) Run(f *sched.Frame) { o.body.Run(f) }
 func (*Object) Parent() sched.Owner { return nil }
 
 // Lifetime is part of sched.Owner.
-func (o *Object) Lifetime() *scope.Lazy { return o.member.Lifetime() }
+func (o *Object) Lifetime() sched.Lifetime { return o.member.Lifetime() }
 
 // Finish is part of sched.Owner.
 func (o *Object) Finish(error) {

@@ -81,8 +81,8 @@ func (o *Operator[T]) Drain() (deadline time.Time, byGroup bool) {
 	return cleanup.Earlier(deadline, o.Pool().DrainDeadline()), byGroup
 }
 
-// WritesCut makes the closes that are waiting for the object fail.
-func (o *Operator[T]) WritesCut() {
+// CutShort makes the closes that are waiting for the object fail, since some of what it accepted has not been done.
+func (o *Object) CutShort() {
 	o.Pool().Add(sched.Cut, 1)
 	o.member.CountCut()
 }

@@ -41,7 +41,12 @@ type Owner interface {
 	// Parent returns an owner that cannot finish before this one has, or nil.
 	Parent() Owner
 	// Lifetime returns what ends its callbacks' context besides their pool, or nil.
-	Lifetime() *scope.Lazy
+	Lifetime() Lifetime
+}
+
+// Lifetime makes the scope of a callback's context from its pool's labels and scope. A *scope.Lazy is one.
+type Lifetime interface {
+	Get(labels context.Context, pool *scope.Scope) *scope.Scope
 }
 
 // Solitary gives an owner the methods of one that has a single callback, and is in no group or family.
@@ -54,7 +59,7 @@ func (Solitary) Next(*Frame) bool { return false }
 func (Solitary) Parent() Owner { return nil }
 
 // Lifetime is part of Owner.
-func (Solitary) Lifetime() *scope.Lazy { return nil }
+func (Solitary) Lifetime() Lifetime { return nil }
 
 // Family stands between a callback and its owner, and passes the end on once the callback's attached children have
 // ended too.
@@ -98,7 +103,7 @@ func (f *Frame) MayRunLong() bool {
 		f.long, f.eventful = true, true
 		f.worker.longCallbacks++
 	}
-	f.worker.deactivate()
+	f.worker.deactivate(false)
 	return free
 }
 
@@ -106,7 +111,7 @@ func (f *Frame) MayRunLong() bool {
 func (f *Frame) OnReturn(fn func()) { f.actions, f.eventful = append(f.actions, fn), true }
 
 // Lifetime returns that of the callback's owner, or nil.
-func (f *Frame) Lifetime() *scope.Lazy {
+func (f *Frame) Lifetime() Lifetime {
 	if f.claim.owner == nil {
 		return nil
 	}
@@ -187,23 +192,3 @@ func (f *Frame) SetLabels(labels context.Context) {
 }
 
 func (f *Frame) ownsGoroutine() bool { return f.outer == nil && f.worker.member != nil }
-
-// MayRepeat reports whether the worker may start another callback of a source that is in the line and is ready.
-func (f *Frame) MayRepeat() bool {
-	q := f.claim.queue
-	return f.worker.member.Active(q.rank) && (q.Unrestricted() || q.MayStart()) && q.Alone() && q.unopposed()
-}
-
-// MayGoOn reports whether the worker may start another of a backlog's callbacks in the same turn. One that is run by its
-// waiter always may, since it would only return to that.
-func (f *Frame) MayGoOn(b *Backlog) bool {
-	w, q := f.worker, f.claim.queue
-	if f.claim.flags&Streak == 0 {
-		return f.ownsGoroutine() && w.member.Active(q.rank) && (q.Unrestricted() || q.MayStart()) && b.Unopposed() && q.unopposed()
-	}
-	if w.member != nil && w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on
-		w.member.Admit(q.rank)
-		w.member.Relay()
-	}
-	return true
-}

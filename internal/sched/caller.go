@@ -85,52 +85,28 @@ func (w *Worker) MayRun(p *Pool) bool {
 	return w != nil && (w.phase == busy || w.phase == searching)
 }
 
-// CouldRun is MayRun, and also reports false if a limited pool would refuse RunHere. Either way the worker becomes a
-// borrower, and so keeps its turn.
-func (w *Worker) CouldRun(q *Queue) bool {
-	if !w.MayRun(q.pool) {
-		return false
-	}
-	own, held := w.standing(q.pool)
-	held = cmp.Or(held, q.pool.Root())
-	if q.pool == held {
-		return true
-	}
-	own.root.mu.Lock()
-	defer own.root.mu.Unlock()
-	refusing := q.refusing(held, own)
-	own.borrowFrom(cmp.Or(refusing, q.pool), q.rank)
-	return refusing == nil
+// Rechecker is whoever looks for deadlocks among a root pool's workers.
+type Rechecker interface {
+	// Recheck must take no lock.
+	Recheck()
 }
 
-// MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has. If
-// not, the worker's next Block ends when that may have changed. It needs MayRun.
-func (w *Worker) MustRun(p *Pool) bool {
-	own, held := w.standing(p)
-	if held.Full() || p.root.config.Serial {
-		return true
+// Rechecker returns that of p's root, or nil.
+func (p *Pool) Rechecker() Rechecker {
+	if r := p.root.rechecker.Load(); r != nil {
+		return *r
 	}
-	own.retry = p.root.filled.Arm()
-	for above := held; above != nil; above = above.parent {
-		above.watched.Store(true)
-	}
-	return held.Full()
+	return nil
 }
 
-// OnRecheck sets the function that Recheck calls, for all of p's root. It may be nil, and must take no lock.
-func (p *Pool) OnRecheck(fn func()) {
-	if fn == nil {
-		p.root.recheck.Store(nil)
-	} else {
-		p.root.recheck.Store(&fn)
-	}
-}
+// SetRechecker gives p's root one.
+func (p *Pool) SetRechecker(r Rechecker) { p.root.rechecker.Store(&r) }
 
-// Recheck says that something other than a new wait may have completed a deadlock: a callback has been queued that the
-// blocked workers cannot run, or fewer workers are left to run it.
+// Recheck says that something other than a new wait may have completed a deadlock: a callback has been queued that the blocked
+// workers cannot run, or fewer workers are left to run it.
 func (p *Pool) Recheck() {
-	if fn := p.root.recheck.Load(); fn != nil {
-		(*fn)()
+	if r := p.Rechecker(); r != nil {
+		r.Recheck()
 	}
 }
 
@@ -139,9 +115,13 @@ func (p *Pool) Recheck() {
 func (w *Worker) Block(wait *fmt.Stringer) (retry <-chan struct{}) {
 	for w := range w.Hosts {
 		w.shown.blocked.Store(wait)
-		w.deactivate()
+		w.deactivate(true)
+		if blocking := w.blocking; blocking != nil {
+			w.blocking = nil
+			blocking()
+		}
 		if w.retry == nil {
-			w.stopBorrowing() // it has not asked since it last blocked
+			w.leaveTurnstile() // it has not asked since it last blocked
 		} else {
 			retry, w.retry = w.retry, nil
 		}
@@ -160,20 +140,12 @@ func (w *Worker) Unblock() {
 func (w *Worker) EndWait() {
 	for w := range w.Hosts {
 		w.retry = nil
-		w.stopBorrowing()
+		w.leaveTurnstile()
 	}
 }
 
-func (w *Worker) stopBorrowing() {
-	if w.lender != nil {
-		w.root.mu.Lock()
-		w.borrowFrom(nil, 0)
-		w.root.mu.Unlock()
-	}
-}
-
-func (w *Worker) deactivate() {
+func (w *Worker) deactivate(blocks bool) {
 	if w.member != nil {
-		w.member.Deactivate()
+		w.member.Deactivate(blocks)
 	}
 }

@@ -12,12 +12,15 @@ import (
 
 // Claim is a callback that has left its queue, and that its taker must run or report.
 type Claim struct {
-	job      Job   // if it has no owner
-	owner    Owner // or nil
-	queue    *Queue
-	worker   *Worker // whose frame it is in, or nil
-	queuedAt time.Duration
-	flags    Flags
+	job       Job   // if it has no owner
+	owner     Owner // or nil
+	queue     *Queue
+	worker    *Worker // whose frame it is in, or nil
+	queuedAt  time.Duration
+	flags     Flags
+	outOfTurn bool // it is being taken by or for a waiter
+	metCall   bool // and has been refused a call, which only its own caller can run
+	turn      turn
 }
 
 // Flags describe a callback.
@@ -54,6 +57,21 @@ func (c *Claim) SetJob(job Job, flags Flags) { c.job, c.flags = job, flags }
 // turn.
 func (c *Claim) SetQueuedAt(at time.Duration) { c.queuedAt = at }
 
+// MayStart reports whether the claim may take a callback of q that has been seen. A waiter's always may, since it is for the
+// waiter's own permits.
+func (c *Claim) MayStart(q *Queue) bool { return c.outOfTurn || q.MayStart() }
+
+// takeOutOfTurn lets take fill in the claim with a callback of q.
+func (c *Claim) takeOutOfTurn(q *Queue, take func(*Claim) bool) bool {
+	c.queue, c.outOfTurn = q, true
+	ok := take(c)
+	c.outOfTurn = false
+	if !ok {
+		c.queue = nil
+	}
+	return ok
+}
+
 // outcome is how an attempt to claim a plain function ended.
 type outcome uint8
 
@@ -67,7 +85,7 @@ const (
 // first returns the queue of the highest priority in which a worker would find something, or nil.
 func (p *Pool) first() *Queue {
 	for rank := range levels {
-		if q := p.queues[rank].Load(); q != nil && (q.summary.Load() != 0 || !q.ring.Vacant()) && q.ready() {
+		if q := p.queues[rank].Load(); q != nil && (q.summary.Load() != 0 || !q.ring.Vacant()) && (q.readyBacklogs() != 0 || q.lineReady()) {
 			return q
 		}
 	}
@@ -83,8 +101,8 @@ func (p *Pool) FunctionIsNext() bool {
 	return q == nil || !q.ring.Empty()
 }
 
-// ready reports whether whatever is next has been published.
-func (q *Queue) ready() bool {
+// lineReady reports whether whatever is next in the line has been published.
+func (q *Queue) lineReady() bool {
 	if q.listFirst(q.ring.Head()) {
 		return true
 	}
@@ -95,39 +113,47 @@ func (q *Queue) ready() bool {
 // listFirst reports whether the list's first item comes before the ring's function with this ticket.
 func (q *Queue) listFirst(ticket uint64) bool {
 	summary := q.summary.Load()
-	return summary != 0 && int32(uint32(ticket)-uint32(summary)) >= 0
+	return summary>>32%oneBacklog != 0 && int32(uint32(ticket)-uint32(summary)) >= 0
 }
 
 // claim takes the queue's next callback for a worker that holds the permits of the queue's pool. One from a limited
 // pool below comes with the further permits.
 func (q *Queue) claim(c *Claim) bool {
-	switch q.claimFunction(c) {
-	case taken:
-		return true
-	case lost:
-		xsync.Backoff()
-		return false
-	}
-	if q.summary.Load() == 0 {
-		return false
+	if q.readyBacklogs() == 0 {
+		result := q.claimFunction(c)
+		if result == lost {
+			xsync.Backoff()
+		}
+		if result == taken || result == lost || q.summary.Load() == 0 {
+			return result == taken
+		}
 	}
 	q.pool.root.mu.Lock()
-	ok := q.claimItem(c)
+	ok := q.claimLocked(c)
 	q.propagate()
 	q.pool.root.mu.Unlock()
 	return ok
 }
 
+func (q *Queue) claimLocked(c *Claim) bool {
+	if q.readyBacklogs() != 0 {
+		return q.claimShare(c)
+	}
+	return q.claimLine(c)
+}
+
+func (q *Queue) claimLine(c *Claim) bool { return q.claimFunction(c) == taken || q.claimItem(c) }
+
 func (q *Queue) claimFunction(c *Claim) outcome {
-	job, result := q.takeFunction()
+	job, result := q.takeFunction(c)
 	if result == taken {
 		c.job, c.queue, c.flags = job, q, HoldsRoom
 	}
 	return result
 }
 
-// takeFunction takes what is next if that is a plain function. It needs no lock.
-func (q *Queue) takeFunction() (Job, outcome) {
+// takeFunction takes what is next in the line if that is a plain function. It needs no lock.
+func (q *Queue) takeFunction(c *Claim) (Job, outcome) {
 	front, ok := q.ring.Glance()
 	if !ok && !q.ring.Vacant() {
 		front, ok = q.ring.Peek()
@@ -135,7 +161,7 @@ func (q *Queue) takeFunction() (Job, outcome) {
 	if !ok {
 		return nil, none
 	}
-	if q.listFirst(front.Ticket) || !q.Unrestricted() && !q.MayStart() {
+	if q.listFirst(front.Ticket) || !q.unrestricted() && !c.MayStart(q) {
 		return nil, blocked
 	}
 	job, ok := q.ring.Take(front)
@@ -148,7 +174,11 @@ func (q *Queue) takeFunction() (Job, outcome) {
 // claimItem claims from the first item of the list, if that is due. It needs the lock.
 func (q *Queue) claimItem(c *Claim) bool {
 	n := q.items.Front()
-	if n == nil || q.discarding > 0 || !q.listFirst(q.ring.Head()) || !q.MayStart() {
+	if n == nil || q.discarding > 0 || !q.listFirst(q.ring.Head()) || !c.MayStart(q) {
+		return false
+	}
+	if c.outOfTurn && n.Value.flags&OnCaller != 0 {
+		c.metCall = true
 		return false
 	}
 	q.unlink(n)
@@ -162,12 +192,14 @@ func (q *Queue) claimItem(c *Claim) bool {
 	return ok
 }
 
-// Unrestricted is the commonest case of MayStart, and small enough to be inlined.
-func (q *Queue) Unrestricted() bool { return q.top.Load() && !q.pool.permits.exceeded() }
+// unrestricted is the commonest case of MayStart, and small enough to be inlined.
+func (q *Queue) unrestricted() bool { return q.top.Load() && !q.pool.permits.exceeded() }
 
 // MayStart reports whether the holder of the queue's permits may start one of its callbacks now: none of a higher
 // priority is queued, and no maximum is exceeded.
-func (q *Queue) MayStart() bool { return !q.pool.Exceeded() && q.nothingAbove(q.rank) }
+func (q *Queue) MayStart() bool {
+	return q.unrestricted() || !q.pool.Exceeded() && q.nothingAbove(q.rank)
+}
 
 // Clear reports whether a callback that joined q now would be the next to start.
 func (q *Queue) Clear() bool { return q.nothingAbove(q.rank + 1) }
@@ -184,20 +216,6 @@ func (q *Queue) nothingAbove(rank int) bool {
 	return true
 }
 
-// Alone reports whether the queue holds one item of the list and nothing else.
-func (q *Queue) Alone() bool { return q.summary.Load()>>32 == 1 && q.ring.Empty() }
-
-// unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker may take from q
-// again without going round through them.
-func (q *Queue) unopposed() bool {
-	for ; q.parent != nil; q = q.parent {
-		if !q.backlog.Unopposed() {
-			return false
-		}
-	}
-	return true
-}
-
 // ownTurns is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find
 // its own deque's place there, so another's turn can be two rounds away.
 const ownTurns = 30
@@ -206,12 +224,10 @@ const ownTurns = 30
 // worker has to give the permit back.
 func (f *Frame) claimNext() bool {
 	w, p := f.worker, f.worker.root.pool
-	if q := f.last; q != nil && (q.parent != nil || w.deques[q.rank] != nil) {
-		if f.claimNearby() {
-			return true
-		}
-		f.leaveQueue()
+	if q := f.last; q != nil && (q.parent != nil || w.deques[q.rank] != nil) && f.claimNearby() {
+		return true
 	}
+	f.leaveQueue()
 	w.ownTurns = 0
 	for tries := 1; ; tries++ {
 		q := p.first()
@@ -232,24 +248,25 @@ func (f *Frame) claimNext() bool {
 // claimNearby claims from the queue of f's last callback, keeping the permits that came with that.
 func (f *Frame) claimNearby() bool {
 	w, q := f.worker, f.last
-	if !w.member.Active(q.rank) {
+	if !w.member.Active(q.rank) || !f.mayStayInLine(q) {
 		return false
 	}
 	if d := w.deque(q); d != nil && w.ownTurns < ownTurns && d.pop(&f.claim) {
 		w.ownTurns++
 		return true
 	}
-	if q.parent == nil || !q.unopposed() || !q.claim(&f.claim) {
+	if q.parent == nil || len(f.claim.turn.charges) != 0 || !q.claim(&f.claim) {
 		return false
 	}
 	f.last, w.ownTurns = f.claim.queue, 0
 	return true
 }
 
-// leaveQueue gives back the limited pools' permits that f holds.
+// leaveQueue ends f's turn, and gives back the limited pools' permits that f holds.
 func (f *Frame) leaveQueue() {
 	q, root := f.last, f.worker.root.pool
 	f.last = nil
+	f.worker.endTurn(&f.claim.turn)
 	if q != nil && q.parent != nil {
 		f.worker.abandonDeques(root)
 		q.pool.release(root)

@@ -22,7 +22,7 @@ func (e *Entry) Bind(q *Queue, owner Owner) { e.bind(&q.home, owner) }
 
 func (e *Entry) bind(h *home, owner Owner) {
 	if h.queue.timed {
-		h = &home{queue: h.queue, source: h.source, queuedAt: Now()}
+		h = &home{queue: h.queue, source: h.source, queuedAt: xsync.Now()}
 	}
 	e.Value.home, e.Value.owner = h, owner
 }

@@ -17,17 +17,18 @@ const (
 
 // retake tries again for a streak's next function after a failure, where that is likely to pay. It returns nil if the
 // streak is over.
-func (w *Worker) retake(q *Queue, why outcome) (job Job) {
+func (f *Frame) retake(q *Queue, why outcome) (job Job) {
+	w := f.worker
 	for {
 		switch {
 		case why == taken:
 			return job
 		case why == lost:
 			xsync.Backoff()
-		case why == blocked || w.ran < longStreak || !w.awaitFlood(q):
+		case why == blocked || q.summary.Load() != 0 || len(f.claim.turn.charges) != 0 || w.ran < longStreak || !w.awaitFlood(q):
 			return nil
 		}
-		job, why = q.takeFunction()
+		job, why = q.takeFunction(&f.claim)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Frame is one callback's run on a worker. A callback that runs another does so in an inner frame. Only the worker's
@@ -80,11 +81,11 @@ func (f *Frame) run(streak bool) (err error) {
 			if !owner.Next(f) {
 				break
 			}
-		} else if !w.member.Active(q.rank) || q.parent != nil && !q.unopposed() {
+		} else if !w.member.Active(q.rank) || (q.parent != nil || q.summary.Load() != 0) && !f.mayStayInLine(q) {
 			break
-		} else if next, result := q.takeFunction(); result == taken {
+		} else if next, result := q.takeFunction(&f.claim); result == taken {
 			job = next
-		} else if job = w.retake(q, result); job == nil {
+		} else if job = f.retake(q, result); job == nil {
 			break
 		}
 		room.Free(1)
@@ -263,7 +264,7 @@ type timedJob struct {
 
 // startObserving notes when the callback starts, and returns the job to run.
 func (f *Frame) startObserving(job Job) Job {
-	f.observed, f.eventful, f.startedAt = true, true, Now()
+	f.observed, f.eventful, f.startedAt = true, true, xsync.Now()
 	if t, ok := job.(*timedJob); ok {
 		job, f.claim.queuedAt = t.Job, t.queuedAt
 	} else if f.claim.flags&Unqueued != 0 {
@@ -279,7 +280,7 @@ func (f *Frame) observe() {
 		Pool:     f.pool.own.Name,
 		Priority: f.claim.queue.level(),
 		Waited:   f.startedAt - f.claim.queuedAt,
-		Ran:      Now() - f.startedAt,
+		Ran:      xsync.Now() - f.startedAt,
 		Panicked: f.panicked != nil,
 	})
 }

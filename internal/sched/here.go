@@ -45,7 +45,7 @@ func (w *Worker) RunGranted(granted *Claim, job Job) error {
 		held.root.notify()
 	}
 	_, err := w.runWith(q, own, held, func(c *Claim) bool {
-		c.job, c.flags, c.queuedAt = job, granted.flags, granted.queuedAt
+		c.job, c.flags, c.queuedAt, c.turn = job, granted.flags, granted.queuedAt, granted.turn
 		return true
 	})
 	return err
@@ -75,9 +75,13 @@ func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, take func(*Claim) bo
 	}
 	switch {
 	case own == nil:
-		own = p.root.enterGuest(w)
+		own = p.root.newGuest()
+		if w != nil {
+			own.host = w
+		}
+		own.attach()
 		p.countGuest(1)
-		defer own.leaveGuest(q)
+		defer own.leaveGuest(q, nil)
 	case own.InCallback():
 		defer own.giveUp(q, held)
 		p.countRunning(1, held)
@@ -91,9 +95,7 @@ func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, take func(*Claim) bo
 
 func (w *Worker) runInner(q *Queue, take func(*Claim) bool) (ran bool, err error) {
 	f := w.push()
-	f.claim.queue = q
-	if !take(&f.claim) {
-		f.claim.queue = nil
+	if !f.claim.takeOutOfTurn(q, take) {
 		return false, nil
 	}
 	f.inline = w.InCallback()
@@ -121,7 +123,10 @@ func (w *Worker) push() *Frame {
 func (w *Worker) giveUp(q *Queue, held *Pool) {
 	w.abandonDeques(held)
 	r, c := w.root, &w.push().claim
+	w.endTurn(&c.turn)
 	switch {
+	case q.pool == held:
+		return
 	case q.summary.Load() == 0 || !q.claimCaller(c, held):
 		q.pool.release(held)
 	case c.grant() && held == nil:
@@ -138,7 +143,7 @@ func (q *Queue) claimCaller(c *Claim, held *Pool) bool {
 	if held != nil {
 		needed |= FromWorker
 	}
-	if held != nil && held.parent != nil || !q.unopposed() {
+	if held != nil && held.parent != nil || q.readyBacklogs() != 0 || !q.unopposed() {
 		return false
 	}
 	q.pool.root.mu.Lock()
@@ -155,33 +160,41 @@ func (c *Claim) grant() (keepsRoot bool) {
 	grantee := c.owner.(Grantee)
 	c.owner = nil
 	grantee.Grant(*c)
-	c.queue = nil
+	c.queue, c.turn = nil, turn{}
 	return c.flags&FromWorker != 0
 }
 
-func (r *root) enterGuest(host *Worker) *Worker {
-	w := r.guests[uint64(gls.ID())%uint64(len(r.guests))].Swap(nil)
+// newGuest returns a guest that is on no goroutine yet.
+func (r *root) newGuest() *Worker {
+	slot := int(uint64(gls.ID()) % uint64(len(r.guests)))
+	w := r.guests[slot].Swap(nil)
 	if w == nil {
 		w = r.newWorker(nil, busy)
+		w.slot = slot
 	}
-	w.host = host
-	w.attach()
 	return w
 }
 
-// leaveGuest closes the guest's locals, and gives up its permits.
-func (w *Worker) leaveGuest(q *Queue) {
+// retire keeps a guest for reuse, if there is room for it.
+func (w *Worker) retire() {
+	if w.host != nil || w.locals != nil || w.blocking != nil {
+		w.host, w.locals, w.exits, w.blocking = nil, nil, nil, nil
+	}
+	if r := w.root; r.roster.fleeting.Load() || !r.guests[w.slot].CompareAndSwap(nil, w) {
+		r.roster.leave(w)
+	}
+}
+
+// leaveGuest closes the guest's locals, and gives up its permits below held.
+func (w *Worker) leaveGuest(q *Queue, held *Pool) {
 	defer func() {
-		r := w.root
-		q.pool.countGuest(-1)
-		w.giveUp(q, nil)
-		id := byGoroutine.Set(w.host)
-		if w.host != nil || w.locals != nil {
-			w.host, w.locals, w.exits = nil, nil, nil
+		if held == nil {
+			q.pool.countGuest(-1)
 		}
-		if r.roster.fleeting.Load() || !r.guests[uint64(id)%uint64(len(r.guests))].CompareAndSwap(nil, w) {
-			r.roster.leave(w)
-		}
+		w.abandonDeques(nil)
+		w.giveUp(q, held)
+		byGoroutine.Set(w.host)
+		w.retire()
 	}()
 	if w.locals != nil {
 		w.runExits()

@@ -1,7 +1,6 @@
 package sched
 
 import (
-	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -10,11 +9,6 @@ import (
 // A root pool's permits are taken and freed without the lock. A limited pool's change under it, together with the places
 // of its queues. Either count changes only when a worker runs out of callbacks or finds some, so under load it stays
 // in every core's cache.
-//
-// A worker that holds some pools' permits, and waits to run a callback of a full pool below those, is one of that
-// pool's borrowers. They are listed by priority and then in order, and nobody takes a permit ahead of one that
-// outranks or precedes it. Whenever the pool has a free permit the first borrower has been woken, since every change to
-// the permits or to the list ends in wakeBorrower. So a permit wakes one borrower, and none is forgotten.
 
 type permits struct {
 	word xsync.Uint64 // the maximum<<32 | the number held
@@ -94,18 +88,11 @@ func (p *Pool) permitsChanged() {
 	for q := range p.eachQueue {
 		q.propagate()
 	}
-	p.wakeBorrower()
+	p.borrowers.wakeFirst()
 	p.tellWatchers()
 }
 
-func (p *Pool) wakeBorrower() {
-	if first := p.borrowers.First(); first != nil && !p.permits.full() {
-		first.Grant()
-	}
-}
-
-// tellWatchers wakes those who wait for the pool to become full, if it has. They set the flag and then look at the
-// permits, and the caller has taken a permit.
+// tellWatchers wakes those who wait for the pool to become full, if it has.
 func (p *Pool) tellWatchers() {
 	if p.watched.Load() && p.permits.full() && p.watched.Swap(false) {
 		p.root.filled.Notify()
@@ -138,7 +125,7 @@ func (q *Queue) acquire(held *Pool, w *Worker) bool {
 		p.permitsChanged()
 	}
 	if w != nil {
-		w.borrowFrom(refusing, q.rank)
+		w.stand(refusing.borrowersMade(), q.rank)
 	}
 	return refusing == nil
 }
@@ -153,43 +140,11 @@ func (p *Pool) takeForClaim() {
 // refusing returns the first pool from q's up to held that has no permit for w, or nil. It needs the lock.
 func (q *Queue) refusing(held *Pool, w *Worker) *Pool {
 	for p := q.pool; p != held; p = p.parent {
-		first := p.borrowers.First()
-		if p.permits.full() || first != nil && first.Rank <= q.rank && (w == nil || first != &w.borrowing.Waiter) {
+		if p.permits.full() || !p.borrowers.passes(w, q.rank) {
 			return p
 		}
 	}
 	return nil
-}
-
-// borrower is a worker among a pool's borrowers. It is granted no permit, only the chance to take one.
-type borrower struct {
-	sema.Waiter
-	signal xsync.Signal
-}
-
-func (b *borrower) Grant() bool {
-	b.signal.Notify()
-	return true
-}
-
-// borrowFrom makes the worker a borrower of p, which may be nil, and of no other pool. It needs the lock.
-func (w *Worker) borrowFrom(p *Pool, rank int) {
-	if old := w.lender; old != nil && (old != p || w.borrowing.Rank != rank) {
-		w.lender = nil
-		old.borrowers.Remove(&w.borrowing.Waiter)
-		old.wakeBorrower()
-	}
-	if p == nil {
-		return
-	}
-	if p.borrowers == nil {
-		p.borrowers = new(sema.Waiters)
-	}
-	if w.lender == nil {
-		w.lender, w.borrowing.Grantee, w.borrowing.Rank = p, &w.borrowing, rank
-		p.borrowers.Add(&w.borrowing.Waiter, false)
-	}
-	w.retry = w.borrowing.signal.Arm()
 }
 
 // release frees the permits from p up to held, which is left out, or with a nil held up to the root's. It wakes no

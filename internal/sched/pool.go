@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/pprof"
 	"sync"
+	"testing"
+	"time"
 
 	"go.uber.org/atomic"
 
@@ -38,9 +40,9 @@ type Pool struct {
 	labels  context.Context // for the profiler
 	clock   xsync.Pointer[clock.Clock]
 
-	// See permits.go.
-	borrowers *sema.Waiters // under the lock; made on first use
-	watched   xsync.Bool    // somebody wants to hear when the pool becomes full
+	// See lend.go.
+	borrowers, lenders *turnstile
+	watched            xsync.Bool // somebody wants to hear when the pool becomes full
 
 	// See close.go.
 	stage         xsync.Uint32 // written under the lock
@@ -69,7 +71,7 @@ type root struct {
 	guests  [16]xsync.Pointer[Worker] // kept between calls
 	filled  xsync.Signal              // a watched pool has become full
 
-	recheck xsync.Pointer[func()] // see OnRecheck
+	rechecker xsync.Pointer[Rechecker]
 
 	disarming xsync.Mutex
 	_         [xsync.CacheLine]byte
@@ -78,9 +80,23 @@ type root struct {
 }
 
 // Default returns the process's shared pool.
-var Default = sync.OnceValue(func() *Pool {
+var Default = sync.OnceValue(newDefault)
+
+func newDefault() *Pool {
 	return newRoot(&config.Config{Max: config.DefaultMax, Shared: true}, Idler{})
-})
+}
+
+// OrDefault returns p, or for nil the default pool. In a synctest bubble that is a new one like it, since the process's may have
+// workers outside the bubble. Only a test can be in one, so no other program pays for reading the clock.
+func OrDefault(p *Pool) *Pool {
+	switch {
+	case p != nil:
+		return p
+	case testing.Testing() && xsync.IsFake(time.Now()):
+		return newDefault()
+	}
+	return Default()
+}
 
 // New returns a root pool whose minimum number of workers have started.
 func New(cfg *config.Config, idler Idler) (*Pool, error) {

@@ -14,12 +14,13 @@ import (
 //
 // Plain functions, which nobody can cancel one by one, are in a lock-free ring. Entries and places are in a list under
 // the lock. The two make one line: an item of the list notes the ring's tail as it arrives, and is due when the ring's
-// head gets there. Cancelling unlinks an item, so the list holds nothing that is dead.
+// head gets there. Cancelling unlinks an item, so the list holds nothing that is dead. Backlogs share the workers
+// with the line, unless the pool's maximum is 1: then they have places in it.
 type Queue struct {
 	// These are seldom written. They come first because a nil check reads the first byte.
 	pool    *Pool
 	parent  *Queue       // of the same rank, in the parent pool
-	summary xsync.Uint64 // of the list, for those without the lock: its length<<32 | its first item's ticket
+	summary xsync.Uint64 // see publish
 	rank    int
 	top     xsync.Bool // it is a root pool's, and no higher priority has been used
 	timed   bool       // its pool has an observer, so it notes when callbacks are queued
@@ -33,6 +34,7 @@ type Queue struct {
 	length     uint32
 	discarding int32               // calls of discard under way
 	backlogs   list.List[*Backlog] // that have callbacks, ready or not
+	shares     *shares             // made on first use
 	home       home                // of its entries
 	place      Place               // of a limited pool's queue, in its parent
 	backlog    Backlog
@@ -66,11 +68,6 @@ const (
 	place
 )
 
-var epoch = time.Now()
-
-// Now reads the monotonic clock.
-func Now() time.Duration { return time.Since(epoch) }
-
 // makeQueue returns the queue of a rank, and makes it if need be. It needs the lock.
 func (p *Pool) makeQueue(rank int) *Queue {
 	q := p.queues[rank].Load()
@@ -85,7 +82,7 @@ func (p *Pool) makeQueue(rank int) *Queue {
 		q.ring.Init(4) // there may be a great many
 		q.parent = p.parent.makeQueue(rank)
 		q.place.Init(q.parent, limited{q})
-		q.backlog.Init(&q.place)
+		q.backlog.Init(&q.place, max(p.own.Share, 1))
 	}
 	if p.stage.Load() != open {
 		q.ring.Close()
@@ -151,7 +148,7 @@ func (p *Pool) Submit(level priority.Level, job Job) (err error) {
 // Push is Submit for a caller that has taken room.
 func (q *Queue) Push(job Job) error {
 	if q.timed {
-		job = &timedJob{job, Now()}
+		job = &timedJob{job, xsync.Now()}
 	}
 	p, ok := q.pool, false
 	if p.parent != nil {
@@ -181,7 +178,7 @@ func (q *Queue) pushLimited(job Job) (ok bool) {
 	if q.pool.refusal(0) == nil {
 		_, ok = q.ring.Push(job)
 	}
-	if !ok || q.backlog.Placed() || q.pool.permits.full() && q.parent.backlogs.Has(&q.backlog.listing) {
+	if !ok || q.backlog.placed.Load() || q.pool.permits.full() && q.parent.backlogs.Has(&q.backlog.listing) {
 		mu.Unlock() // its place stays as it is, and finding that out would disturb the consumer
 	} else {
 		q.unlock(true)
@@ -211,7 +208,7 @@ func (r *root) notify() {
 func (q *Queue) link(n *list.Node[item]) {
 	n.Value.ticket = uint32(q.ring.Tail())
 	if q.timed {
-		n.Value.home.queuedAt = Now()
+		n.Value.home.queuedAt = xsync.Now()
 	}
 	q.items.PushBack(n)
 	q.length++
@@ -223,13 +220,26 @@ func (q *Queue) unlink(n *list.Node[item]) {
 	}
 }
 
-// publish ends a change to the list. Until then the summary is as it was, so a place that moves to the back never
-// seems to be gone.
+// The summary lets those without the lock see the rest of a queue. Its low half is the ticket of the list's first item. Its high
+// half is the list's length, plus oneBacklog for each backlog that is ready and has a share. Both stop at what fits.
+const (
+	oneBacklog   = 1 << 20
+	mostBacklogs = 1<<12 - 1
+)
+
+func (q *Queue) readyBacklogs() int64 { return int64(q.summary.Load()>>32) / oneBacklog }
+func (q *Queue) lineLength() int64    { return q.ring.Len() + int64(q.summary.Load()>>32)%oneBacklog }
+
+// publish ends a change to the list or the shares. Until then the summary is as it was, so a place that moves never seems to be
+// gone.
 func (q *Queue) publish() {
 	q.pool.root.mu.AssertHeld()
 	var summary uint64
 	if first := q.items.Front(); first != nil {
-		summary = uint64(q.length)<<32 | uint64(first.Value.ticket)
+		summary = uint64(min(q.length, oneBacklog-1))<<32 | uint64(first.Value.ticket)
+	}
+	if q.shares != nil {
+		summary += uint64(min(q.shares.readyShares, mostBacklogs)) * oneBacklog << 32
 	}
 	if q.summary.Load() != summary {
 		q.summary.Store(summary)
@@ -243,6 +253,7 @@ func (q *Queue) propagate() (reachable bool) {
 	for reachable = true; q.parent != nil; q = q.parent {
 		reachable = q.place.sync() && reachable
 		q.parent.publish()
+		q.pool.lenders.wakeFirst()
 	}
 	return reachable
 }
@@ -263,7 +274,7 @@ func (q *Queue) unlock(added bool) {
 }
 
 // Len returns about how many functions, entries and places are queued.
-func (q *Queue) Len() int64 { return q.ring.Len() + int64(q.summary.Load()>>32) }
+func (q *Queue) Len() int64 { return q.lineLength() + q.readyBacklogs() }
 
 func (q *Queue) empty() bool { return q.summary.Load() == 0 && q.ring.Empty() }
 

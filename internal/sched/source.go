@@ -17,8 +17,8 @@ type Source interface {
 	Discard() (n uint64, finish func())
 }
 
-// Place is a source's one position in a queue. It moves to the back each time it is served, so the sources of one
-// priority take turns.
+// Place is a source's one position in a queue. In the line it moves to the back each time it is served, so
+// the sources there take turns.
 //
 // The protocol: under the lock, the queue asks the source whether it is ready, and the place is in the queue exactly if
 // the last answer was yes. The queue asks after each claim, and in Update. So:
@@ -69,46 +69,53 @@ func (p *Place) sync() bool { return p.home.queue.sync(&p.node) }
 
 // sync brings a place in step with its source, and reports whether that is ready. It needs the lock.
 func (q *Queue) sync(n *list.Node[item]) bool {
+	b := n.Value.home.backlog
 	ready, busy := n.Value.home.source.Pending()
-	if !ready {
+	inLine := ready && (b == nil || q.pool.Max() == 1)
+	if !inLine {
 		q.unlink(n)
 	} else if !q.items.Has(n) {
 		q.link(n)
 	}
-	if b := n.Value.home.backlog; b != nil {
-		if !ready && !busy {
-			q.backlogs.Remove(&b.listing)
-		} else if !q.backlogs.Has(&b.listing) {
-			q.backlogs.PushBack(&b.listing)
-		}
-		if b.placed.Load() != ready {
-			b.placed.Store(ready)
-		}
+	if b == nil {
+		return ready
 	}
+	if ready && !inLine && q.shares == nil {
+		q.shares = newShares()
+	}
+	if q.shares != nil {
+		q.shares.setBacklog(&b.share, ready && !inLine, xsync.Now)
+	}
+	if !ready && !busy {
+		q.backlogs.Remove(&b.listing)
+	} else if !q.backlogs.Has(&b.listing) {
+		q.backlogs.PushBack(&b.listing)
+	}
+	if b.placed.Load() != ready {
+		b.placed.Store(ready)
+	}
+	b.lenders.wakeFirst()
 	return ready
 }
 
-// Backlog goes with the place of a source that can have callbacks which are not ready. Its queue lists it while it has any, so
-// that they can be cancelled and keep the pool from being idle. Otherwise nothing refers to it, and it can be collected.
+// Backlog goes with the place of a source that has a share of the workers, and can have callbacks which are not ready. Its queue
+// lists it while it has any, so that they can be cancelled and keep the pool from being idle. Otherwise nothing refers to it,
+// and it can be collected.
 type Backlog struct {
-	place   *Place
-	listing list.Node[*Backlog] // under the lock
-	placed  xsync.Bool
+	place  *Place
+	placed xsync.Bool // the source was ready when it was last asked
+
+	// Under the lock.
+	listing list.Node[*Backlog]
+	share   share
+	lenders *turnstile
 }
 
-// Init makes a backlog of a place that is bound and not yet in use.
-func (b *Backlog) Init(p *Place) {
+// Init makes a backlog of a place that is bound and not yet in use. Those with a weight of 0 are batches, which have one share
+// together.
+func (b *Backlog) Init(p *Place, weight int) {
 	b.place, b.listing.Value, p.home.backlog = p, b, b
-}
-
-// Placed reports whether the source was ready when it was last asked.
-func (b *Backlog) Placed() bool { return b.placed.Load() }
-
-// Unopposed reports whether nothing else waits in the backlog's queue.
-func (b *Backlog) Unopposed() bool {
-	q := b.place.Queue()
-	n := q.summary.Load() >> 32
-	return (n == 0 || n == 1 && b.Placed()) && q.ring.Empty()
+	b.share.backlog, b.share.weight = b, int16(weight)
 }
 
 // limited is the source that a limited pool's queue is in its parent's. It is ready while it has a callback and a permit
@@ -124,7 +131,7 @@ func (l limited) Claim(c *Claim) bool {
 	if l.pool.permits.full() {
 		return false
 	}
-	ok := l.claimFunction(c) == taken || l.claimItem(c)
+	ok := l.claimLocked(c)
 	l.publish()
 	if ok {
 		l.pool.takeForClaim()

@@ -104,7 +104,7 @@ const (
 	Timers     Gauge = iota // that are armed
 	Waits                   // that are armed
 	Operations              // that are unfinished
-	Cut                     // objects that have had writes aborted as they closed
+	Cut                     // times that an object has left accepted work undone as it closed
 	gauges
 )
 

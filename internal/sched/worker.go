@@ -16,6 +16,7 @@ type Worker struct {
 	root          *root
 	member        *workers.Worker // nil for a guest
 	host          *Worker         // what else a guest's goroutine is, or nil
+	slot          int             // of a guest, among those that its root keeps
 	phase         phase
 	woken         bool // for a reason, and has not looked yet
 	base          Frame
@@ -35,9 +36,10 @@ type Worker struct {
 	exits   []func()       // still to run, last to first
 	failure error          // of an init
 
-	lender    *Pool // whose borrower it is, or nil
-	borrowing borrower
-	retry     <-chan struct{} // for its next Block
+	// See lend.go.
+	ticket   ticket
+	retry    <-chan struct{} // for its next Block
+	blocking func()          // of a loan
 }
 
 // phase is a state of package workers' diagram.

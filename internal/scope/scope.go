@@ -32,7 +32,8 @@ type Scope struct {
 // Listener holds a function to call when a scope ends.
 type Listener = list.Node[func()]
 
-// Init gives the scope the values that it has as a context, and a parent, which may be nil.
+// Init gives the scope a parent, which may be nil, and the values that it has as a context. If values can end, the caller must
+// then End the scope.
 func (s *Scope) Init(values context.Context, parent *Scope) { s.parent, s.values = parent, values }
 
 // Ended reports whether s, or a scope above it, has ended.
@@ -100,13 +101,18 @@ func (s *Scope) Remove(l *Listener) bool {
 }
 
 // Deadline is part of context.Context.
-func (*Scope) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (s *Scope) Deadline() (time.Time, bool) { return s.values.Deadline() }
 
 // Value is part of context.Context.
 func (s *Scope) Value(key any) any { return s.values.Value(key) }
 
 // Err is part of context.Context.
 func (s *Scope) Err() error {
+	if err := s.values.Err(); err != nil {
+		s.ended.Store(true)
+		s.closeDone()
+		return err
+	}
 	if !s.Ended() {
 		return nil
 	}

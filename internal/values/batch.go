@@ -40,10 +40,10 @@ var ErrStopped = errors.New("the batch has been stopped")
 // unfinished.
 func (b *Batch[T]) Init(env *cleanup.Env, client Client[T], limit, capacity int) error {
 	b.env, b.client, b.limit = *env, client, limit
-	return b.init(&cleanup.Env{Given: env.Given, Level: env.Level}, b, capacity, client.Call)
+	return b.init(&cleanup.Env{Pool: env.Pool, Level: env.Level}, b, capacity, client.Call)
 }
 
-// Add adds a value, and waits for room if need be. A worker that would be stuck meanwhile runs values, perhaps this one. The
+// Add adds a value, and waits for room if need be. A worker lends its place to the batch meanwhile, or runs values itself. The
 // wait ends with ctx, or at Interrupt.
 func (b *Batch[T]) Add(ctx context.Context, call string, value T) error {
 	if b.room == nil && b.Pool().Room() == nil {
@@ -111,48 +111,30 @@ func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semapho
 	if room.TryTake(1) {
 		return true, nil
 	}
-	w := sched.Caller(b.Pool())
-	runValue := func(c *sched.Claim) bool {
-		return b.admit(func() { b.claimValue(c, value) }) == nil
-	}
-	wait := b.roomWait(call, room, b.holders)
+	var refused error
+	w, wait := sched.Caller(b.Pool()), b.roomWait(call, room, b.holders)
 	wait.Remedy = await.RefuseLast
-	if room != b.room {
-		wait.Holders = nil
-	}
 	if w.RunsOn(b.Pool()) {
 		wait.Remedy = await.Run
 	}
-	wait.Helper = func(w *sched.Worker) (helped, over bool) {
-		if !b.runsOn(w) && b.Len() > 0 {
-			helped, _ = w.RunHere(b.RunQueue(), b.claimOne)
-			return helped, false
-		}
-		helped, _ = w.RunHere(b.RunQueue(), runValue)
-		return helped, helped
+	if room != b.room {
+		wait.Holders = nil
+	}
+	wait.Own = func(c *sched.Claim) bool {
+		refused = b.admit(func() { b.claimValue(c, value) })
+		return refused == nil
 	}
 	taken, err = wait.Run(ctx)
 	switch {
-	case errors.Is(err, await.ErrMustRun), errors.Is(err, errs.ErrDeadlock) && wait.Remedy == await.Run:
-		if ran, _ := w.RunHere(b.RunQueue(), runValue); ran {
-			return false, nil
-		}
-		return false, b.refusal()
-	case errors.Is(err, errs.ErrClosed):
-		return false, b.refusal()
+	case wait.Remedy == await.Run && (errors.Is(err, await.ErrMustRun) || errors.Is(err, errs.ErrDeadlock)):
+		_, _ = w.RunHere(b.RunQueue(), wait.Own) // it has the permits, and the client is told the outcome
+	case errors.Is(err, errs.ErrClosed) && b.Stopped():
+		return false, ErrStopped
+	case taken || err != nil:
+		return taken, err
 	}
-	return taken, err
+	return false, refused
 }
-
-// refusal returns why a batch that is no longer open refuses a value.
-func (b *Batch[T]) refusal() error {
-	if b.Stopped() {
-		return ErrStopped
-	}
-	return errs.ErrClosed
-}
-
-func (b *Batch[T]) claimOne(c *sched.Claim) bool { return b.claim(c, true, 0) }
 
 // claimValue claims a value that is in no queue, and holds no room.
 func (b *Batch[T]) claimValue(c *sched.Claim, value T) {
@@ -163,9 +145,6 @@ func (b *Batch[T]) claimValue(c *sched.Claim, value T) {
 	c.Set(r, 0)
 	c.SetQueuedAt(b.now())
 }
-
-// runsOn reports whether the worker is inside one of the batch's callbacks.
-func (b *Batch[T]) runsOn(w *sched.Worker) bool { return w.HoldsUp(&b.Object) }
 
 // Interrupt makes Add give ErrClosed where it would wait.
 func (b *Batch[T]) Interrupt() { b.open.End() }
@@ -255,11 +234,11 @@ func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) er
 
 // Help is part of await.Helper. It runs values for as long as it finds any.
 func (b *Batch[T]) Help(w *sched.Worker) bool {
-	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, true, sched.Streak) })
+	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, sched.Streak) })
 }
 
 // HelpOnce is Help for one value.
-func (b *Batch[T]) HelpOnce(w *sched.Worker) bool { return b.help(w, b.claimOne) }
+func (b *Batch[T]) HelpOnce(w *sched.Worker) bool { return b.help(w, b.Claim) }
 
 func (b *Batch[T]) help(w *sched.Worker, take func(*sched.Claim) bool) bool {
 	ran, _ := w.RunHere(b.RunQueue(), take) // the client has been told

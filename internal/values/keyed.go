@@ -3,6 +3,7 @@ package values
 import (
 	"cmp"
 	"context"
+	"errors"
 	"hash/maphash"
 	"math/bits"
 	"runtime"
@@ -29,7 +30,9 @@ type Keyed[K comparable, T any] struct {
 	seed        maphash.Seed
 	stripes     []stripe[K, T]
 	keyCapacity int
-	pauses      xsync.Int32 // keys that are paused
+	merge       func(older, newer T) T // or nil
+	abandoned   map[K][]T              // behind a retry that was refused; under the pool's lock
+	pauses      xsync.Int32            // keys that are paused
 }
 
 type keyed[K comparable, T any] struct {
@@ -49,21 +52,31 @@ type stripe[K comparable, T any] struct {
 
 // followers are a key's values other than the one that is queued or running.
 type followers[K comparable, T any] struct {
-	stripe *stripe[K, T]
-	retry  *retry[K, T] // comes first; may be nil
-	values fifo.Buffer[T]
-	stamps *fifo.Buffer[time.Duration] // of those values, in a timed queue
+	stripe   *stripe[K, T]
+	retry    *retry[K, T] // comes first; may be nil
+	values   fifo.Buffer[T]
+	queued   T // see merge.go
+	isQueued bool
+	stamps   *fifo.Buffer[time.Duration] // of those values, in a timed queue
 }
 
 // Init binds the queue to an environment.
-func (k *Keyed[K, T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame, K, T)) error {
+func (k *Keyed[K, T]) Init(env *cleanup.Env, limits Limits, merge func(older, newer T) T, call func(*sched.Frame, K, T)) error {
 	stripes := 1 << bits.Len(uint(min(16*runtime.GOMAXPROCS(0), 256)-1))
 	if xsync.Checked {
 		stripes = 1 // or the explorer could not replay a schedule
 	}
 	k.seed, k.stripes, k.keyCapacity = maphash.MakeSeed(), make([]stripe[K, T], stripes), limits.Key
-	k.keys = k
-	return k.init(env, k, limits.All, func(f *sched.Frame, v keyed[K, T]) { call(f, v.key, v.value) })
+	k.keys, k.merge = k, merge
+	return k.init(env, k, limits.All, func(f *sched.Frame, v keyed[K, T]) {
+		if merge != nil {
+			s := k.stripe(v.key)
+			s.mu.Lock()
+			v.value = k.fetch(s, v)
+			s.mu.Unlock()
+		}
+		call(f, v.key, v.value)
+	})
 }
 
 func (k *Keyed[K, T]) stripe(key K) *stripe[K, T] {
@@ -83,68 +96,87 @@ func (k *Keyed[K, T]) stripeOfNew(key K) (s *stripe[K, T], err error) {
 	return k.stripe(key), nil
 }
 
-// Submit adds a value.
+// Submit adds a value, unless there is no room.
 func (k *Keyed[K, T]) Submit(key K, value T) error {
-	s, err := k.stripeOfNew(key)
-	switch {
-	case err != nil:
-		return err
-	case !k.tryTakeKeyRoom(s, key):
-		return k.full()
-	case !k.room.TryTake(1):
-		k.freeKeyRoom(s, key)
-		return k.full()
-	}
-	return k.add(s, key, value)
-}
-
-// SubmitContext adds a value, and waits for room if need be: first the key's, so that it keeps none from other keys
-// meanwhile.
-func (k *Keyed[K, T]) SubmitContext(ctx context.Context, call string, key K, value T) error {
-	s, err := k.stripeOfNew(key)
-	if err == nil {
-		err = k.takeKeyRoom(ctx, call, s, key)
-	}
-	if err != nil {
-		return err
-	}
-	if err := k.takeRoom(ctx, call); err != nil {
-		k.freeKeyRoom(s, key)
-		return err
-	}
-	return k.add(s, key, value)
-}
-
-// add follows the taking of room.
-func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
-	if k.tryAdd(s, key, value) {
-		return nil
-	}
-	added, err := k.Admit(1, func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if f, present := s.keys.entries[key]; present {
-			s.follow(key, f, value, k.now())
-		} else {
-			s.keys.set(key, nil)
-			k.push([]keyed[K, T]{{key, value}}, k.now())
+	return k.submit(key, value, func(s *stripe[K, T]) error {
+		if !k.tryTakeKeyRoom(s, key) {
+			return k.full()
+		}
+		if !k.room.TryTake(1) {
+			k.freeKeyRoom(s, key)
+			return k.full()
 		}
 		return nil
 	})
-	if !added {
-		k.room.Free(1)
-		k.freeKeyRoom(s, key)
+}
+
+// SubmitContext adds a value, and waits for room if need be: first the key's, so that it keeps none from other keys meanwhile.
+func (k *Keyed[K, T]) SubmitContext(ctx context.Context, call string, key K, value T) error {
+	if err := errs.OfContext(ctx); err != nil {
+		return err
+	}
+	return k.submit(key, value, func(s *stripe[K, T]) error {
+		err := k.takeKeyRoom(ctx, call, s, key)
+		if err != nil {
+			return err
+		}
+		if err = k.takeRoom(ctx, call); err != nil {
+			k.freeKeyRoom(s, key)
+		}
+		return err
+	})
+}
+
+func (k *Keyed[K, T]) submit(key K, value T, takeRoom func(*stripe[K, T]) error) error {
+	s, err := k.stripeOfNew(key)
+	for err == nil && !k.tryMerge(s, key, value, false) {
+		if err = takeRoom(s); err != nil || k.tryAdd(s, key, value) {
+			break
+		}
+		added, err := k.Admit(1, func() error { return k.add(s, key, value) })
+		if !added {
+			k.room.Free(1)
+			k.freeKeyRoom(s, key)
+		}
+		if !errors.Is(err, errMustMerge) {
+			return err
+		}
 	}
 	return err
 }
 
+// add needs the pool's lock.
+func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch f, present := s.keys.entries[key]; {
+	case k.unstarted(f) != nil:
+		return errMustMerge
+	case present:
+		s.follow(key, f, value, k.now())
+	default:
+		s.keys.set(key, nil)
+		k.push([]keyed[K, T]{k.deposit(s, key, value)}, k.now())
+	}
+	return nil
+}
+
+// tryAdd is add without the pool's lock, where the queue is ready or busy already.
 func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 	s.mu.Lock()
-	if f, present := s.keys.entries[key]; !present {
-		if added = k.tryPush([]keyed[K, T]{{key, value}}); added {
-			s.keys.set(key, nil)
+	switch f, present := s.keys.entries[key]; {
+	case !present:
+		first := keyed[K, T]{key: key}
+		if k.merge == nil {
+			first.value = value
 		}
-	} else if added = k.Accepting(); added {
+		added = k.tryPush([]keyed[K, T]{first})
+		if added {
+			s.keys.set(key, nil)
+			k.deposit(s, key, value)
+		}
+	case k.unstarted(f) == nil && k.Accepting():
+		added = true
 		s.follow(key, f, value, k.now())
 		k.RunQueue().CountAccepted(1)
 		k.Pool().Recheck()
@@ -156,7 +188,7 @@ func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 // follow adds a value to a key that is present, and whose followers are f.
 func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T, at time.Duration) {
 	if f == nil {
-		f = s.newFollowers(key)
+		f = s.followersOf(key)
 	}
 	if at != 0 {
 		f.stamps = cmp.Or(f.stamps, new(fifo.Buffer[time.Duration]))
@@ -166,12 +198,16 @@ func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T, at time.Durati
 	s.length++
 }
 
-func (s *stripe[K, T]) newFollowers(key K) *followers[K, T] {
-	f := s.spare
-	if s.spare = nil; f == nil {
-		f = &followers[K, T]{stripe: s}
+// followersOf returns those of a key that is present, and makes them if need be.
+func (s *stripe[K, T]) followersOf(key K) *followers[K, T] {
+	f := s.keys.entries[key]
+	if f == nil {
+		f, s.spare = s.spare, nil
+		if f == nil {
+			f = &followers[K, T]{stripe: s}
+		}
+		s.keys.set(key, f)
 	}
-	s.keys.set(key, f)
 	return f
 }
 
@@ -204,7 +240,7 @@ func (k *Keyed[K, T]) advance(key K, f *followers[K, T]) (placed bool) {
 	if at == 0 {
 		at = k.now()
 	}
-	return k.push([]keyed[K, T]{{key, value}}, at)
+	return k.push([]keyed[K, T]{k.deposit(f.stripe, key, value)}, at)
 }
 
 func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
@@ -217,14 +253,16 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 	} else {
 		s = k.stripe(key)
 	}
-	if s.mu.Lock(); !known {
+	s.mu.Lock()
+	if !known {
 		f = s.keys.entries[key]
 	}
 	k.freeKeyRooms(s, key, 1)
 	r.inARow++
 	switch {
 	case f.len() == 0:
-		if s.keys.remove(key); f != nil {
+		s.keys.remove(key)
+		if f != nil {
 			s.spare = f
 		}
 	case f.retry != nil && f.retry.pause > 0:
@@ -232,12 +270,13 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 		pausing.paused = true
 		k.pauses.Add(1)
 	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.RunQueue().MayStart():
-		r.current.value, _ = s.pop(f)
-		kept = true
+		value, _ := s.pop(f)
+		r.current, kept = k.deposit(s, key, value), true
 	default:
 		placed = k.advance(key, f)
 	}
-	if r.followers = f; !kept {
+	r.followers = f
+	if !kept {
 		r.followers, r.inARow = nil, 0
 	}
 	s.mu.Unlock()
@@ -280,13 +319,25 @@ func (k *Keyed[K, T]) Len() int {
 	return n
 }
 
-// TakePending cancels the values that have not started, and returns them.
+// TakePending cancels the values that have not started, and returns them behind any that were abandoned.
 func (k *Keyed[K, T]) TakePending() map[K][]T {
 	taken := map[K][]T{}
-	k.Cancel(func() (uint64, func()) {
-		return k.drop(func(key K, value T) { taken[key] = append(taken[key], value) })
+	k.Cancel(func() (n uint64, tidy func()) {
+		n, tidy = k.drop(k.abandon)
+		if k.abandoned != nil {
+			taken, k.abandoned = k.abandoned, nil
+		}
+		return n, tidy
 	})
 	return taken
+}
+
+// abandon keeps a cancelled value for TakePending. It needs the pool's lock.
+func (k *Keyed[K, T]) abandon(key K, value T) {
+	if k.abandoned == nil {
+		k.abandoned = map[K][]T{}
+	}
+	k.abandoned[key] = append(k.abandoned[key], value)
 }
 
 // drop passes each value that has not started to take, in each key's order. It needs the pool's lock.
@@ -297,7 +348,7 @@ func (k *Keyed[K, T]) drop(take func(K, T)) (n uint64, tidy func()) {
 	queued := k.takeAll()
 	for v := range queued.drain {
 		s := k.stripe(v.key)
-		take(v.key, v.value)
+		take(v.key, k.fetch(s, v))
 		k.freeKeyRooms(s, v.key, 1)
 		n += 1 + k.dropFollowers(s, v.key, take)
 		s.keys.remove(v.key)
@@ -336,10 +387,8 @@ func (k *Keyed[K, T]) dropFollowers(s *stripe[K, T], key K, take func(K, T)) uin
 	return uint64(n)
 }
 
-func ignore[K, T any](K, T) {}
-
 // Drop is part of object.Backlog.
-func (k *Keyed[K, T]) Drop() (n uint64, tidy func()) { return k.drop(ignore) }
+func (k *Keyed[K, T]) Drop() (n uint64, tidy func()) { return k.drop(func(K, T) {}) }
 
 // Pending is part of sched.Source. It looks at the pauses first, since one that ends is queued before it stops counting;
 // and again last, since one that begins counts before its turn ends.

@@ -34,7 +34,7 @@ type Queue[T any] struct {
 	client   Client[T] // nil unless it is a Batch
 	limit    int       // on its turns at once, or 0
 	isLoop   bool
-	helped   xsync.Bool // a worker has waited for it, and must hear of each value that it could run
+	helped   xsync.Bool // a worker has waited for it, and may run its values
 	room     *sema.Semaphore
 	capacity int
 	open     scope.Scope // ends as the queue or its pool begins to close
@@ -62,7 +62,11 @@ func (q *Queue[T]) init(env *cleanup.Env, body object.Backlog, capacity int, cal
 	if q.call, q.capacity = call, capacity; capacity > 0 {
 		q.room = sema.New(capacity)
 	}
-	return q.Backed.Init(env, body, func() { q.open.Init(context.Background(), q.Pool().Open()) })
+	weight := 1
+	if q.client != nil {
+		weight = 0
+	}
+	return q.Backed.Init(env, body, weight, func() { q.open.Init(context.Background(), q.Pool().Open()) })
 }
 
 // Submit adds all the values, or none.
@@ -102,7 +106,32 @@ func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
 
 // roomWait returns a wait for a unit of a room that the queue's callbacks free.
 func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, holders func() await.Holders) await.RoomWait {
-	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Holders: holders}
+	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Holders: holders, Backlog: q}
+}
+
+// Stalled is part of sched.Lendable. Whoever waits for a batch's room has a value of its own to lend to.
+func (q *Queue[T]) Stalled() bool {
+	q.helped.Store(true)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.turns == 0 && (q.ready() || q.client != nil)
+}
+
+// Declines is part of await.Backlog.
+func (q *Queue[T]) Declines() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.turns > 0
+}
+
+// ServedBy is part of await.Backlog.
+func (q *Queue[T]) ServedBy(w *sched.Worker) bool {
+	for f := range w.Frames {
+		if q.HolderIn(f) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (q *Queue[T]) holders() await.Holders { return q }
@@ -150,7 +179,7 @@ func (q *Queue[T]) tryPush(values []T) bool {
 // now returns the time for a new value, or 0 if the queue is not timed.
 func (q *Queue[T]) now() time.Duration {
 	if q.RunQueue().Timed() {
-		return sched.Now()
+		return xsync.Now()
 	}
 	return 0
 }
@@ -232,15 +261,15 @@ func (q *Queue[T]) ready() bool {
 }
 
 // Claim is part of sched.Source.
-func (q *Queue[T]) Claim(c *sched.Claim) bool { return q.claim(c, false, 0) }
+func (q *Queue[T]) Claim(c *sched.Claim) bool { return q.claim(c, 0) }
 
-// claim begins a turn, which with outOfTurn set is for a waiter. It starts from the oldest value of all, since the worker
+// claim begins a turn. It starts from the oldest value of all, since the worker
 // may have come because the others are blocked.
-func (q *Queue[T]) claim(c *sched.Claim, outOfTurn bool, flags sched.Flags) bool {
+func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
-	if !q.ready() || !outOfTurn && !q.RunQueue().MayStart() {
+	if !q.ready() || !c.MayStart(q.RunQueue()) {
 		return false
 	}
 	switch {

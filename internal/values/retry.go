@@ -1,6 +1,7 @@
 package values
 
 import (
+	"errors"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/clock"
@@ -31,34 +32,45 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 	case r.retried:
 		return errs.Invalid("a second retry from one callback")
 	}
-	r.retried = true
-	key := r.current.key
+	key, err := r.current.key, errMustMerge
 	s, again := k.stripe(key), &retry[K, T]{queue: k, keyed: keyed[K, T]{key, value}, pause: pause}
 	if pause > 0 {
 		again.timer.Init(k.Pool().Clock(), again)
 		again.closing.Value = again.TimedOut
 	}
-	_, err := k.Admit(1, func() error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		behind := s.keys.entries[key]
-		if behind == nil {
-			behind = s.newFollowers(key)
+	for errors.Is(err, errMustMerge) {
+		err = nil
+		if !k.tryMerge(s, key, value, true) {
+			_, err = k.Admit(1, func() error { return again.add(s) })
 		}
-		behind.retry = again
-		s.length++
-		k.room.Force()
-		k.forceKeyRoom(s, key)
-		return nil
-	})
-	if err != nil {
-		k.Cancel(func() (uint64, func()) {
+	}
+	r.retried = true
+	if err != nil { // the values behind it must not overtake it
+		k.Cancel(func() (n uint64, tidy func()) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			return k.dropFollowers(s, key, ignore), nil
+			if n = k.dropFollowers(s, key, k.abandon); n > 0 {
+				k.CutShort()
+			}
+			return n, nil
 		})
 	}
 	return err
+}
+
+// add needs the pool's lock.
+func (r *retry[K, T]) add(s *stripe[K, T]) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	k, f := r.queue, s.followersOf(r.key)
+	if k.unstarted(f) != nil {
+		return errMustMerge
+	}
+	f.retry = r
+	s.length++
+	k.room.Force()
+	k.forceKeyRoom(s, r.key)
+	return nil
 }
 
 func (r *retry[K, T]) arm() {

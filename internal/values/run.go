@@ -146,7 +146,7 @@ func (r *run[T]) finish(err error, keep bool) (kept bool) {
 // refill takes the next run, of at most so many values. It checks MayStart again, since it may see some that have come after
 // the last check.
 func (r *run[T]) refill(most int) bool {
-	q, now, done := r.queue, sched.Now(), len(r.values)-r.rest()
+	q, now, done := r.queue, xsync.Now(), len(r.values)-r.rest()
 	line, n := q.RunQueue(), r.length.next(now, done+r.kept, most)
 	r.keyTurn = min(n, maxKeyTurn)
 	if line.Pool().Max() == 1 {
@@ -162,7 +162,7 @@ func (r *run[T]) refill(most int) bool {
 	for q.runs.Front() != nil && now-q.runs.Front().Value.takenAt > overdue {
 		q.takeBack(q.runs.Front().Value)
 	}
-	if q.spans.length == 0 || !line.Unrestricted() && !line.MayStart() {
+	if q.spans.length == 0 || !line.MayStart() {
 		return false
 	}
 	r.take(min(n, (q.spans.length-1)/q.turns+1))
@@ -178,7 +178,7 @@ func (r *run[T]) Finish(err error) {
 	q.takeBack(r)
 	r.current, r.values = zero, nil
 	q.spare, q.turns = r, q.turns-1
-	stale := q.ready() != q.placed.Load() || q.turns == 0 && q.spans.length == 0
+	stale := q.ready() != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
 	q.mu.Unlock()
 	if stale {
 		q.Update()

@@ -63,10 +63,30 @@ func (w *Worker) Admit(rank int) bool {
 	return admitted
 }
 
-// Deactivate says that the worker's callback is about to block, or to run for long.
-func (w *Worker) Deactivate() {
+// Computed returns about how much of the time from began until now the worker has used a processor. It must be asked before the
+// worker's next Admit.
+func (w *Worker) Computed(began, now time.Duration) time.Duration {
+	g, a := w.group, &w.activity
+	if g.inBubble {
+		return 0
+	}
+	if !a.isQuick() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if a.blockedAt >= began {
+			return min(a.blockedAt+g.policy.cost, now) - began
+		}
+	}
+	return now - began
+}
+
+// Deactivate says that the worker's callback is about to block, or else to run for long.
+func (w *Worker) Deactivate(blocks bool) {
 	g := w.group
 	g.mu.Lock()
+	if blocks && w.activity.status.Load() != 0 {
+		w.activity.blockedAt = g.sensors.now()
+	}
 	g.deactivate(&w.activity)
 	g.mu.Unlock()
 	g.Notify()

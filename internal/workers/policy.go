@@ -53,14 +53,15 @@ const (
 type activity struct {
 	// status is 0 if the worker is inactive, and otherwise its rank plus 1. The worker compares it with that
 	// before each callback, so while the watched bit stays set it is still in the same one.
-	status   xsync.Uint32
-	since    time.Duration // when the bit was set
-	index    int           // in the policy's active
-	runnable int           // how many goroutines were, as its callback began
-	arrived  time.Duration // when it was first seen on its present processor
-	blocked  bool
-	woke     bool // its last callback was known to block
-	suspect  bool
+	status    xsync.Uint32
+	since     time.Duration // when the bit was set
+	index     int           // in the policy's active
+	runnable  int           // how many goroutines were, as its callback began
+	arrived   time.Duration // when it was first seen on its present processor
+	blockedAt time.Duration // when it was last found to be blocked
+	blocked   bool
+	woke      bool // its last callback was known to block
+	suspect   bool
 }
 
 const watched = 4
@@ -228,14 +229,15 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 	case !previous.isWatched() || previous.since != t.at: // it has moved on
 	case finished:
 		if now-previous.arrived < timeSlice/2 {
-			if previous.blocked = true; a.woke {
+			previous.blocked, previous.blockedAt = true, now
+			if a.woke {
 				p.wakingAt = now
 			}
 		}
 	case gap < instant || now-previous.arrived < timeSlice/2 && p.runnable <= previous.runnable:
 		// A spare inherits its waker's time slice, which may be nearly over, and so would the next spare.
 		// But if the waker was pre-empted, one more goroutine is runnable.
-		previous.blocked = true
+		previous.blocked, previous.blockedAt = true, now
 	}
 	if finished && a.woke && p.queued >= 2*p.procs { // or else the processor may have been idle
 		// At most a factor of two at a time, so that another goroutine's time slice counts for little.
@@ -265,7 +267,7 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 		for _, a := range p.active {
 			if computing > ready && !a.blocked && (a.isWatched() || !onlyWatched) {
 				a.watch(now)
-				a.blocked = true
+				a.blocked, a.blockedAt = true, now
 				computing--
 			}
 		}

@@ -26,9 +26,7 @@ type process struct {
 	traces sync.Pool
 }
 
-var processStart = time.Now()
-
-func (*process) now() time.Duration { return time.Since(processStart) }
+func (*process) now() time.Duration { return xsync.Now() }
 
 func (*process) fake() bool { return xsync.IsFake(time.Now()) }
 

@@ -2,6 +2,8 @@ package workers
 
 import (
 	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // A goroutine that is woken is next on its waker's processor, and before an idle processor takes it from there it
@@ -26,7 +28,7 @@ type stretch struct {
 func (w *Worker) BeginStretch() {
 	s := &w.stretch
 	if s.began = 0; s.count%timeEvery == 0 {
-		s.began = time.Since(processStart)
+		s.began = xsync.Now()
 	}
 }
 
@@ -36,7 +38,7 @@ func (w *Worker) EndStretch(callbacks uint64) {
 		return
 	}
 	if w.stretch.count++; w.stretch.began != 0 {
-		took := time.Since(processStart) - w.stretch.began
+		took := xsync.Now() - w.stretch.began
 		w.group.long.Store(took >= max(longStretch, longCallback*time.Duration(callbacks)))
 	}
 }

@@ -53,7 +53,7 @@ func (l *loop) run(call string, env environ.CallbackEnviron, n int, opts []Optio
 	case n == 0 || l.ctx.Err() != nil:
 		return l.ctx.Err()
 	}
-	l.labels = e.Pool().LabelsWith(l.ctx)
+	l.labels = e.Pool.LabelsWith(l.ctx)
 	if err := l.indices.Start(l.ctx, call, n); err != nil {
 		return errs.In(call, err)
 	}

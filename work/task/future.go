@@ -64,6 +64,9 @@ func Run[T any](env environ.CallbackEnviron, fn func(*work.Instance) (T, error))
 
 // RunContext is [Run], but waits for room at a queue limit, as pool.SubmitContext does. If ctx ends before the task
 // starts, the task is cancelled, and its future's error matches both ctx's and pool.ErrCanceled.
+//
+// The task's Instance.Context has ctx's values, and also ends with ctx. On a worker's own turn the task runs under ctx's profiler
+// labels.
 func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func(*work.Instance) (T, error)) *Future[T] {
 	const name = "task.RunContext"
 	e := bind.Env(env)
@@ -80,33 +83,25 @@ func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func
 		}
 		return refused[T](name, err)
 	}
-	f := &Future[T]{job[T]{fn: fn}}
-	if ctx.Done() != nil {
-		f.job.fn = unlessEnded(ctx, name, fn)
+	why := func() error { return errs.In(name, errs.CanceledBy(ctx)) }
+	f, labels := new(Future[T]), e.Pool.LabelsWith(ctx)
+	f.job.fn = func(i *work.Instance) (value T, err error) {
+		frame := frameOf(i, name)
+		if ctx.Err() != nil { // the worker has come between the context's end and the cancelling that follows
+			frame.CountAsCanceled()
+			return value, why()
+		}
+		frame.SetLabels(labels)
+		sched.Show(frame, fn)
+		return fn(i)
 	}
 	if future.Hold(e, &f.job, name) != nil {
-		e.Pool().Room().Free(1)
+		e.Pool.Room().Free(1)
 		return f
 	}
-	if ctx.Done() != nil {
-		stop := context.AfterFunc(ctx, func() { f.job.CancelWith(errs.In(name, errs.CanceledBy(ctx))) })
-		f.job.OnEnd(func() { stop() })
-	}
+	f.job.Under(ctx, why)
 	_ = f.job.Release(name, sched.HoldsRoom) // a refusal resolves the future
 	return f
-}
-
-// unlessEnded is for a worker that gets to a task between its context's end and the cancelling that follows.
-func unlessEnded[T any](ctx context.Context, call string, fn func(*work.Instance) (T, error)) func(*work.Instance) (T, error) {
-	return func(i *work.Instance) (value T, err error) {
-		frame := frameOf(i, call)
-		if ctx.Err() == nil {
-			sched.Show(frame, fn)
-			return fn(i)
-		}
-		frame.CountAsCanceled()
-		return value, errs.In(call, errs.CanceledBy(ctx))
-	}
 }
 
 // Then queues fn on env once f is resolved, however that was, and passes it f's outcome:

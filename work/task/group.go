@@ -41,10 +41,10 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) 
 		ctx, invalid = context.Background(), errs.ErrNilContext //nolint:contextcheck // there is none
 	}
 	g.parent = ctx
-	g.ctx.init(ctx, e.Pool())
+	g.ctx.init(ctx, e.Pool)
 	g.refusal = cmp.Or(invalid, g.batch.Init(e, g, 0, g.limit))
 	if g.refusal == nil {
-		g.labels = e.Pool().LabelsWith(ctx)
+		g.labels = e.Pool.LabelsWith(ctx)
 	}
 	if invalid != nil {
 		g.fail(errs.In("task.NewGroup", invalid))

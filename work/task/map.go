@@ -39,8 +39,8 @@ func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter
 			err = errs.Invalid("nil context, inputs or function, or a window below 1 (%d)", window)
 		}
 		if err = errs.In(mapName, cmp.Or(err, errs.OfContext(ctx))); err == nil {
-			m.labels = e.Pool().LabelsWith(ctx)
-			m.ctx.init(ctx, e.Pool())
+			m.labels = e.Pool.LabelsWith(ctx)
+			m.ctx.init(ctx, e.Pool)
 			err = m.run(inputs, window, yield)
 		}
 		if err != nil {

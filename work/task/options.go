@@ -1,6 +1,9 @@
 package task
 
-import "github.com/threadpool/threadpool/internal/errs"
+import (
+	"github.com/threadpool/threadpool/internal/config"
+	"github.com/threadpool/threadpool/internal/errs"
+)
 
 // Option configures a [Group], a loop or a [Map]. A bad one is that call's error, which matches pool.ErrInvalid, and
 // nothing runs. Win32 has no counterpart.
@@ -33,14 +36,4 @@ func WithSkip() Option {
 	}
 }
 
-func (o *options) apply(opts []Option) error {
-	for i, opt := range opts {
-		if opt == nil {
-			return errs.Invalid("option %d is nil", i)
-		}
-		if err := opt(o); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (o *options) apply(opts []Option) error { return config.Apply(o, opts) }

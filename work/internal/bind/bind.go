@@ -10,7 +10,7 @@ import (
 // Env converts env.
 func Env(env environ.CallbackEnviron) *cleanup.Env {
 	return &cleanup.Env{
-		Given:    sched.As[sched.Pool](env.Pool),
+		Pool:     sched.OrDefault(sched.As[sched.Pool](env.Pool)),
 		Level:    env.Priority,
 		Group:    sched.As[cleanup.Group](env.CleanupGroup),
 		OnCancel: env.OnCancel,

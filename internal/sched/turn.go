@@ -1,0 +1,142 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// This file applies the rule of share.go to the queues, and says when a worker may go on with what it is running.
+//
+// A worker that has chosen between shares is on a turn, which lasts for one callback or for a few quick ones. Otherwise it
+// goes on for as long as nothing else is queued, and reads no clock.
+
+// turn is a worker's time on what it has chosen. A limited pool chooses too, so there is a charge for each queue that had a
+// choice to make, and none if the worker is on no turn.
+type turn struct {
+	charges []charge
+	began   time.Duration
+	steps   int
+}
+
+type charge struct {
+	queue    *Queue
+	share    *share
+	estimate time.Duration
+}
+
+// claimShare claims from the share that is next. It needs the lock, and a backlog that is ready.
+func (q *Queue) claimShare(c *Claim) (ok bool) {
+	if !c.MayStart(q) {
+		return false
+	}
+	s := q.shares
+	s.set(&s.line, q.lineReady(), xsync.Now)
+	contested := s.contested()
+	payer, b := s.next()
+	if b == nil {
+		ok = q.claimLine(c)
+	} else {
+		c.queue, c.queuedAt = q, b.place.home.queuedAt
+		ok = b.place.Source().Claim(c)
+	}
+	if ok && contested {
+		t := &c.turn
+		if len(t.charges) == 0 {
+			t.began, t.steps = xsync.Now(), 0
+		}
+		t.charges = append(t.charges, charge{q, payer, s.begin(payer, t.began)})
+	}
+	if b != nil {
+		b.place.sync()
+	}
+	return ok
+}
+
+// lasts counts a step of the turn, and reports whether there may be another. Once the first few have proved quick it reads
+// the clock only for some.
+func (t *turn) lasts() bool {
+	const stepsForEachRead = 4
+	if len(t.charges) == 0 || t.steps >= turnSteps {
+		return false
+	}
+	t.steps++
+	if (t.steps < stepsForEachRead || t.steps%stepsForEachRead == 0) && xsync.Now()-t.began >= turnTime {
+		t.steps = turnSteps
+	}
+	return t.steps < turnSteps
+}
+
+// endTurn settles the charges of a turn, if there is one, while the worker still has its permits. Time in which it was
+// blocked has cost the others nothing, unless the maximum has kept them waiting.
+func (w *Worker) endTurn(t *turn) {
+	if len(t.charges) == 0 {
+		return
+	}
+	now := xsync.Now()
+	var computed time.Duration // a guest is not watched, and the policy does not count it
+	if w.member != nil {
+		computed = w.member.Computed(t.began, now)
+	}
+	w.root.mu.Lock()
+	for _, c := range t.charges {
+		q, cost := c.queue, computed
+		s := q.shares
+		if q.pool.Full() && (s.othersThan(c.share) || c.share != &s.line && q.lineReady()) {
+			cost = now - t.began
+		}
+		s.end(c.share, c.estimate, cost, now)
+	}
+	w.root.mu.Unlock()
+	clear(t.charges)
+	t.charges = t.charges[:0]
+}
+
+// mayStayInLine reports whether the worker may take something else from the line of its callback's queue.
+func (f *Frame) mayStayInLine(q *Queue) bool {
+	if len(f.claim.turn.charges) != 0 {
+		return f.claim.turn.lasts()
+	}
+	return q.readyBacklogs() == 0 && q.unopposed()
+}
+
+// MayRepeat reports whether the worker may start another callback of a source that is in the line and is ready.
+func (f *Frame) MayRepeat() bool {
+	q := f.claim.queue
+	return f.worker.member.Active(q.rank) && (q.unrestricted() || q.MayStart()) && q.lineLength() == 1 && f.mayStayInLine(q)
+}
+
+// MayGoOn reports whether the worker may start another of a backlog's callbacks. One that is run by its waiter always may,
+// since it would only return to that.
+func (f *Frame) MayGoOn(b *Backlog) bool {
+	w, q := f.worker, f.claim.queue
+	switch {
+	case f.claim.flags&Streak != 0:
+		if w.member != nil && w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on
+			w.member.Admit(q.rank)
+			w.member.Relay()
+		}
+		return true
+	case !f.ownsGoroutine() || !w.member.Active(q.rank) || !q.unrestricted() && !q.MayStart():
+		return false
+	case len(f.claim.turn.charges) != 0:
+		return f.claim.turn.lasts() && (q.pool.Max() > 1 || b.unopposed())
+	}
+	return b.unopposed() && q.unopposed()
+}
+
+// unopposed reports whether nothing else waits in the backlog's queue.
+func (b *Backlog) unopposed() bool {
+	q := b.place.Queue()
+	others := q.summary.Load() >> 32
+	return (others == 0 || (others == 1 || others == oneBacklog) && b.placed.Load()) && q.ring.Empty()
+}
+
+// unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker may take from q again
+// without going round through them.
+func (q *Queue) unopposed() bool {
+	for q.parent != nil && q.backlog.unopposed() {
+		q = q.parent
+	}
+	return q.parent == nil
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -46,8 +47,10 @@ type site struct {
 
 	accepted, ran, panics, handled atomic.Uint64
 
-	mu  sync.Mutex
-	err error // the first failure
+	mu      sync.Mutex
+	err     error // the first failure
+	closing bool
+	refused []func() int // for each Retry that was refused while closing, how many values it has left behind
 }
 
 func (k kind) open() (s *site, err error) {
@@ -134,8 +137,25 @@ func (s *site) rest() error {
 	return s.audit()
 }
 
+// retryRefused notes a refusal that the pool's Close may have to report.
+func (s *site) retryRefused(leftBehind func() int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		s.refused = append(s.refused, leftBehind)
+	}
+}
+
+// close accepts ErrCanceled only if a Retry was refused meanwhile, and TakePending has values of its key.
 func (s *site) close() error {
-	s.fail(s.root.Close())
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	err := s.root.Close()
+	if slices.ContainsFunc(s.refused, func(leftBehind func() int) bool { return leftBehind() > 0 }) {
+		err = except(err, pool.ErrCanceled)
+	}
+	s.fail(err)
 	return s.audit()
 }
 

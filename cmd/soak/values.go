@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,12 +38,17 @@ func queues(s *site, rng *rand.Rand) error {
 func keyedQueues(s *site, rng *rand.Rand) (err error) {
 	var last [8]int
 	var q *work.KeyedQueue[int, int]
+	leftBehind := sync.OnceValue(func() map[int][]int { return q.TakePending() })
 	q, err = work.NewKeyedQueue(func(i *work.Instance, key, value int) {
 		if value <= last[key] {
 			s.fail(fmt.Errorf("disorder: %d came after %d", value, last[key]))
 		}
 		if last[key] = value; value%10 == 0 {
-			s.fail(except(s.book(1, q.Retry(i, value+1, time.Duration(key)*10*time.Microsecond)), pool.ErrClosed))
+			err := s.book(1, q.Retry(i, value+1, time.Duration(key)*10*time.Microsecond))
+			if errors.Is(err, pool.ErrClosed) {
+				s.retryRefused(func() int { return len(leftBehind()[key]) })
+			}
+			s.fail(except(err, pool.ErrClosed))
 		}
 		s.callback()
 	}, s.env(rng), work.WithKeyCapacity(4))

@@ -40,6 +40,7 @@ func TestExploreAValueRunsOnceOrIsHandedBack(t *testing.T) {
 
 func TestExploreAKeyKeepsItsOrderThroughRetriesCancelsAndCloses(t *testing.T) {
 	eachPool(t, 2, 2500, func(w *world) {
+		var closeErr error
 		var last [2]int
 		var running [2]bool
 		var q *work.KeyedQueue[int, int]
@@ -58,7 +59,9 @@ func TestExploreAKeyKeepsItsOrderThroughRetriesCancelsAndCloses(t *testing.T) {
 			for v := 20; v < 24; v++ {
 				w.count(q.SubmitContext(ctx, v%2, v))
 			}
-		}, func() { must(w.pool.CancelPending()) }, func() { w.ok(w.root.Close()) })
+		}, func() { must(w.pool.CancelPending()) }, func() { closeErr = w.root.Close() })
+		kept := q.TakePending()
+		w.Check(closeErr == nil || errors.Is(closeErr, pool.ErrCanceled) && len(kept) > 0, "the close gave %v, and kept %v", closeErr, kept)
 		w.Check(q.Len() == 0, "%d values are left", q.Len())
 		w.wantOnceOrCanceled()
 	})

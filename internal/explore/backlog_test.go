@@ -1,0 +1,118 @@
+//go:build explore
+
+package explore_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
+)
+
+func TestExploreEveryShareIsServedAsOthersComeAndGo(t *testing.T) {
+	eachPool(t, 2, 800, func(w *world) {
+		tenant := must(w.pool.Limited(1, pool.WithShare(3)))
+		q := must(work.NewQueue(func(*work.Instance, int) { w.body() }, w.env))
+		g := task.NewGroup(ctx, w.env)
+		w.Together(func() {
+			w.ok(errors.Join(tenant.Submit(w.body), tenant.Submit(w.body), tenant.Wait(ctx)))
+		}, func() {
+			w.ok(errors.Join(q.SubmitAll([]int{1, 2}), q.Submit(3), q.WaitForCallbacks(ctx, false)))
+		}, func() {
+			g.Go(w.function)
+			g.Go(w.function)
+			w.ok(g.Wait())
+		}, func() { w.ok(w.pool.Submit(w.body)) })
+		w.ok(w.pool.Wait(ctx))
+		w.Check(w.ran == 8, "%d of 8 callbacks ran", w.ran)
+	})
+}
+
+func (w *world) function(context.Context) error { w.body(); return nil }
+
+func TestExploreProducersThatFillThePoolLendToTheirConsumer(t *testing.T) {
+	// Each returns how to submit to a backlog that has room for one.
+	for name, consumer := range map[string]func(*world) func() error{
+		"queue": func(w *world) func() error {
+			q := must(work.NewQueue(func(*work.Instance, int) { w.body() }, w.env, work.WithCapacity(1)))
+			return func() error { return q.SubmitContext(ctx, 0) }
+		},
+		"key": func(w *world) func() error {
+			q := must(work.NewKeyedQueue(func(*work.Instance, int, int) { w.body() }, w.env, work.WithKeyCapacity(1)))
+			return func() error { return q.SubmitContext(ctx, 0, 0) }
+		},
+		"limited pool": func(w *world) func() error {
+			p := must(w.pool.Limited(1, pool.WithQueueLimit(0)))
+			return func() error { return p.SubmitContext(ctx, priority.Normal, w.body) }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachPool(t, 2, 400, func(w *world) {
+				submit := consumer(w)
+				for range 3 {
+					w.ok(w.pool.Submit(func() { w.ok(errors.Join(submit(), submit())) }))
+				}
+				w.ok(w.pool.Wait(ctx))
+				w.Check(w.ran == 6, "%d of 6 values ran", w.ran)
+			})
+		})
+	}
+}
+
+func TestExploreWhatIsLentToMayWaitForTheSameRoom(t *testing.T) {
+	eachPool(t, 2, 800, func(w *world) {
+		var q *work.Queue[int]
+		submit := func(v int) { // the values can fill the room and then wait for it, which is a true cycle
+			err := q.SubmitContext(ctx, v)
+			w.Check(err == nil || errors.Is(err, pool.ErrDeadlock), "unexpected error: %v", err)
+			w.count(err)
+		}
+		q = must(work.NewQueue(func(_ *work.Instance, v int) {
+			if w.body(); v > 0 {
+				submit(v - 1)
+			}
+		}, w.env, work.WithCapacity(2)))
+		for range 2 {
+			w.ok(w.pool.Submit(func() {
+				submit(1)
+				submit(0)
+			}))
+		}
+		w.ok(w.pool.Wait(ctx))
+		w.Check(w.ran == w.accepted && w.ran >= 2, "accepted %d and ran %d", w.accepted, w.ran)
+	})
+}
+
+func TestExploreAGroupAtItsLimitRunsEveryFunction(t *testing.T) {
+	for most := 1; most <= 2; most++ {
+		eachPool(t, most, 400, func(w *world) {
+			for range 2 {
+				w.ok(w.pool.Submit(func() {
+					g := task.NewGroup(ctx, environ.CallbackEnviron{Pool: w.pool}, task.WithLimit(1))
+					g.Go(w.function)
+					g.Go(w.function)
+					w.ok(g.Wait())
+				}))
+			}
+			w.ok(w.pool.Wait(ctx))
+			w.Check(w.ran == 4, "%d of 4 functions ran", w.ran)
+		})
+	}
+}
+
+func TestExploreAMergedValueIsSeenOnce(t *testing.T) {
+	eachPool(t, 2, 800, func(w *world) {
+		total := 0
+		sum := work.WithMerge(func(older, newer int) int { return older + newer })
+		q := must(work.NewKeyedQueue(func(_ *work.Instance, _, v int) { w.body(); total += v }, w.env, sum))
+		w.Together(func() { w.ok(errors.Join(q.Submit(0, 1), q.Submit(0, 10))) },
+			func() { w.ok(errors.Join(q.Submit(0, 100), q.SubmitContext(ctx, 0, 1000))) })
+		w.ok(q.WaitForCallbacks(ctx, false))
+		w.Check(total == 1111, "the values add up to %d", total)
+	})
+}

@@ -22,7 +22,7 @@ type activity func(*site, *rand.Rand) error
 
 var mixedLoad = []activity{
 	functions, groupedWork, timers, waits, pipeIO, futures, forkJoin, loops, throttled, calls, resize, cancelPending,
-	queues, keyedQueues, operations, streams,
+	queues, keyedQueues, operations, streams, mergedQueues, tenants,
 }
 
 func functions(s *site, rng *rand.Rand) (err error) {

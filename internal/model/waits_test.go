@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/petermattis/goid"
 	"pgregory.net/rapid"
@@ -41,12 +42,11 @@ type graphTask struct {
 	done      bool
 }
 
-func (t *graphTask) within(p *graphPool) bool {
-	above := t.pool
-	for above != nil && above != p {
-		above = above.parent
-	}
-	return above == p
+// refusalTime is how long the library may take to find a cycle.
+const refusalTime = 100 * time.Millisecond
+
+func (p *graphPool) within(above *graphPool) bool {
+	return p != nil && (p == above || p.parent.within(above))
 }
 
 func (g *graph) run(t *graphTask) {
@@ -81,7 +81,7 @@ func (g *graph) deadlocked() bool {
 		for p := t.pool; p != nil; p = p.parent {
 			running := 0
 			for _, other := range g.tasks {
-				if other.goroutine != 0 && !ended[other] && other.within(p) {
+				if other.goroutine != 0 && !ended[other] && other.pool.within(p) {
 					running++
 				}
 			}
@@ -99,22 +99,26 @@ func (g *graph) deadlocked() bool {
 	return slices.ContainsFunc(g.tasks, func(t *graphTask) bool { return t.awaits != nil && !ended[t] })
 }
 
-func newGraph(t *rapid.T) *graph {
-	g := new(graph)
-	for i := range rapid.IntRange(1, 4).Draw(t, "pools") {
+func drawGraphPools(t *rapid.T, most int) (pools []*graphPool) {
+	for i := range rapid.IntRange(1, most).Draw(t, "pools") {
 		p := &graphPool{most: rapid.IntRange(1, 3).Draw(t, "maximum")}
 		var err error
 		if parent := rapid.IntRange(-2, i-1).Draw(t, "parent"); parent < 0 {
 			p.real, err = pool.New(pool.WithMaxWorkers(p.most))
 		} else {
-			p.parent = g.pools[parent]
+			p.parent = pools[parent]
 			p.real, err = p.parent.real.Limited(p.most)
 		}
 		if err != nil {
 			t.Fatal(err)
 		}
-		g.pools = append(g.pools, p)
+		pools = append(pools, p)
 	}
+	return pools
+}
+
+func newGraph(t *rapid.T) *graph {
+	g := &graph{pools: drawGraphPools(t, 4)}
 	for range rapid.IntRange(2, 14).Draw(t, "tasks") {
 		next := &graphTask{pool: rapid.SampledFrom(g.pools).Draw(t, "pool"), orders: make(chan *graphTask)}
 		g.tasks = append(g.tasks, next)
@@ -161,6 +165,7 @@ func TestAWaitIsCutExactlyWhenAModelFindsADeadlock(t *testing.T) {
 					}
 					next.orders <- other
 				}
+				time.Sleep(refusalTime)
 				synctest.Wait()
 				if !deadlocked && g.refused+g.inline > 0 {
 					t.Errorf("with no deadlock, %d waits were refused and %d ran their task", g.refused, g.inline)

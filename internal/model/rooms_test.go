@@ -288,9 +288,28 @@ func (w *web) startTask(t *rapid.T) {
 	a.future = task.Run(environ.CallbackEnviron{Pool: a.pool.real}, func(*work.Instance) (int, error) { w.run(a); return 0, nil })
 }
 
-func (w *web) submit(t *rapid.T, a *actor) {
-	q := rapid.SampledFrom(w.queues).Draw(t, "queue")
-	v := w.newActor(&actor{pool: q.pool, queue: q, key: rapid.IntRange(0, 2).Draw(t, "key")})
+func (w *web) outsider() *actor {
+	a := w.newActor(new(actor))
+	go w.run(a)
+	return a
+}
+
+func (w *web) submitAny(t *rapid.T, a *actor) {
+	w.submit(a, rapid.SampledFrom(w.queues).Draw(t, "queue"), rapid.IntRange(0, 2).Draw(t, "key"))
+}
+
+// crowd fills a queue with values of different keys, and puts one more submitter in line. Few webs would come to that by chance.
+func (w *web) crowd(t *rapid.T, q *webQueue) {
+	for key := range q.capacity {
+		w.submit(w.outsider(), q, key)
+		w.judge(t)
+	}
+	w.submit(w.outsider(), q, rapid.IntRange(0, 2).Draw(t, "key"))
+	w.judge(t)
+}
+
+func (w *web) submit(a *actor, q *webQueue, key int) {
+	v := w.newActor(&actor{pool: q.pool, queue: q, key: key})
 	w.log = append(w.log, fmt.Sprintf("%d submits %d to queue %d, key %d", a.id, v.id, slices.Index(w.queues, q), v.key))
 	w.order(a, v)
 }
@@ -309,13 +328,11 @@ func (w *web) step(t *rapid.T) {
 	action := rapid.SampledFrom([]string{"submit", "outside", "await", "end", "task", "submit", "await", "end", "submit"}).Draw(t, "action")
 	switch {
 	case action == "outside":
-		a := w.newActor(new(actor))
-		go w.run(a)
-		w.submit(t, a)
+		w.submitAny(t, w.outsider())
 	case action == "task" || len(idle) == 0 || action == "await" && len(tasks) == 0:
 		w.startTask(t)
 	case action == "submit":
-		w.submit(t, idle[rapid.IntRange(0, len(idle)-1).Draw(t, "actor")])
+		w.submitAny(t, idle[rapid.IntRange(0, len(idle)-1).Draw(t, "actor")])
 	case action == "await":
 		a, other := idle[rapid.IntRange(0, len(idle)-1).Draw(t, "actor")], tasks[rapid.IntRange(0, len(tasks)-1).Draw(t, "task")]
 		w.log = append(w.log, fmt.Sprintf("%d awaits %d", a.id, other.id))
@@ -376,6 +393,9 @@ func TestWaitsForRoomLendOrAreRefusedOnceForEachCycle(t *testing.T) {
 			w := &web{ctx: ctx, seen: seen}
 			defer w.abandon(t, cancel)
 			w.populate(t)
+			if rapid.Bool().Draw(t, "crowded") {
+				w.crowd(t, w.queues[0])
+			}
 			for range rapid.IntRange(0, 40).Draw(t, "steps") {
 				w.step(t)
 			}

@@ -179,13 +179,13 @@ func TestACallbackThatWaitsForALimitedPoolsRoomLendsToIt(t *testing.T) {
 		stage := limit(t, parent, 1, pool.WithQueueLimit(1))
 		testkit.Hold(t, parent)
 		var want []string
-		inside(t, parent, func() error {
+		testkit.OK(t, inside(t, parent, func() error {
 			for i := range 8 {
 				want = append(want, fmt.Sprint(i))
 				testkit.Is(t, stage.SubmitContext(t.Context(), priority.Normal, log.Func(want[i])), nil)
 			}
 			return nil
-		})
+		}))
 		drain(t, stage)
 		log.Want(t, want...)
 	})

@@ -22,7 +22,9 @@ import (
 // Get one from [New], [Default] or [Pool.Limited]; the zero value gives [ErrInvalid].
 //
 // A pool with a minimum of 0 needs no Close: its workers retire, and it is collected.
-type Pool struct{ pool sched.Pool }
+type Pool struct {
+	pool sched.Pool //nolint:unused // reached through sched.As
+}
 
 func (p *Pool) core() *sched.Pool { return sched.As[sched.Pool](p) }
 

@@ -10,7 +10,9 @@ import (
 // Instance stands for one running callback: Win32's TP_CALLBACK_INSTANCE. It belongs to
 // that callback's goroutine, and only Context may be called from another. Using it after
 // the callback has returned panics. It must not be copied.
-type Instance struct{ instance sched.Instance }
+type Instance struct {
+	instance sched.Instance //nolint:unused // reached through sched.As
+}
 
 // instance returns the Instance for cb, which is about to be called in f.
 func instance[F any](f *sched.Frame, cb F) *Instance {

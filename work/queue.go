@@ -48,8 +48,8 @@ func setCapacity(capacity *int, option string, n int) error {
 // window's "redraw once" does. A later value is merged into that one: it needs no room, is no new callback in Stats, and ends the
 // key's pause. A retried value is the older, and does not pause a key that has a newer.
 //
-// merge must be quick, and must not call the queue. Its panic passes to the caller, and changes nothing. On any other queue the
-// option is pool.ErrInvalid.
+// merge must be quick, and must not call this library, since it runs under the queue's lock. Its panic passes to the caller, and
+// changes nothing. On any other queue the option is pool.ErrInvalid.
 func WithMerge[T any](merge func(older, newer T) T) QueueOption {
 	return func(o *queueOptions) error {
 		if merge == nil {

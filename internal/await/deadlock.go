@@ -21,13 +21,26 @@ func cutDeadlocks(r *rootWaits) {
 			v.cut(ErrMustRun)
 		}
 	}
+	var toPermits []*edge
 	for _, v := range g.vertices {
 		for _, e := range v.out {
-			if e.timed {
+			if !e.timed && e.to.pool != nil {
+				toPermits = append(toPermits, e)
+			}
+			if e.timed || e.to.pool != nil {
 				e.weight = 0
 			}
 		}
 	}
+	g.refuse() // a cycle that no free worker would end must be cut anyway, and that frees a worker for the rest
+	for _, e := range toPermits {
+		e.weight = 1
+	}
+	g.refuse()
+}
+
+// refuse gives ErrDeadlock to waits until none that can be refused is stuck.
+func (g *graph) refuse() {
 	g.strikeOut()
 	for v := g.victim(); v != nil; v = g.victim() {
 		v.cut(cycleError(describeCycle(v)))

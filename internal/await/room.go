@@ -2,6 +2,7 @@ package await
 
 import (
 	"context"
+	"errors"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
@@ -23,9 +24,16 @@ type RoomWait struct {
 	// Backlog may be nil. It is what the waiter lends to.
 	Backlog Backlog
 	// Own may be nil. It claims the callback that the room is for, which then needs none. A waiter that has one lends to it if the
-	// backlog has nothing else; and where it may not lend, it runs either as part of itself.
-	Own func(*sched.Claim) bool
+	// backlog has nothing else; and where it may not lend, it runs either as part of itself. Unless Own says that the wait is over,
+	// another callback has come first.
+	Own func(*sched.Claim) (claimed, over bool)
+	// GiveBack may be nil. It frees a unit of another room that the waiter has taken already, and is called once unless Run
+	// takes a unit of this one too.
+	GiveBack func()
 }
+
+// ErrStartAgain says that a waiter has given its other unit back, because a callback that it let run might need that.
+var ErrStartAgain = errors.New("the waiter must take its room again")
 
 // Backlog has callbacks whose end makes room.
 type Backlog interface {
@@ -86,11 +94,15 @@ type roomWaiter struct {
 	granted   xsync.Bool
 	outOfLine bool // it has withdrawn while a callback runs
 	over      bool // its own callback has been run or refused
+	gaveBack  bool
 }
 
 // Run reports whether it has taken a unit.
 func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	if err := errs.OfContext(ctx); err != nil || r.Room.TryTake(1) {
+		if err != nil && r.GiveBack != nil {
+			r.GiveBack()
+		}
 		return err == nil, err
 	}
 	w := &roomWaiter{RoomWait: *r, ctx: ctx}
@@ -113,6 +125,8 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	switch {
 	case w.granted.Load() && !w.over:
 		return true, nil
+	case err == nil && !w.over && w.gaveBack:
+		return false, ErrStartAgain
 	case err == nil && !w.over:
 		return false, errs.ErrClosed
 	}
@@ -129,11 +143,15 @@ func (w *roomWaiter) Grant() bool {
 	return true
 }
 
-// withdraw leaves the line, and gives back a unit that has been granted.
+// withdraw leaves the line, and gives back any unit that the waiter has.
 func (w *roomWaiter) withdraw() {
 	w.outOfLine = true
 	if !w.Room.Withdraw(&w.place) && w.granted.Swap(false) {
 		w.Room.Free(1)
+	}
+	if w.GiveBack != nil && !w.gaveBack {
+		w.gaveBack = true
+		w.GiveBack()
 	}
 }
 
@@ -145,11 +163,11 @@ func (w *roomWaiter) Help(worker *sched.Worker) bool {
 		return false
 	}
 	take := func(c *sched.Claim) bool {
-		if w.Backlog.Claim(c) {
-			return true
+		claimed := w.Backlog.Claim(c)
+		if !claimed && w.Own != nil {
+			claimed, w.over = w.Own(c)
 		}
-		w.over = w.Own != nil
-		return w.over && w.Own(c)
+		return claimed
 	}
 	if worker.MayLend(w.Queue.Pool()) {
 		Lend(w.Call, worker, w.Queue, take, w.withdraw)
@@ -159,7 +177,7 @@ func (w *roomWaiter) Help(worker *sched.Worker) bool {
 			return take(c)
 		})
 	}
-	if w.outOfLine {
+	if w.outOfLine && !w.gaveBack {
 		w.outOfLine = false
 		w.Room.Enqueue(&w.place, true)
 	}
@@ -179,7 +197,7 @@ type loan struct{ *sched.Loan }
 func (l loan) Done() bool { return l.Ended().Ended() }
 func (loan) Needs() Need  { return Need{Running: true} }
 
-func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || w.over }
+func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || w.over || w.gaveBack }
 
 // Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
 func (w *roomWaiter) Needs() Need {

@@ -116,3 +116,56 @@ func TestExploreAMergedValueIsSeenOnce(t *testing.T) {
 		w.Check(total == 1111, "the values add up to %d", total)
 	})
 }
+
+func TestExploreALoanKeepsToAGroupsLimit(t *testing.T) {
+	eachPool(t, 2, 600, func(w *world) {
+		g, running := task.NewGroup(ctx, w.env, task.WithLimit(1)), false
+		add := func() {
+			g.Go(func(context.Context) error {
+				w.Check(!running, "two run at once")
+				running = true
+				w.body()
+				running = false
+				return nil
+			})
+		}
+		for range 3 {
+			w.ok(w.pool.Submit(add))
+		}
+		w.Together(add, add)
+		w.ok(errors.Join(w.pool.Wait(ctx), g.Wait()))
+		w.Check(w.ran == 5, "%d of 5 functions ran", w.ran)
+	})
+}
+
+func TestExploreLendersTakeTurnsAtALimitedPoolsPermit(t *testing.T) {
+	eachPool(t, 3, 200, func(w *world) {
+		narrow := must(w.pool.Limited(1))
+		q := must(work.NewQueue(func(*work.Instance, int) { w.body() }, environ.CallbackEnviron{Pool: narrow}, work.WithCapacity(1)))
+		free, end := make(chan struct{}), make(chan struct{})
+		w.ok(w.pool.Submit(func() {
+			w.ok(narrow.Call(ctx, func() error { <-free; return nil }))
+			<-end
+		}))
+		w.Settle()
+		w.ok(q.Submit(0))
+		for range 2 {
+			w.ok(w.pool.Submit(func() { w.ok(q.SubmitContext(ctx, 0)) }))
+		}
+		w.Settle()
+		close(free)
+		w.Settle()
+		close(end)
+		w.ok(w.pool.Wait(ctx))
+		w.Check(w.ran == 3, "%d of 3 values ran", w.ran)
+	})
+}
+
+func TestExploreAValueThatCouldMergeIsNotRefusedRoom(t *testing.T) {
+	eachPool(t, 1, 300, func(w *world) {
+		latest := work.WithMerge(func(_, newer int) int { return newer })
+		q := must(work.NewKeyedQueue(func(*work.Instance, int, int) { w.body() }, w.env, latest, work.WithKeyCapacity(2)))
+		submit := func() { w.ok(q.Submit(0, 0)) }
+		w.Together(submit, submit, submit)
+	})
+}

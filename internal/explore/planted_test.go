@@ -22,7 +22,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a slot is published before it is filled", "fifo/fifo.go", "s.value = v\n\t\t\ts.stamp.Store(free | full)", "s.stamp.Store(free | full)\nq.Head()\ns.value = v", "fifo"},
 	{"a slot is freed before it is read", "fifo/fifo.go", "v, f.slot.value = f.slot.value, v\n\tf.slot.stamp.Store(f.freed)", "f.slot.stamp.Store(f.freed)\nq.Head()\nv, f.slot.value = f.slot.value, v", "fifo"},
 	{"a ring is left too early", "fifo/fifo.go", "next != nil && head >= next.start", "next != nil", "fifo"},
-	{"no second look when a limited queue is emptied", "sched/source.go", "queued := !l.empty()", "queued := !l.empty()\nif !queued && l.backlog.Placed() { l.pool.root.mu.Unlock(); l.pool.root.mu.Lock() }", "sched"},
+	{"no second look when a limited queue is emptied", "sched/source.go", "queued := !l.empty()", "queued := !l.empty()\nif !queued && l.backlog.placed.Load() { l.pool.root.mu.Unlock(); l.pool.root.mu.Lock() }", "sched"},
 	{"no place after a permit is freed", "sched/permits.go", "above.permitsChanged()", "", "sched"},
 	{"a full limited pool is served", "sched/source.go", "if l.pool.permits.full() {\n\t\treturn false", "if false {\nreturn false", "sched"},
 	{"a moving place seems to be gone", "sched/claim.go", "ok := n.Value.home.source.Claim(c)", "q.publish()\nq.pool.root.mu.Unlock()\nq.pool.root.mu.Lock()\nok := n.Value.home.source.Claim(c)", "sched"},

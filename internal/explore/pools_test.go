@@ -286,7 +286,7 @@ func TestExploreOneCallbackStartsNoSecondThread(t *testing.T) {
 		gate := make(chan struct{})
 		w.ok(p.Submit(func() { <-gate }))
 		w.Settle()
-		w.Check(threads == 1, "%d threads for one callback", threads)
+		w.Check(threads == 1, "there is not just one thread for one callback")
 		close(gate)
 		w.ok(p.Close())
 	})

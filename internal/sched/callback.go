@@ -33,7 +33,7 @@ func SubmitFunc(p *Pool, level priority.Level, fn Func) error {
 type Owner interface {
 	Job
 	// Next claims another callback in the place of one that has returned, and reports whether it has. Finish is called
-	// only for the last. It takes no lock of the pool's, and must check MayStart once it has seen the callback.
+	// only for the last. It must check MayStart once it has seen the callback.
 	Next(*Frame) bool
 	// Finish says that the callback and its attached children have ended, or that its entry was discarded. The error is a
 	// panic, ErrGoexit, ErrCanceled, or what was given to Fail.

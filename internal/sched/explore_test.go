@@ -122,6 +122,15 @@ func TestExploreFunctionsAndEntriesKeepOneOrder(t *testing.T) {
 	})
 }
 
+func TestExploreAnEntryWaitsForAFunctionBehindOneThatIsUnpublished(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		p := newPool(r, 1)
+		r.Together(func() { p.push(normal, "x") }, func() { p.push(normal, "a"); p.submit(normal, "b"); p.serve(2, nil) })
+		p.finish()
+		r.Check(slices.Index(p.ended, "a") < slices.Index(p.ended, "b"), "started %q", p.ended)
+	})
+}
+
 func TestExploreNothingOvertakesAnEarlierCallbackOfHigherPriority(t *testing.T) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		p := newPool(r, 1)
@@ -131,7 +140,34 @@ func TestExploreNothingOvertakesAnEarlierCallbackOfHigherPriority(t *testing.T) 
 	})
 }
 
+// jobs is a source that has a place in the line, as an object does.
+type jobs struct {
+	Source
+	left []string
+}
+
+func (j *jobs) Pending() (ready, busy bool) { return len(j.left) > 0, false }
+
+func (j *jobs) Claim(c *Claim) bool {
+	c.Set(&name{text: j.left[0]}, 0)
+	j.left = j.left[1:]
+	return true
+}
+
 func TestExploreAPlaceThatMovesToTheBackStillOutranks(t *testing.T) {
+	explore.Exhaustive(t, 2, func(r *explore.Run) {
+		p := newPool(r, 2)
+		var place Place
+		source := new(jobs)
+		place.Init(p.queue(high), source)
+		place.Update(func() { source.left = []string{"a", "b"} })
+		p.push(normal, "c")
+		r.Together(p.worker(1), p.worker(1))
+		r.Check(!slices.Contains(p.ended, "c"), "started %q", p.ended)
+	})
+}
+
+func TestExploreALimitedPoolThatIsBeingServedStillOutranks(t *testing.T) {
 	explore.Exhaustive(t, 2, func(r *explore.Run) {
 		p := newPool(r, 2)
 		l := p.limited(2)

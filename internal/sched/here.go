@@ -2,8 +2,8 @@ package sched
 
 import "github.com/threadpool/threadpool/internal/gls"
 
-// This file has the one way to start a callback other than through a worker's loop: on the goroutine that would
-// otherwise wait for it.
+// This file starts a callback on the goroutine that would otherwise wait for it. A loan (lend.go) uses the same permits and
+// guests, on a goroutine of its own.
 //
 // If that goroutine is a worker of the callback's root pool, it borrows the limited pools' permits that it lacks, and
 // the callback is part of the one that it is in. Any other goroutine takes all the permits, and is a guest while the
@@ -177,8 +177,8 @@ func (r *root) newGuest() *Worker {
 
 // retire keeps a guest for reuse, if there is room for it.
 func (w *Worker) retire() {
-	if w.host != nil || w.locals != nil || w.blocking != nil {
-		w.host, w.locals, w.exits, w.blocking = nil, nil, nil, nil
+	if w.host != nil || w.locals != nil || w.loan != nil {
+		w.host, w.locals, w.exits, w.loan, w.blocking = nil, nil, nil, nil, nil
 	}
 	if r := w.root; r.roster.fleeting.Load() || !r.guests[w.slot].CompareAndSwap(nil, w) {
 		r.roster.leave(w)

@@ -92,7 +92,7 @@ func (w *Worker) leaveTurnstile() {
 }
 
 // CouldRun reports whether the limited pools would let RunHere start a callback of q. Either way the worker becomes a borrower,
-// and so keeps its turn. Like the next three it needs MayRun.
+// and so keeps its turn. It needs MayRun, as do MustRun, Stalled, MayLend and Lend.
 func (w *Worker) CouldRun(q *Queue) bool {
 	own, held := w.standing(q.pool)
 	own.root.mu.Lock()
@@ -142,9 +142,12 @@ func (w *Worker) Stalled(q *Queue, b *Backlog) bool {
 	if refusing := q.refusing(cmp.Or(held, own.root.pool), own); next && refusing != nil {
 		t, next = refusing.borrowersMade(), false
 	}
-	own.stand(t, q.rank)
+	now := next && held.Full()
+	if !now || own.ticket.in == nil { // a borrower whose turn has come must not give it to the next
+		own.stand(t, q.rank)
+	}
 	own.root.mu.Unlock()
-	return next && w.MustRun(q.pool)
+	return now || next && w.MustRun(q.pool)
 }
 
 // MayLend reports whether the worker may lend its permits to a callback of p. A pinned pool's belong to its threads, and a pool
@@ -160,9 +163,8 @@ func (w *Worker) MayLend(p *Pool) bool {
 // Loan is a callback that runs on another goroutine, with the permits of a worker that must wait for it meanwhile. That
 // goroutine is a guest, so it has locals of its own, and its Goexit ends nothing else.
 type Loan struct {
-	lent     *Pool // with the pools above it
-	borrower *Worker
-	ended    xsync.Signal
+	lent  *Pool // with the pools above it
+	ended xsync.Signal
 }
 
 // Lend is RunHere for a callback that is to run apart from the worker's. It returns nil if it has started none. The loan calls
@@ -173,13 +175,13 @@ func (w *Worker) Lend(q *Queue, take func(*Claim) bool, blocking func()) *Loan {
 		return nil
 	}
 	guest := own.root.newGuest()
-	c, loan := &guest.base.claim, &Loan{lent: held, borrower: guest}
+	c, loan := &guest.base.claim, &Loan{lent: held}
 	if !c.takeOutOfTurn(q, take) {
 		guest.retire()
 		own.giveUp(q, held)
 		return nil
 	}
-	guest.blocking = blocking
+	guest.loan, guest.blocking = loan, blocking
 	xsync.Go(func() {
 		defer loan.ended.End()
 		guest.attach()
@@ -197,7 +199,7 @@ func (l *Loan) Lent(p *Pool) bool { return l.lent.Within(p) }
 func (l *Loan) Ended() *xsync.Signal { return &l.ended }
 
 // Covers reports whether f is the loan's callback, or part of it.
-func (l *Loan) Covers(f *Frame) bool { return f.worker == l.borrower }
+func (l *Loan) Covers(f *Frame) bool { return f.worker.loan == l }
 
 // Take claims the next callback of a limited pool for a lender. It reports whether it has, and if not whether a call is in the way.
 func (p *Pool) Take(c *Claim) (ok, metCall bool) {

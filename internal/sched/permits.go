@@ -4,7 +4,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// A callback runs only under a permit of its pool, and one of each pool above it. Only this file changes them.
+// A callback runs only under a permit of its pool, and one of each pool above it. This package alone changes them.
 //
 // A root pool's permits are taken and freed without the lock. A limited pool's change under it, together with the places
 // of its queues. Either count changes only when a worker runs out of callbacks or finds some, so under load it stays

@@ -40,6 +40,7 @@ type Worker struct {
 	ticket   ticket
 	retry    <-chan struct{} // for its next Block
 	blocking func()          // of a loan
+	loan     *Loan           // that it is the guest of, or nil
 }
 
 // phase is a state of package workers' diagram.

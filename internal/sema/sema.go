@@ -99,7 +99,7 @@ func (s *Semaphore) TryTake(n int) bool { return s == nil || s.tryTake(int64(n))
 func (s *Semaphore) tryTake(n int64) bool {
 	for {
 		switch word := s.word.Load(); {
-		case word>>1 < n:
+		case word>>1 < n || n == 0:
 			return n == 0
 		case word&waiting != 0:
 			s.lockAndServe() // some may be left over

@@ -49,14 +49,18 @@ func (b *Batch[T]) Add(ctx context.Context, call string, value T) error {
 	if b.room == nil && b.Pool().Room() == nil {
 		return b.add(value)
 	}
-	if taken, err := b.takeRoom(ctx, call, b.room, value); !taken {
-		return err
+	for {
+		taken, err := b.takeRoom(ctx, call, b.room, value)
+		if taken {
+			taken, err = b.takeRoom(ctx, call, b.Pool().Room(), value)
+		}
+		if taken {
+			return b.add(value)
+		}
+		if !errors.Is(err, await.ErrStartAgain) {
+			return err
+		}
 	}
-	if taken, err := b.takeRoom(ctx, call, b.Pool().Room(), value); !taken {
-		b.room.Free(1)
-		return err
-	}
-	return b.add(value)
 }
 
 // TryAdd is Add that gives ErrQueueFull where that would wait.
@@ -78,7 +82,10 @@ func (b *Batch[T]) add(value T) error {
 		b.tellHelpers()
 		return nil
 	}
-	err := b.admit(func() { b.push(values, b.now()) })
+	err := b.admit(func() error {
+		b.push(values, b.now())
+		return nil
+	})
 	if err != nil {
 		b.room.Free(1)
 		b.Pool().Room().Free(1)
@@ -87,7 +94,7 @@ func (b *Batch[T]) add(value T) error {
 }
 
 // admit calls add under the pool's lock for one new callback, unless that is refused or the batch has stopped.
-func (b *Batch[T]) admit(add func()) error {
+func (b *Batch[T]) admit(add func() error) error {
 	added, err := b.Admit(1, func() error {
 		if b.env.Group != nil && b.member == nil {
 			b.member = &batchMember[T]{batch: b}
@@ -96,8 +103,7 @@ func (b *Batch[T]) admit(add func()) error {
 		if b.member != nil && b.member.Join() != nil {
 			return errs.ErrClosed
 		}
-		add()
-		return nil
+		return add()
 	})
 	b.tellHelpers()
 	if !added && err == nil {
@@ -120,14 +126,22 @@ func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semapho
 	if room != b.room {
 		wait.Holders = nil
 	}
-	wait.Own = func(c *sched.Claim) bool {
-		refused = b.admit(func() { b.claimValue(c, value) })
+	if room != b.room && b.room != nil {
+		wait.GiveBack = func() { b.room.Free(1) }
+	}
+	claim := func(c *sched.Claim, stuck bool) bool {
+		refused = b.admit(func() error { return b.claimValue(c, value, stuck, room == b.room) })
 		return refused == nil
+	}
+	wait.Own = func(c *sched.Claim) (claimed, over bool) {
+		claimed = claim(c, false)
+		return claimed, !errors.Is(refused, errServed)
 	}
 	taken, err = wait.Run(ctx)
 	switch {
 	case wait.Remedy == await.Run && (errors.Is(err, await.ErrMustRun) || errors.Is(err, errs.ErrDeadlock)):
-		_, _ = w.RunHere(b.RunQueue(), wait.Own) // it has the permits, and the client is told the outcome
+		// It has the permits, and the client is told the outcome.
+		_, _ = w.RunHere(b.RunQueue(), func(c *sched.Claim) bool { return claim(c, true) })
 	case errors.Is(err, errs.ErrClosed) && b.Stopped():
 		return false, ErrStopped
 	case taken || err != nil:
@@ -136,14 +150,26 @@ func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semapho
 	return false, refused
 }
 
-// claimValue claims a value that is in no queue, and holds no room.
-func (b *Batch[T]) claimValue(c *sched.Claim, value T) {
+var errServed = errors.New("another of the batch's values is running")
+
+// claimValue claims a value that is in no queue, and holds no room. It counts against the limit all the same, since room may have
+// been granted for another that has yet to be added. Only a waiter that is stuck claims beside others. If it is stuck at the
+// batch's capacity its value is extra, since it takes the place of one that is blocked.
+func (b *Batch[T]) claimValue(c *sched.Claim, value T, stuck, atCapacity bool) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.turns > 0 && !stuck {
+		return errServed
+	}
 	r := b.newRun()
+	if stuck && (atCapacity || b.limit != 0 && b.turns-b.extra > b.limit) {
+		r.extra = true
+		b.extra++
+	}
 	r.current, r.unfinished, r.roomless = value, true, true
 	c.Set(r, 0)
 	c.SetQueuedAt(b.now())
+	return nil
 }
 
 // Interrupt makes Add give ErrClosed where it would wait.

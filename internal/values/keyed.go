@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/fifo"
@@ -47,7 +48,11 @@ type stripe[K comparable, T any] struct {
 	length int                        // of all the followers
 	spare  *followers[K, T]
 	rooms  table[K, keyRoom]
-	_      [xsync.CacheLine]byte
+
+	// submitting comes before all other locks. In a queue that merges it keeps a Submit from being refused the room that another has
+	// taken, for a value that it could merge into a moment later.
+	submitting xsync.Mutex
+	_          [xsync.CacheLine]byte
 }
 
 // followers are a key's values other than the one that is queued or running.
@@ -98,7 +103,15 @@ func (k *Keyed[K, T]) stripeOfNew(key K) (s *stripe[K, T], err error) {
 
 // Submit adds a value, unless there is no room.
 func (k *Keyed[K, T]) Submit(key K, value T) error {
-	return k.submit(key, value, func(s *stripe[K, T]) error {
+	s, err := k.stripeOfNew(key)
+	if err != nil {
+		return err
+	}
+	if k.merge != nil {
+		s.submitting.Lock()
+		defer s.submitting.Unlock()
+	}
+	return k.submit(s, key, value, func() error {
 		if !k.tryTakeKeyRoom(s, key) {
 			return k.full()
 		}
@@ -112,26 +125,30 @@ func (k *Keyed[K, T]) Submit(key K, value T) error {
 
 // SubmitContext adds a value, and waits for room if need be: first the key's, so that it keeps none from other keys meanwhile.
 func (k *Keyed[K, T]) SubmitContext(ctx context.Context, call string, key K, value T) error {
-	if err := errs.OfContext(ctx); err != nil {
+	s, unfit := k.stripeOfNew(key)
+	if err := cmp.Or(errs.OfContext(ctx), unfit); err != nil {
 		return err
 	}
-	return k.submit(key, value, func(s *stripe[K, T]) error {
-		err := k.takeKeyRoom(ctx, call, s, key)
-		if err != nil {
-			return err
-		}
-		if err = k.takeRoom(ctx, call); err != nil {
-			k.freeKeyRoom(s, key)
+	return k.submit(s, key, value, func() error {
+		err := await.ErrStartAgain
+		for errors.Is(err, await.ErrStartAgain) {
+			if err = k.takeKeyRoom(ctx, call, s, key); err != nil || k.room.TryTake(1) {
+				break
+			}
+			wait := k.roomWait(call, k.room, k.holders)
+			if k.keyCapacity != 0 {
+				wait.GiveBack = func() { k.freeKeyRoom(s, key) }
+			}
+			_, err = wait.Run(ctx)
 		}
 		return err
 	})
 }
 
-func (k *Keyed[K, T]) submit(key K, value T, takeRoom func(*stripe[K, T]) error) error {
-	s, err := k.stripeOfNew(key)
-	for err == nil && !k.tryMerge(s, key, value, false) {
-		if err = takeRoom(s); err != nil || k.tryAdd(s, key, value) {
-			break
+func (k *Keyed[K, T]) submit(s *stripe[K, T], key K, value T, takeRoom func() error) error {
+	for !k.tryMerge(s, key, value, false) {
+		if err := takeRoom(); err != nil || k.tryAdd(s, key, value) {
+			return err
 		}
 		added, err := k.Admit(1, func() error { return k.add(s, key, value) })
 		if !added {
@@ -142,7 +159,7 @@ func (k *Keyed[K, T]) submit(key K, value T, takeRoom func(*stripe[K, T]) error)
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // add needs the pool's lock.

@@ -30,13 +30,14 @@ func (l *Loop) Start(ctx context.Context, call string, n int) error {
 		return err
 	}
 	l.isLoop = true
-	err := l.admit(func() {
+	err := l.admit(func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.spans.adopt(make([]struct{}, n))
 		if l.RunQueue().Timed() {
 			l.stamps.Push(l.now())
 		}
+		return nil
 	})
 	if err != nil {
 		p.Room().Free(1)

@@ -1,5 +1,5 @@
-// Package values has the objects whose submissions carry values: a plain queue, and one that keeps an order for each
-// key.
+// Package values has the objects whose submissions carry values: a plain queue, one that keeps an order for each
+// key, and the batch behind a Group, a loop or a Map.
 package values
 
 import (
@@ -46,6 +46,7 @@ type Queue[T any] struct {
 	stamps  fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
 	runs    list.List[*run[T]]         // that may have a rest, oldest first
 	turns   int
+	extra   int  // those of the turns that do not count against the limit
 	started bool // it has had a turn
 	spare   *run[T]
 }
@@ -92,16 +93,11 @@ func (q *Queue[T]) full() error {
 
 // SubmitContext adds a value, and waits for room if need be.
 func (q *Queue[T]) SubmitContext(ctx context.Context, call string, value T) error {
-	if err := q.takeRoom(ctx, call); err != nil {
+	wait := q.roomWait(call, q.room, q.holders)
+	if _, err := wait.Run(ctx); err != nil {
 		return err
 	}
 	return q.add([]T{value})
-}
-
-func (q *Queue[T]) takeRoom(ctx context.Context, call string) error {
-	wait := q.roomWait(call, q.room, q.holders)
-	_, err := wait.Run(ctx)
-	return err
 }
 
 // roomWait returns a wait for a unit of a room that the queue's callbacks free.
@@ -141,7 +137,7 @@ func (q *Queue[T]) Max() int { return q.capacity }
 
 // Share is part of await.Holders.
 func (q *Queue[T]) Share(f *sched.Frame) (sched.Owner, int) {
-	if r, ok := q.HolderIn(f).(*run[T]); ok && !r.roomless {
+	if r, ok := q.HolderIn(f).(*run[T]); ok && !r.extra {
 		return r, r.Share()
 	}
 	return nil, 0
@@ -257,7 +253,7 @@ func (q *Queue[T]) Pending() (ready, busy bool) {
 
 // ready needs the lock.
 func (q *Queue[T]) ready() bool {
-	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || q.turns < q.limit)
+	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || q.turns-q.extra < q.limit)
 }
 
 // Claim is part of sched.Source.

@@ -100,7 +100,6 @@ func (r *retry[K, T]) Closed() bool { return r.queue.open.Ended() }
 // TimedOut ends the pause, and queues the value.
 func (r *retry[K, T]) TimedOut() {
 	k := r.queue
-	r.disarm()
 	s := k.stripe(r.key)
 	s.mu.Lock()
 	if r.paused && !k.Cancelling() {
@@ -109,5 +108,6 @@ func (r *retry[K, T]) TimedOut() {
 		k.pauses.Add(-1)
 	}
 	s.mu.Unlock()
+	r.disarm() // only now, since arm may be under way, and leaves that to whoever ends the pause
 	k.Update()
 }

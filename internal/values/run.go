@@ -28,6 +28,7 @@ type run[T any] struct {
 	current    T
 	unfinished bool // current is
 	roomless   bool // and holds none of the queue's room
+	extra      bool // nor counts against its limit
 	length     runLength
 
 	// For a keyed queue.
@@ -177,6 +178,10 @@ func (r *run[T]) Finish(err error) {
 	q.mu.Lock()
 	q.takeBack(r)
 	r.current, r.values = zero, nil
+	if r.extra {
+		r.extra = false
+		q.extra--
+	}
 	q.spare, q.turns = r, q.turns-1
 	stale := q.ready() != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
 	q.mu.Unlock()

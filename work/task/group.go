@@ -42,7 +42,7 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) 
 	}
 	g.parent = ctx
 	g.ctx.init(ctx, e.Pool)
-	g.refusal = cmp.Or(invalid, g.batch.Init(e, g, 0, g.limit))
+	g.refusal = cmp.Or(invalid, g.batch.Init(e, g, g.limit, g.limit))
 	if g.refusal == nil {
 		g.labels = e.Pool.LabelsWith(ctx)
 	}

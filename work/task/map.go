@@ -140,7 +140,7 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 func (m *mapping[T, U]) end() {
 	m.batch.Stop()
 	m.ctx.end(nil)
-	_ = m.batch.Wait(context.Background(), mapName, func(error) {}) // it has waited even if it reports a cycle
+	_ = m.batch.Wait(context.Background(), mapName, func(error) {}) // an error means that the functions are waiting for the caller
 }
 
 // Call is part of values.Client.

@@ -89,7 +89,7 @@ func TestNeighboursInAMapCanMeetInsideOrOutsideThePool(t *testing.T) {
 }
 
 func TestAMapsCallerHelpsOnceThePoolFillsUpDuringItsWait(t *testing.T) {
-	for name, neighbours := range map[string]int{"with its own runner": 3, "with another callback": 2} {
+	for name, neighbours := range map[string]int{"with its own function": 3, "with another callback": 2} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var started atomic.Int32

@@ -50,7 +50,7 @@ func Default() *Pool { return sched.As[Pool](sched.Default()) }
 
 // Limited returns a pool that owns no workers, and borrows at most n of p's at a time.
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
-// costs under a kilobyte and needs no Close. Win32 has no counterpart.
+// costs about a kilobyte and needs no Close. Win32 has no counterpart.
 //
 // It takes [WithName], [WithShare], [WithQueueLimit], [WithPanicHandler] and [WithObserver]; any other option is
 // [ErrInvalid]. Without them it has p's name, handler and observer, and no queue limit.

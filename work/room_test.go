@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
 )
@@ -30,7 +29,7 @@ func withWorkers(t *testing.T, most int, test func(*testing.T, environ.CallbackE
 func TestNoValuesNeedNoRoom(t *testing.T) {
 	withWorkers(t, 2, func(t *testing.T, env environ.CallbackEnviron) {
 		gate, waited := make(chan struct{}), make(chan error)
-		q := testkit.Must(work.NewQueue(func(*work.Instance, int) { <-gate }, env, work.WithCapacity(1)))
+		q := made(work.NewQueue(func(*work.Instance, int) { <-gate }, env, work.WithCapacity(1)))
 		first := q.Submit(1)
 		go func() { waited <- q.SubmitContext(t.Context(), 2) }()
 		synctest.Wait()
@@ -51,7 +50,7 @@ func TestALenderGivesBackItsKeysRoomIfWhatItLendsToWaits(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		q = testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, key string, _ int) {
+		q = made(work.NewKeyedQueue(func(_ *work.Instance, key string, _ int) {
 			switch key {
 			case "passes on":
 				submit()
@@ -77,7 +76,7 @@ func TestAWaitThatIsOnlyBehindACycleIsNotRefused(t *testing.T) {
 		var q *work.KeyedQueue[int, bool]
 		first, second := make(chan struct{}), make(chan struct{})
 		outside, inCycle, behind := make(chan error), make(chan error), make(chan error)
-		q = testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, _ int, passOn bool) {
+		q = made(work.NewKeyedQueue(func(_ *work.Instance, _ int, passOn bool) {
 			if passOn {
 				<-first
 				inCycle <- q.SubmitContext(context.Background(), 1, false)

@@ -26,6 +26,8 @@ var headlines = []struct{ row, label string }{
 	{"KeyedQueue, 100,000 keys", "Order for 100,000 keys"},
 	{"Map, bodies of 1 µs, window 256", "Ordered map, 1 µs each"},
 	{"Group of 100, max P", "Group of 100"},
+	{"Groups of 10,000 closures of 100 ns", "Group of 10,000, 100 ns each"},
+	{"Three bounded stages that compute for 2 µs", "Three bounded stages, 2 µs each"},
 	{"Fork-join to tiny leaves, max 500", "Recursive fork-join"},
 	{"Serial Call, 1 caller", "Call to a pinned thread"},
 	{"Timer storm: create, arm and fire, 1 producer", "Timers that fire"},

@@ -3,6 +3,7 @@ package work_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -72,24 +73,36 @@ func TestALenderGivesBackItsKeysRoomIfWhatItLendsToWaits(t *testing.T) {
 }
 
 func TestAWaitThatIsOnlyBehindACycleIsNotRefused(t *testing.T) {
+	t.Run("if it came second", func(t *testing.T) { waitBehindACycle(t, false) })
+	t.Run("if it came first", func(t *testing.T) { waitBehindACycle(t, true) })
+}
+
+func waitBehindACycle(t *testing.T, behindFirst bool) {
 	withWorkers(t, 2, func(t *testing.T, env environ.CallbackEnviron) {
 		var q *work.KeyedQueue[int, bool]
-		first, second := make(chan struct{}), make(chan struct{})
+		started, first, second := make(chan struct{}), make(chan struct{}), make(chan struct{})
 		outside, inCycle, behind := make(chan error), make(chan error), make(chan error)
 		q = made(work.NewKeyedQueue(func(_ *work.Instance, _ int, passOn bool) {
 			if passOn {
+				started <- struct{}{}
 				<-first
 				inCycle <- q.SubmitContext(context.Background(), 1, false)
 			}
 		}, env, work.WithCapacity(2)))
 		err := errors.Join(q.Submit(1, true), env.Pool.Submit(func() {
+			started <- struct{}{}
 			<-second
 			behind <- q.SubmitContext(context.Background(), 3, false)
 		}))
-		synctest.Wait()
+		<-started
+		<-started
 		err = errors.Join(err, q.Submit(2, false))
 		go func() { outside <- q.SubmitContext(t.Context(), 1, false) }()
-		for _, gate := range []chan struct{}{first, second} {
+		gates := []chan struct{}{first, second}
+		if behindFirst {
+			slices.Reverse(gates)
+		}
+		for _, gate := range gates {
 			synctest.Wait()
 			close(gate)
 		}

@@ -4,7 +4,8 @@ import "github.com/threadpool/threadpool/internal/xsync"
 
 // Moving a cache line between cores costs more than a tiny callback does. So a worker that has caught up with a flood
 // of functions pauses, and then takes the next few hundred in one go rather than each from under its submitter. Without
-// that, a flood of closures takes 1.3 times as long on a Limited(1), and 1.3 to 1.8 times as long on a serial pool.
+// that, a flood of closures takes 1.3 times as long on a Limited(1), and 1.3 to 1.8 times as long on a serial pool. A
+// Group of 10,000 tiny closures takes 1.2 to 1.3 times as long.
 //
 // The constants were tuned on two cores.
 const (
@@ -18,34 +19,35 @@ const (
 // retake tries again for a streak's next function after a failure, where that is likely to pay. It returns nil if the
 // streak is over.
 func (f *Frame) retake(q *Queue, why outcome) (job Job) {
-	w := f.worker
 	for {
 		switch {
 		case why == taken:
 			return job
 		case why == lost:
 			xsync.Backoff()
-		case why == blocked || q.summary.Load() != 0 || len(f.claim.turn.charges) != 0 || w.ran < longStreak || !w.awaitFlood(q):
+		case why == blocked || q.summary.Load() != 0 || !f.AwaitFlood(q.ring.Len):
 			return nil
 		}
 		job, why = q.takeFunction(&f.claim)
 	}
 }
 
-// awaitFlood pauses while functions pour into q, if that has been paying. It reports whether any have come.
-func (w *Worker) awaitFlood(q *Queue) bool {
-	if !w.pausing.Try() || !xsync.Parallel() {
+// AwaitFlood pauses while callbacks pour into a queue of that length, if that has been paying and nothing else is waiting for
+// the worker. It reports whether any have come.
+func (f *Frame) AwaitFlood(length func() int64) bool {
+	w := f.worker
+	if w.ran < longStreak || len(f.claim.turn.charges) != 0 || !f.ownsGoroutine() || !w.pausing.Try() || !xsync.Parallel() {
 		return false
 	}
 	xsync.Pause(pauseTurns * 3 / 4)
-	early := q.ring.Len()
+	early := length()
 	xsync.Pause(pauseTurns / 4)
-	late := q.ring.Len()
+	late := length()
 	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
 	w.pausing.Learn(flood)
 	for before, pauses := int64(0), 1; flood && late-before >= 2*floodDepth && late < deepEnough && pauses < mostPauses; pauses++ {
 		xsync.Pause(pauseTurns)
-		before, late = late, q.ring.Len()
+		before, late = late, length()
 	}
 	return late > 1
 }

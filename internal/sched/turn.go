@@ -120,14 +120,13 @@ func (f *Frame) MayGoOn(b *Backlog) bool {
 	case !f.ownsGoroutine() || !w.member.Active(q.rank) || !q.unrestricted() && !q.MayStart():
 		return false
 	case len(f.claim.turn.charges) != 0:
-		return f.claim.turn.lasts() && (q.pool.Max() > 1 || b.unopposed())
+		return f.claim.turn.lasts() && (q.pool.Max() > 1 || b.unopposed(q))
 	}
-	return b.unopposed() && q.unopposed()
+	return b.unopposed(q) && q.unopposed()
 }
 
-// unopposed reports whether nothing else waits in the backlog's queue.
-func (b *Backlog) unopposed() bool {
-	q := b.place.Queue()
+// unopposed reports whether nothing else waits in q, which is the backlog's queue.
+func (b *Backlog) unopposed(q *Queue) bool {
 	others := q.summary.Load() >> 32
 	return (others == 0 || (others == 1 || others == oneBacklog) && b.placed.Load()) && q.ring.Empty()
 }
@@ -135,7 +134,7 @@ func (b *Backlog) unopposed() bool {
 // unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker may take from q again
 // without going round through them.
 func (q *Queue) unopposed() bool {
-	for q.parent != nil && q.backlog.unopposed() {
+	for q.parent != nil && q.backlog.unopposed(q.parent) {
 		q = q.parent
 	}
 	return q.parent == nil

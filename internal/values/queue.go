@@ -199,6 +199,8 @@ func (q *Queue[T]) Len() int {
 	return q.spans.length + q.rests()
 }
 
+func (q *Queue[T]) queued() int64 { return int64(q.Len()) }
+
 func (q *Queue[T]) rests() (n int) {
 	for r := q.runs.Front(); r != nil; r = r.Next() {
 		n += r.Value.rest()

@@ -42,6 +42,7 @@ type run[T any] struct {
 
 const (
 	maxRun     = 256
+	shortRun   = 8
 	maxKeyTurn = 32
 	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
 	overdue = 8 * runTime
@@ -121,6 +122,9 @@ func (r *run[T]) Next(f *sched.Frame) bool {
 			r.claim(i)
 			return true
 		}
+	}
+	if quick := r.length.steps >= maxRun/4; quick && len(r.values) < shortRun && r.kept == 0 && q.room == nil { // it has caught up
+		f.AwaitFlood(q.queued)
 	}
 	return r.refill(maxRun)
 }

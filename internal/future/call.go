@@ -30,9 +30,9 @@ func (c *Function) Run(f *sched.Frame) {
 
 // Result acts in the caller as a Function did on its worker.
 func Result(returned, abrupt error) error {
-	switch abrupt { //nolint:errorlint // a panic's value may wrap ErrGoexit
+	switch abrupt {
 	case nil:
-	case errs.ErrGoexit:
+	case errs.ErrGoexit: //nolint:errorlint // a panic's value may wrap ErrGoexit
 		runtime.Goexit()
 	default:
 		panic(abrupt)

@@ -89,7 +89,7 @@ type Holder interface {
 	turn() *Turn
 }
 
-func (t *Turn) turn() *Turn { return t }
+func (t *Turn) turn() *Turn { return t } //nolint:unused // generic types have it as a Holder
 
 // Begin counts the Turn as running. It must come before its first callback stops counting in Len. It ends with the Finish
 // of its Parent.

@@ -21,10 +21,11 @@ type Queue struct {
 	pool    *Pool
 	parent  *Queue       // of the same rank, in the parent pool
 	summary xsync.Uint64 // see publish
+	shares  *shares      // made on first use, and under the lock
 	rank    int
 	top     xsync.Bool // it is a root pool's, and no higher priority has been used
 	timed   bool       // its pool has an observer, so it notes when callbacks are queued
-	_       [xsync.CacheLine - 40]byte
+	_       [xsync.CacheLine - 48]byte
 
 	ring  fifo.Queue[Job]
 	tally tally
@@ -34,7 +35,6 @@ type Queue struct {
 	length     uint32
 	discarding int32               // calls of discard under way
 	backlogs   list.List[*Backlog] // that have callbacks, ready or not
-	shares     *shares             // made on first use
 	home       home                // of its entries
 	place      Place               // of a limited pool's queue, in its parent
 	backlog    Backlog
@@ -55,7 +55,6 @@ type item struct {
 type home struct {
 	queue    *Queue
 	source   Source        // of a place, or the deque of a spawned entry
-	backlog  *Backlog      // that a place is part of, or nil
 	queuedAt time.Duration // in a timed queue, where each item has a home of its own
 }
 

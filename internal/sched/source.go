@@ -69,7 +69,10 @@ func (p *Place) sync() bool { return p.home.queue.sync(&p.node) }
 
 // sync brings a place in step with its source, and reports whether that is ready. It needs the lock.
 func (q *Queue) sync(n *list.Node[item]) bool {
-	b := n.Value.home.backlog
+	var b *Backlog
+	if l, ok := n.Value.home.source.(listed); ok {
+		b = l.Listing()
+	}
 	ready, busy := n.Value.home.source.Pending()
 	inLine := ready && (b == nil || q.pool.Max() == 1)
 	if !inLine {
@@ -111,16 +114,21 @@ type Backlog struct {
 	lenders *turnstile
 }
 
-// Init makes a backlog of a place that is bound and not yet in use. Those with a weight of 0 are batches, which have one share
-// together.
+// listed is the source of a backlog.
+type listed interface{ Listing() *Backlog }
+
+// Init makes a backlog of a place that is bound and not yet in use, and whose source's Listing method returns b. Those with a
+// weight of 0 are batches, which have one share together.
 func (b *Backlog) Init(p *Place, weight int) {
-	b.place, b.listing.Value, p.home.backlog = p, b, b
+	b.place, b.listing.Value = p, b
 	b.share.backlog, b.share.weight = b, int16(weight)
 }
 
 // limited is the source that a limited pool's queue is in its parent's. It is ready while it has a callback and a permit
 // is free, and the worker that serves it gets both.
 type limited struct{ *Queue }
+
+func (l limited) Listing() *Backlog { return &l.backlog }
 
 func (l limited) Pending() (ready, busy bool) {
 	queued := !l.empty()

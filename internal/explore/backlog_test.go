@@ -169,3 +169,22 @@ func TestExploreAValueThatCouldMergeIsNotRefusedRoom(t *testing.T) {
 		w.Together(submit, submit, submit)
 	})
 }
+
+func TestExploreALoanDoesNotUseUpThePoolsRoom(t *testing.T) {
+	eachPool(t, 3, 150, func(w *world) {
+		env := environ.CallbackEnviron{Pool: must(w.pool.Limited(3, pool.WithQueueLimit(0)))}
+		var grow func(depth int) error
+		grow = func(depth int) error {
+			if depth == 0 {
+				return w.function(ctx)
+			}
+			g := task.NewGroup(ctx, env)
+			for range 2 {
+				g.Go(func(context.Context) error { return grow(depth - 1) })
+			}
+			return g.Wait()
+		}
+		w.ok(grow(3))
+		w.Check(w.ran == 8, "%d of 8 leaves ran", w.ran)
+	})
+}

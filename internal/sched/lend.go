@@ -181,6 +181,10 @@ func (w *Worker) Lend(q *Queue, take func(*Claim) bool, blocking func()) *Loan {
 		own.giveUp(q, held)
 		return nil
 	}
+	if own.RunsOn(c.queue.pool) { // as for a callback that runs inside another, one permit must not hold two units of room
+		c.queue.freeRoom(c.flags)
+		c.flags &^= HoldsRoom
+	}
 	guest.loan, guest.blocking = loan, blocking
 	xsync.Go(func() {
 		defer loan.ended.End()

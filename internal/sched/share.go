@@ -22,7 +22,8 @@ type shares struct {
 	virtual       float64 // the time of the share that went last, as it was chosen
 	events        uint64
 	line, batches share
-	linePassed    int // turns in a row that have gone to others while the line was ready
+	fullUntil     time.Duration // until when the pool counts as full, or 0; see endTurn
+	linePassed    int           // turns in a row that have gone to others while the line was ready
 
 	waiting     list.List[*share] // the batches that are ready, oldest first
 	frontTurns  int

@@ -82,7 +82,10 @@ func (w *Worker) endTurn(t *turn) {
 	for _, c := range t.charges {
 		q, cost := c.queue, computed
 		s := q.shares
-		if q.pool.Full() && (s.othersThan(c.share) || c.share != &s.line && q.lineReady()) {
+		if q.pool.Full() {
+			s.fullUntil = now + turnTime // a worker that has just ended a turn may have let go of its permit for a moment
+		}
+		if s.fullUntil != 0 && now < s.fullUntil && (s.othersThan(c.share) || c.share != &s.line && q.lineReady()) {
 			cost = now - t.began
 		}
 		s.end(c.share, c.estimate, cost, now)

@@ -1,9 +1,9 @@
 module github.com/threadpool/threadpool/bench
 
-go 1.26.0
+go 1.27.0
 
 require (
-	github.com/alitto/pond/v2 v2.7.1
+	github.com/alitto/pond/v2 v2.7.3
 	github.com/bytedance/gopkg v0.2.0
 	github.com/destel/rill v0.9.0
 	github.com/gammazero/workerpool v1.3.0
@@ -16,10 +16,10 @@ require (
 
 require (
 	github.com/gammazero/deque v1.2.2 // indirect
-	github.com/petermattis/goid v0.0.0-20261130150734-ea4830277a12 // indirect
+	github.com/petermattis/goid v0.0.0-20261202000921-637b57f4e54c // indirect
 	go.uber.org/atomic v1.12.0 // indirect
 	go.uber.org/multierr v1.9.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
 )
 
 replace github.com/threadpool/threadpool => ../

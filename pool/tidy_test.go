@@ -192,9 +192,6 @@ func stuckAt(gate <-chan struct{}) { <-gate }
 // The profile takes whoever waits on a channel that is held only weakly for leaked, and waking that goroutine is fatal.
 func TestWaitersOnDroppedContextsWakeAfterAGoroutineLeakProfile(t *testing.T) {
 	profile := pprof.Lookup("goroutineleak")
-	if profile == nil {
-		t.Skip("this Go has no goroutine-leak profile")
-	}
 	out, err := testkit.Subprocess(t, func() {
 		p := plain(t, 1)
 		var waiters sync.WaitGroup

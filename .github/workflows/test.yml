@@ -14,7 +14,7 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, windows-latest, macos-latest]
-        go: ["1.26", stable]
+        go: ["1.27", stable]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 20
     steps:
@@ -32,7 +32,7 @@ jobs:
   everything:
     runs-on: ubuntu-latest
     container:
-      image: golang:1.26-bookworm
+      image: golang:1.27-bookworm
       options: --privileged # for the namespace example
     timeout-minutes: 30
     steps:

@@ -126,7 +126,7 @@ func ForLimited[O Option](parent *Own, opts []O) (*Own, error) {
 	if len(opts) == 0 && !parent.HasQueueLimit && parent.Share == 0 {
 		return parent, nil
 	}
-	c := &Config{Own: Own{Name: parent.Name, Observer: parent.Observer, OnPanic: parent.OnPanic}}
+	c := &Config{Name: parent.Name, Observer: parent.Observer, OnPanic: parent.OnPanic}
 	for i, opt := range opts {
 		if err := apply(c, i, opt); err != nil {
 			return nil, err

@@ -75,7 +75,7 @@ func (s *Scope) closeBelow() {
 // The goroutine-leak profile marks a goroutine that waits on such a channel as leaked, and the runtime ends the process
 // if a marked goroutine is woken. Each profile first clears the marks of the last, so one more puts that right.
 func clearLeakMarks() {
-	if profile := pprof.Lookup("goroutineleak"); profile != nil && profile.Count() > 0 {
+	if profile := pprof.Lookup("goroutineleak"); profile.Count() > 0 {
 		_ = profile.WriteTo(io.Discard, 1) // io.Discard does not fail
 	}
 }

@@ -96,7 +96,7 @@ var requestLabelPattern = regexp.MustCompile(`"request":"(\w+)"`)
 func profiledRequest(t *testing.T) string {
 	var profile bytes.Buffer
 	testkit.Is(t, pprof.Lookup("goroutine").WriteTo(&profile, 1), nil)
-	for _, stack := range bytes.Split(profile.Bytes(), []byte("\n\n")) {
+	for stack := range bytes.SplitSeq(profile.Bytes(), []byte("\n\n")) {
 		if m := requestLabelPattern.FindSubmatch(stack); m != nil && bytes.Contains(stack, []byte(".profiledRequest+")) {
 			return string(m[1])
 		}

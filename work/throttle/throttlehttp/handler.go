@@ -3,17 +3,21 @@
 package throttlehttp
 
 import (
+	"container/list"
 	"context"
 	"fmt"
 	"net/http"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/throttle"
 )
 
-const defaultMaxWait = 2 * time.Second
+const (
+	defaultMaxWait = 2 * time.Second
+	// shortBody is the longest body that is read to save its connection. It is within the 256 KiB at which net/http gives up.
+	shortBody = 64 << 10
+)
 
 // Option configures a [Handler].
 type Option func(*handler)
@@ -31,6 +35,9 @@ func WithMaxWait(d time.Duration) Option {
 // wait for one, and the newest is served first. A request is shed, with 503 Service Unavailable, when
 // its context ends, when it has waited for the maximum time, or when it is the oldest waiter and a
 // newcomer needs its room. With a maxWaiting of 0 the newcomer is shed.
+//
+// The 503 does not wait for the request's body. Over HTTP/1 it closes the connection if that body is
+// longer than 64 KiB or of unknown length.
 //
 // A waiter's body is left unread. So over HTTP/1 net/http cannot tell that the client of a request
 // with a body has gone, and next may still be called for it. Over HTTP/2 waiters' bodies can fill
@@ -65,19 +72,28 @@ type handler struct {
 	maxWait    time.Duration
 
 	mu      xsync.Mutex
-	waiters list.List[context.CancelFunc] // oldest first; each value ends its request's wait
-	waiting int                           // how many those are
+	waiters list.List // oldest first; each is the context.CancelFunc that ends its request's wait
 }
-
-type waiter = list.Node[context.CancelFunc]
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !h.admit(r.Context()) {
-		http.Error(w, "overloaded", http.StatusServiceUnavailable)
+		shed(w, r)
 		return
 	}
 	defer h.slots.Release()
 	h.next.ServeHTTP(w, r)
+}
+
+// shed answers at once. Over HTTP/1 net/http would first read the rest of the body, unless it may answer while it reads or
+// is to close the connection. Over HTTP/2 it never does, and a close would end the connection for other requests too.
+func shed(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor == 1 && r.ContentLength != 0 {
+		short := 0 < r.ContentLength && r.ContentLength <= shortBody
+		if !short || http.NewResponseController(w).EnableFullDuplex() != nil {
+			w.Header().Set("Connection", "close")
+		}
+	}
+	http.Error(w, "overloaded", http.StatusServiceUnavailable)
 }
 
 // admit reports whether it took a slot. The semaphore settles the race between serving a waiter and
@@ -93,32 +109,22 @@ func (h *handler) admit(ctx context.Context) bool {
 	}
 	ctx, cancel := context.WithTimeout(ctx, h.maxWait)
 	defer cancel()
-	w := &waiter{Value: cancel}
-	if oldest := h.join(w); oldest != nil {
-		oldest.Value()
-	}
-	defer h.leave(w)
+	defer h.leave(h.join(cancel))
 	return h.slots.Acquire(ctx) == nil
 }
 
-// join adds a waiter. If there was no room it takes out the oldest, whose wait the caller must end.
-func (h *handler) join(w *waiter) (oldest *waiter) {
+// join adds a waiter. If there was no room it takes out the oldest, and ends its wait.
+func (h *handler) join(cancel context.CancelFunc) *list.Element {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.waiting < h.maxWaiting {
-		h.waiting++
-	} else {
-		oldest = h.waiters.Front()
-		h.waiters.Remove(oldest)
+	if h.waiters.Len() == h.maxWaiting {
+		h.waiters.Remove(h.waiters.Front()).(context.CancelFunc)()
 	}
-	h.waiters.PushBack(w)
-	return oldest
+	return h.waiters.PushBack(cancel)
 }
 
-func (h *handler) leave(w *waiter) {
+func (h *handler) leave(waiter *list.Element) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.waiters.Remove(w) {
-		h.waiting--
-	}
+	h.waiters.Remove(waiter)
 }

@@ -1,6 +1,7 @@
 package throttlehttp_test
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"net"
@@ -39,22 +40,28 @@ func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
 	return client, nil
 }
 
+// listen runs the server until the test ends.
+func listen(t *testing.T, server *http.Server) *pipeListener {
+	l := &pipeListener{conns: make(chan net.Conn)}
+	go func() { testkit.Is(t, server.Serve(l), http.ErrServerClosed) }()
+	t.Cleanup(func() {
+		testkit.Is(t, server.Close(), nil)
+		time.Sleep(time.Minute) // net/http lingers over a connection that it closes
+	})
+	return l
+}
+
 // A poster starts a POST, and lets the bubble settle. The status is 0 if there was no answer.
 type poster func(ctx context.Context, body string) (status <-chan int)
 
 // serve serves h over HTTP/1, or over one HTTP/2 connection if there is a configuration for that.
 func serve(t *testing.T, h http.Handler, http2 *http.HTTP2Config) poster {
-	l, protocols := &pipeListener{conns: make(chan net.Conn)}, new(http.Protocols)
+	protocols := new(http.Protocols)
 	protocols.SetHTTP1(http2 == nil)
 	protocols.SetUnencryptedHTTP2(http2 != nil)
-	server := &http.Server{Handler: h, Protocols: protocols, HTTP2: http2}
+	l := listen(t, &http.Server{Handler: h, Protocols: protocols, HTTP2: http2})
 	transport := &http.Transport{DialContext: l.dial, Protocols: protocols}
-	go func() { testkit.Is(t, server.Serve(l), http.ErrServerClosed) }()
-	t.Cleanup(func() {
-		transport.CloseIdleConnections()
-		testkit.Is(t, server.Close(), nil)
-		time.Sleep(time.Minute) // net/http lingers over a connection that it closes
-	})
+	t.Cleanup(transport.CloseIdleConnections)
 	return func(ctx context.Context, body string) <-chan int {
 		status := make(chan int, 1)
 		go func() {
@@ -130,4 +137,55 @@ func TestHTTP2UploadsDoNotStallIfTheConnectionsWindowCoversTheWaiters(t *testing
 			t.Errorf("they stalled for %v", stalled)
 		}
 	})
+}
+
+// opaque is a middleware's wrapper that http.ResponseController cannot see through.
+type opaque struct{ http.ResponseWriter }
+
+func TestAShedUploadIsAnsweredBeforeItsBodyHasArrived(t *testing.T) {
+	for name, c := range map[string]struct {
+		framing       string
+		wrapped, kept bool
+	}{
+		"short":          {framing: "Content-Length: 4", kept: true},
+		"short, wrapped": {framing: "Content-Length: 4", wrapped: true},
+		"long":           {framing: "Content-Length: 100000"},
+		"chunked":        {framing: "Transfer-Encoding: chunked"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := slots(t, 1)
+				s.TryAcquire()
+				h := throttlehttp.Handler(s, 1, http.HandlerFunc(discard))
+				conn, err := listen(t, &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if c.wrapped {
+						w = opaque{w}
+					}
+					h.ServeHTTP(w, r)
+				})}).dial(t.Context(), "", "")
+				testkit.OK(t, err)
+				testkit.OK(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+				answers := bufio.NewReader(conn)
+				exchange := func(request string, want int) (kept bool) {
+					_, err := io.WriteString(conn, request)
+					testkit.OK(t, err)
+					answer, err := http.ReadResponse(answers, nil)
+					testkit.OK(t, err)
+					testkit.OK(t, answer.Body.Close())
+					if answer.StatusCode != want {
+						t.Errorf("got %d, want %d", answer.StatusCode, want)
+					}
+					return !answer.Close
+				}
+				kept := exchange("POST / HTTP/1.1\r\nHost: site.invalid\r\n"+c.framing+"\r\n\r\n", http.StatusServiceUnavailable)
+				if kept != c.kept {
+					t.Fatalf("connection kept = %v, want %v", kept, c.kept)
+				}
+				if kept {
+					s.Release()
+					exchange("bodyGET / HTTP/1.1\r\nHost: site.invalid\r\n\r\n", http.StatusOK)
+				}
+			})
+		})
+	}
 }

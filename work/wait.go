@@ -49,18 +49,12 @@ type Wait struct {
 	results object.Values[WaitResult]
 	cb      func(*Instance, *Wait, WaitResult)
 
-	mu    xsync.Mutex
-	armed *arming // the latest, whether or not it has fired
-	spare *arming // an earlier one that nothing refers to
-}
-
-// arming is one Set. Its watch decides every race: a timeout or a Stop first stops the watch,
-// and only then looks whether it fired. So a signal is consumed exactly when it is reported.
-type arming struct {
-	wait    *Wait
-	watch   signal.Watch
-	timeout *clock.Entry   // nil without one
-	closing scope.Listener // of the pool
+	// The watch decides every race: a timeout or a Stop first ends the watch, and only then looks whether it fired. So a
+	// signal is consumed exactly when it is reported. These fields change only while no watch can call signaled.
+	mu      xsync.Mutex
+	watch   signal.Watch   // of the latest Set, whether or not it has fired; nil once it is ended
+	timeout *waitTimeout   // of that Set, or nil
+	closing scope.Listener // of the pool, until the watch fires or is ended
 	fire    func()         // is signaled, bound once
 	fired   xsync.Bool
 }
@@ -71,6 +65,7 @@ func NewWait(cb func(*Instance, *Wait, WaitResult), env environ.CallbackEnviron)
 		return nil, errs.In("work.NewWait", errs.ErrNilCallback)
 	}
 	w := &Wait{cb: cb}
+	w.fire, w.closing.Value = w.signaled, func() { w.Stop() }
 	if err := w.object.Init(bind.Env(env), (*waitBody)(w), nil); err != nil {
 		return nil, errs.In("work.NewWait", err)
 	}
@@ -79,8 +74,9 @@ func NewWait(cb func(*Instance, *Wait, WaitResult), env environ.CallbackEnviron)
 
 // Set arms the Wait on a waitable, in place of any earlier one, and reports whether that kept
 // the earlier one from queueing its callback: SetThreadpoolWaitEx. A timeout of zero or less
-// expires at once, but a signal that is already there wins. The signal is consumed when the
-// callback is queued, so cancelling that callback loses it.
+// expires at once. A signal that is there when the timeout is noticed always wins, however busy
+// the process is. The signal is consumed when the callback is queued, so cancelling that
+// callback loses it.
 func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool, err error) {
 	watch, err := signal.Open(on)
 	if err != nil {
@@ -88,23 +84,23 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	a := w.newArming(watch)
-	w.object.Pool().Open().Add(&a.closing)
+	prevented = w.disarm(signal.Watch.Stop)
+	w.watch = watch
+	w.fired.Store(false)
+	w.object.Pool().Open().Add(&w.closing)
 	w.object.Pool().Add(sched.Waits, 1)
 	if w.object.Closed() {
-		a.stop()
+		w.disarm(signal.Watch.Stop)
 		return false, errs.In("Wait.Set", errs.ErrClosed)
 	}
-	prevented = w.disarm()
-	w.armed = a
 	if timeout > 0 && timeout != Infinite {
-		a.timeout = new(clock.Entry)
-		a.timeout.Init(w.object.Pool().Clock(), a)
-		a.timeout.Set(&clock.Schedule{After: timeout})
+		w.timeout = &waitTimeout{wait: w}
+		w.timeout.Init(w.object.Pool().Clock(), w.timeout)
+		w.timeout.Set(&clock.Schedule{After: timeout})
 	}
-	watch.Start(a.fire)
-	if timeout <= 0 && w.disarm() {
-		w.results.Deliver(&w.object, TimedOut)
+	watch.Start(w.fire)
+	if timeout <= 0 {
+		w.expire()
 	}
 	return prevented, nil
 }
@@ -115,66 +111,58 @@ func (w *Wait) Set(on waitable.Waitable, timeout time.Duration) (prevented bool,
 func (w *Wait) Stop() (prevented bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.disarm()
+	return w.disarm(signal.Watch.Stop)
 }
 
-// disarm needs w.mu.
-func (w *Wait) disarm() (prevented bool) {
-	a := w.armed
-	if a == nil {
+// disarm ends the watch in the given way, and reports whether there was one that had not fired. It needs w.mu.
+func (w *Wait) disarm(end func(signal.Watch)) (prevented bool) {
+	if w.watch == nil {
 		return false
 	}
-	w.armed, prevented = nil, a.stop()
-	if a.watch = nil; a.timeout == nil { // or else TimedOut may yet be called
-		w.spare = a
+	end(w.watch)
+	if prevented = !w.fired.Load(); prevented {
+		w.release()
+		w.object.Pool().Open().Remove(&w.closing)
 	}
+	w.watch, w.timeout = nil, nil
 	return prevented
 }
 
-func (w *Wait) newArming(watch signal.Watch) *arming {
-	a := w.spare
-	if w.spare = nil; a == nil {
-		a = &arming{wait: w}
-		a.fire, a.closing.Value = a.signaled, func() { w.Stop() }
+// expire reports a timeout, unless the watch has fired or does so at its last look. It needs w.mu.
+func (w *Wait) expire() {
+	if w.disarm(signal.Expire) {
+		w.results.Deliver(&w.object, TimedOut)
 	}
-	a.watch = watch
-	a.fired.Store(false)
-	return a
 }
 
-func (a *arming) stop() (inTime bool) {
-	a.watch.Stop()
-	if a.fired.Load() {
-		return false
+func (w *Wait) release() {
+	if w.timeout != nil {
+		w.timeout.Stop()
 	}
-	a.release()
-	a.wait.object.Pool().Open().Remove(&a.closing)
-	return true
-}
-
-func (a *arming) release() {
-	if a.timeout != nil {
-		a.timeout.Stop()
-	}
-	a.wait.object.Pool().Add(sched.Waits, -1)
+	w.object.Pool().Add(sched.Waits, -1)
 }
 
 // signaled runs under the waitable's lock, so it must not take the Wait's.
-func (a *arming) signaled() {
-	a.fired.Store(true)
-	a.release()
-	a.wait.results.Deliver(&a.wait.object, Signaled)
-	a.wait.object.Pool().Open().Remove(&a.closing) // only now may the pool close without stopping the watch
+func (w *Wait) signaled() {
+	w.fired.Store(true)
+	w.release()
+	w.results.Deliver(&w.object, Signaled)
+	w.object.Pool().Open().Remove(&w.closing) // only now may the pool close without stopping the watch
 }
 
-func (a *arming) Closed() bool { return a.wait.object.Closed() }
+// waitTimeout is the timeout of one Set. It is not reused, since the clock may call it just after it is stopped.
+type waitTimeout struct {
+	clock.Entry
+	wait *Wait
+}
 
-func (a *arming) TimedOut() {
-	w := a.wait
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.armed == a && w.disarm() {
-		w.results.Deliver(&w.object, TimedOut)
+func (t *waitTimeout) Closed() bool { return t.wait.object.Closed() }
+
+func (t *waitTimeout) TimedOut() {
+	t.wait.mu.Lock()
+	defer t.wait.mu.Unlock()
+	if t.wait.timeout == t {
+		t.wait.expire()
 	}
 }
 

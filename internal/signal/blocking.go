@@ -1,16 +1,20 @@
 package signal
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // blocking is a watch on something that only a goroutine can wait for.
 type blocking struct {
-	poll      func() bool // takes a signal that is there
+	poll      func() bool // takes a signal that is there, even after interrupt
 	wait      func() bool // takes a signal, or returns false after interrupt
 	interrupt func()
 	release   func()
 
 	mu       sync.Mutex // keeps interrupt from following release
 	released bool
+	expired  atomic.Bool
 	ended    chan struct{} // nil without a goroutine
 }
 
@@ -23,7 +27,7 @@ func (b *blocking) Start(fire func()) {
 	b.ended = make(chan struct{})
 	go func() {
 		defer close(b.ended)
-		signalled := b.wait()
+		signalled := b.wait() || b.expired.Load() && b.poll()
 		b.end()
 		if signalled {
 			fire()
@@ -42,6 +46,11 @@ func (b *blocking) Stop() {
 	}
 	b.mu.Unlock()
 	<-b.ended
+}
+
+func (b *blocking) expire() {
+	b.expired.Store(true)
+	b.Stop()
 }
 
 func (b *blocking) end() {

@@ -35,8 +35,8 @@ func Handle(h windows.Handle) Source {
 			return nil, os.NewSyscallError("CreateEvent", err)
 		}
 		wait := func(millis uint32) bool {
-			which, _ := windows.WaitForMultipleObjects([]windows.Handle{stop, own}, false, millis)
-			return which == windows.WAIT_OBJECT_0+1
+			which, _ := windows.WaitForMultipleObjects([]windows.Handle{own, stop}, false, millis)
+			return which == windows.WAIT_OBJECT_0
 		}
 		return &blocking{
 			poll:      func() bool { return wait(0) },

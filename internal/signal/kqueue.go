@@ -33,10 +33,10 @@ func watchKevent(ident, filter int, note uint32) (*blocking, error) {
 		return err
 	}
 	happened := func(timeout *unix.Timespec) bool {
-		event := make([]unix.Kevent_t, 1)
+		events := make([]unix.Kevent_t, 2) // so that the user event cannot hide the other
 		for {
-			if n, err := unix.Kevent(kq, nil, event, timeout); !errors.Is(err, unix.EINTR) {
-				return n == 1 && int(event[0].Filter) == filter
+			if n, err := unix.Kevent(kq, nil, events, timeout); !errors.Is(err, unix.EINTR) {
+				return n == 2 || n == 1 && int(events[0].Filter) == filter
 			}
 		}
 	}

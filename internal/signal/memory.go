@@ -2,6 +2,7 @@ package signal
 
 import (
 	"context"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/sema"
@@ -138,6 +139,25 @@ func (w *contextWatch) Stop() {
 		w.latchWatch.Stop()
 		l.forget(w.ctx.Done(), 1)
 	}
+}
+
+func (w *contextWatch) expire() {
+	if w.shared != nil && ended(w.ctx) {
+		w.shared.Set(true) // as the context's goroutine may have yet to
+	}
+	w.Stop()
+}
+
+// ended reports whether ctx has ended. If its deadline has passed, it waits for the goroutine that is about to end it, but
+// not for ever: a hand-made context may report a deadline that is not its own.
+func ended(ctx context.Context) bool {
+	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return ctx.Err() != nil
 }
 
 // forget takes away so many watches, and takes the latch out of the table if that was the last or none.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"runtime"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -119,6 +120,53 @@ func TestAWaitTimesOutUntilTheSignalComes(t *testing.T) {
 		}
 		p.want("with a signal there and no time to wait", work.Signaled)
 	})
+}
+
+// With one processor, and that kept busy until the timeout is due, the timeout is handled before any goroutine that
+// watches for the signal has run. A round in which the signal itself came late proves nothing.
+func TestASignalThatCameInTimeNeverTimesOut(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const timeout = 2 * time.Millisecond
+	eachSource(t, func(t *testing.T, s source) {
+		p := newProbe(t)
+		for range 20 {
+			on, signal := s.open(t)
+			start := time.Now()
+			p.set(on, timeout)
+			signal()
+			inTime := time.Since(start) < timeout
+			for time.Since(start) < 2*timeout {
+				continue
+			}
+			if got := <-p.results; inTime && got != work.Signaled {
+				t.Fatalf("signalled in time: %v", got)
+			}
+			if inTime && s.consumed {
+				p.set(on, 0)
+				p.want("once it is consumed", work.TimedOut)
+			}
+		}
+	})
+}
+
+// overdue is a context whose deadline comes before its end, as any does in a busy process.
+type overdue struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c overdue) Deadline() (time.Time, bool) { return c.deadline, true }
+
+func TestAContextWhoseDeadlineCameInTimeIsGivenAMomentToEnd(t *testing.T) {
+	for lag, want := range map[time.Duration]work.WaitResult{2 * time.Millisecond: work.Signaled, time.Hour: work.TimedOut} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second+lag)
+			defer cancel()
+			p := newProbe(t)
+			p.set(waitable.Context(overdue{ctx, time.Now().Add(time.Second)}), time.Second+time.Millisecond)
+			p.want("ending "+lag.String()+" after its deadline", want)
+		})
+	}
 }
 
 func TestASignalThatRacesWithStopIsEitherReportedOrLeft(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -45,12 +46,20 @@ func (a *apartment) leave() {
 	_ = windows.CloseHandle(a.wakeEvent)
 }
 
-// pump sleeps until it is woken or has a message, and dispatches one if so.
+// pumpBudget is how long a flood of messages can keep the pool's callbacks waiting.
+const pumpBudget = 10 * time.Millisecond
+
+// pump sleeps until it is woken or has a message, and then dispatches all the messages that
+// fit in its budget. One at a time would not do, since a busy pool calls it only between
+// callbacks.
 func (a *apartment) pump() {
 	const qsAllInput, mwmoInputAvailable, pmRemove = 0x4ff, 4, 1
 	var msg [6]uint64 // room for a MSG, which is only passed along
 	_, _, _ = msgWait.Call(1, uintptr(unsafe.Pointer(&a.wakeEvent)), windows.INFINITE, qsAllInput, mwmoInputAvailable)
-	if got, _, _ := peekMessage.Call(uintptr(unsafe.Pointer(&msg)), 0, 0, 0, pmRemove); got != 0 {
+	for start := time.Now(); time.Since(start) < pumpBudget; {
+		if got, _, _ := peekMessage.Call(uintptr(unsafe.Pointer(&msg)), 0, 0, 0, pmRemove); got == 0 {
+			return
+		}
 		_, _, _ = dispatchMessage.Call(uintptr(unsafe.Pointer(&msg)))
 	}
 }

@@ -10,7 +10,9 @@ import (
 )
 
 // Call runs fn on the pool's thread at normal priority, and waits for it, as SendMessage does
-// with a window's thread. On that thread it runs fn at once.
+// with a window's thread. On that thread it runs fn at once. Unlike SendMessage it serves nothing
+// while it waits, so of two pools that call each other one gets pool.ErrDeadlock. Use Submit in
+// one direction.
 //
 // It acts as a direct call would: it returns fn's error, and repeats in the caller fn's
 // runtime.Goexit or its panic, as a *pool.PanicError that the pool's handler never sees.

@@ -9,7 +9,8 @@ import (
 // WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
 // It is for serial pools only. Win32's pool has no counterpart.
 //
-// The worker idles in wait, which should block until there is an event, handle it and return.
+// The worker idles in wait, which should block until there is an event, handle all that are
+// there up to some bound, and return.
 // Under load the worker calls wake and wait between callbacks every few milliseconds.
 //
 // wake is called from any goroutine, and must make the current or else the next wait return.

@@ -83,7 +83,7 @@ func (h harness) compare(r row, c condition) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	if r.unit == byteCount || r.sizing {
+	if r.unit == byteCount || r.unit == callbackCount || r.sizing {
 		h.rounds = min(h.rounds, fewRounds)
 	}
 	all := newSeries(slices.Concat(r.sides[:1], peers))

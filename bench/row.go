@@ -53,10 +53,13 @@ const (
 	nanoseconds unit = iota
 	byteCount
 	coreShare
+	callbackCount
 )
 
 func (u unit) format(v float64) string {
 	switch {
+	case u == callbackCount:
+		return fmt.Sprintf("%.0f callbacks", v)
 	case u == coreShare:
 		return fmt.Sprintf("%.2f%% of a core", 100*v)
 	case u == byteCount && v < 1<<10:

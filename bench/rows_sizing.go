@@ -1,29 +1,45 @@
 package main
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"io"
 	"net"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
 )
+
+// A crowd counts the callbacks that are under way, and the most that have been.
+type crowd struct{ running, peak atomic.Int64 }
+
+func (c *crowd) enter() {
+	for now, peak := c.running.Add(1), c.peak.Load(); now > peak && !c.peak.CompareAndSwap(peak, now); {
+		peak = c.peak.Load()
+	}
+}
+
+func (c *crowd) leave() { c.running.Add(-1) }
 
 // A shift is one sample of a sizing row: a backlog that lasts for longer than the sample does.
 type shift struct {
-	start         time.Time
-	span          time.Duration
-	over          atomic.Bool
-	running, peak atomic.Int64
-	progress      atomic.Int64 // in thousandths of a callback
-	file          *os.File
-	turns         chan struct{} // see phases
+	crowd
+	start    time.Time
+	span     time.Duration
+	over     atomic.Bool
+	progress atomic.Int64 // in thousandths of a callback
+	file     *os.File
+	turns    chan struct{} // see phases
 }
 
 const (
@@ -35,10 +51,10 @@ const (
 
 // compute gives up once the shift is over. It counts as this many thousandths of a callback.
 func (s *shift) compute(d time.Duration, worth int64) {
-	slices := int64(max(d/time.Millisecond, 1))
-	for i := int64(0); i < slices && !s.over.Load(); i++ {
-		compute(stepsIn(d) / int(slices))
-		s.progress.Add(worth / slices)
+	parts := int64(max(d/time.Millisecond, 1))
+	for i := int64(0); i < parts && !s.over.Load(); i++ {
+		compute(stepsIn(d) / int(parts))
+		s.progress.Add(worth / parts)
 	}
 }
 
@@ -108,12 +124,13 @@ func sizingRows() (rows []row) {
 			rows = append(rows, r)
 		}
 	}
+	rows = slices.Concat(rows, burstRows(), sleeperRows())
 	return append(rows, row{
 		name:  "Slowest of 10,000 Submits, beside 50 busy goroutines",
 		sides: load(slowestSubmit).on(ourPool(perProc), channelPool(perProc)), size: 10_000, skip: ^base,
 	}, row{
 		name:  "Barrier of 100, beside 50 busy goroutines",
-		sides: load(busyBarrier).on(ourPool(defaultLimit), channelPool(defaultLimit)), size: 100, skip: ^base,
+		sides: barrierBeside(50).on(ourPool(defaultLimit), channelPool(defaultLimit)), size: 100, skip: ^base,
 		target: target{atMost: float64(time.Second)},
 	}, row{
 		name:  "30 ms of high-priority work, beside endless low-priority work",
@@ -138,11 +155,9 @@ func backlog(body func(*shift), each time.Duration, others int) load {
 		defer e.close()
 		submit := e.bind(job{run: func() {
 			if !s.over.Load() {
-				for now, peak := s.running.Add(1), s.peak.Load(); now > peak && !s.peak.CompareAndSwap(peak, now); {
-					peak = s.peak.Load()
-				}
+				s.enter()
 				body(s)
-				s.running.Add(-1)
+				s.leave()
 			}
 			t.done.add(1)
 		}})
@@ -231,30 +246,33 @@ func slowestSubmit(t *trial, c contender) {
 	}
 }
 
-func busyBarrier(t *trial, c contender) {
-	e := c.open(t.size)
-	defer e.close()
-	var met, ended sync.WaitGroup
-	met.Add(t.size)
-	ended.Add(t.size)
-	t.expect(t.size)
-	defer keepBusy(50)()
-	runtime.Gosched()
-	start := time.Now()
-	var arrived atomic.Int64
-	submit := e.bind(job{run: func() {
-		if int(arrived.Add(1)) == t.size {
-			t.figure = float64(time.Since(start))
+// barrierBeside times a barrier on a new pool, beside some busy goroutines.
+func barrierBeside(others int) load {
+	return func(t *trial, c contender) {
+		e := c.open(t.size)
+		defer e.close()
+		var met, ended sync.WaitGroup
+		met.Add(t.size)
+		ended.Add(t.size)
+		t.expect(t.size)
+		defer keepBusy(others)()
+		runtime.Gosched()
+		start := time.Now()
+		var arrived atomic.Int64
+		submit := e.bind(job{run: func() {
+			if int(arrived.Add(1)) == t.size {
+				t.figure = float64(time.Since(start))
+			}
+			met.Done()
+			met.Wait()
+			t.done.add(1)
+			ended.Done()
+		}})
+		for range t.size {
+			submit(0)
 		}
-		met.Done()
-		met.Wait()
-		t.done.add(1)
-		ended.Done()
-	}})
-	for range t.size {
-		submit(0)
+		ended.Wait()
 	}
-	ended.Wait()
 }
 
 func urgentBesideEndless(t *trial) {
@@ -274,4 +292,111 @@ func urgentBesideEndless(t *trial) {
 	t.figure = float64(time.Since(start))
 	must(p.CancelPending())
 	check(p.Close())
+}
+
+// burstRows are about how fast a pool grows, when it is new and when it has seen a burst before.
+func burstRows() []row {
+	alone := func(run func(*trial)) []side { return []side{{name: ourName, run: run}} }
+	few := target{atMost: float64(25 * runtime.GOMAXPROCS(0))}
+	sleep := func(d, thenCompute time.Duration) func() {
+		return func() { time.Sleep(d); compute(stepsIn(thenCompute)) }
+	}
+	return []row{{
+		name:  "Most at once in a first burst that sleeps for 1 ms, then computes for 5 ms",
+		sides: alone(lastBurst(1, sleep(time.Millisecond, 5*time.Millisecond))), size: 300, unit: callbackCount, target: few, skip: ^base,
+	}, {
+		name:  "Most at once in a first burst that sleeps for 1 ms, then computes for 50 ms",
+		sides: alone(lastBurst(1, sleep(time.Millisecond, 50*time.Millisecond))), size: 100, unit: callbackCount, target: few, skip: ^base,
+	}, {
+		name:  "Most at once in a second burst that sleeps for 25 ms, then computes for 5 ms",
+		sides: alone(lastBurst(2, sleep(25*time.Millisecond, 5*time.Millisecond))), size: 300, unit: callbackCount, target: few, skip: ^base,
+	}, {
+		name:  "First barrier of 500",
+		sides: barrierBeside(0).on(ourPool(defaultLimit)), size: 500, skip: ^base,
+		target: target{atMost: float64(50 * time.Millisecond)},
+	}}
+}
+
+// lastBurst runs some bursts on a new pool, with a pause after each, and counts the most callbacks at once in the last.
+func lastBurst(bursts int, body func()) func(*trial) {
+	return func(t *trial) {
+		env, closePool := openPool(defaultLimit)
+		defer closePool()
+		stepTime()
+		for range bursts {
+			var c crowd
+			t.expect(t.size)
+			for range t.size {
+				check(env.Pool.Submit(func() { c.enter(); body(); c.leave(); t.done.add(1) }))
+			}
+			check(env.Pool.Wait(ctx))
+			t.figure = float64(c.peak.Load())
+			time.Sleep(20 * t.span)
+		}
+	}
+}
+
+// sleeperRows are the load that ants is known for: a great many workers, all asleep.
+func sleeperRows() (rows []row) {
+	const workers limit = 40_000
+	sleepers := func(run func(n int, body func())) func(*trial) {
+		return func(t *trial) {
+			t.measure(func() {
+				t.expect(t.size)
+				run(t.size, func() { time.Sleep(10 * time.Millisecond); t.done.add(1) })
+			})
+		}
+	}
+	onAnts := sleepers(func(n int, body func()) {
+		e := antsPool(workers).open(n)
+		defer e.close()
+		var all sync.WaitGroup
+		all.Add(n)
+		fn := func() { body(); all.Done() }
+		for range n {
+			e.submit(fn)
+		}
+		all.Wait()
+	})
+	for _, way := range []struct {
+		name string
+		run  func(env environ.CallbackEnviron, n int, body func())
+	}{
+		{"Submit", func(env environ.CallbackEnviron, n int, body func()) {
+			for range n {
+				check(env.Pool.Submit(body))
+			}
+		}},
+		{"a Queue", func(env environ.CallbackEnviron, n int, body func()) {
+			q := must(work.NewQueue(func(*work.Instance, int) { body() }, env))
+			for i := range n {
+				check(q.Submit(i))
+			}
+		}},
+		{"a Group", func(env environ.CallbackEnviron, n int, body func()) {
+			g, fn := task.NewGroup(ctx, env), func(context.Context) error { body(); return nil }
+			for range n {
+				g.Go(fn)
+			}
+			check(g.Wait())
+		}},
+		{"For", func(env environ.CallbackEnviron, n int, body func()) {
+			check(task.For(ctx, env, n, func(int) error { body(); return nil }))
+		}},
+	} {
+		ours := func(t *trial) {
+			env, closePool := openPool(workers)
+			defer closePool() // not timed, since ants does not wait for its workers to end
+			sleepers(func(n int, body func()) {
+				way.run(env, n, body)
+				check(env.Pool.Wait(ctx))
+			})(t)
+		}
+		rows = append(rows, row{
+			name:  "300,000 sleeps of 10 ms on 40,000 workers, through " + way.name,
+			sides: []side{{name: ourName, run: ours}, {name: "ants", run: onAnts}},
+			size:  300_000, target: target{ratio: 0.95}, skip: ^base,
+		})
+	}
+	return rows
 }

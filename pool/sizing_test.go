@@ -58,6 +58,64 @@ func TestComputingCallbacksDoNotGrowThePool(t *testing.T) {
 	drain(t, root)
 }
 
+// laterCrowd runs n callbacks, and returns the median of how many were under way as each of the last third began.
+func laterCrowd(t *testing.T, p *pool.Pool, n int, body func()) int {
+	var running, begun atomic.Int32
+	crowds := make([]int, n)
+	submit(t, p, n, func() {
+		crowds[begun.Add(1)-1] = int(running.Add(1))
+		defer running.Add(-1)
+		body()
+	})
+	drain(t, p)
+	return slices.Sorted(slices.Values(crowds[n*2/3:]))[n/6]
+}
+
+// wantCrowdOfAtMost gives a measurement a few tries, since other processes can disturb it. A pool that lacks the rule
+// fails every one.
+func wantCrowdOfAtMost(t *testing.T, want int, measure func() int) {
+	t.Helper()
+	var got []int
+	for range 5 {
+		if got = append(got, measure()); slices.Min(got) <= want {
+			return
+		}
+	}
+	t.Errorf("%v callbacks ran at once, want at most %d", got, want)
+}
+
+func useTwoProcessors(t *testing.T) {
+	needsRealScheduling(t)
+	before := runtime.GOMAXPROCS(2)
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
+func TestAFirstBurstThatSleepsBrieflyAndThenComputesStaysSmall(t *testing.T) {
+	useTwoProcessors(t)
+	wantCrowdOfAtMost(t, 50, func() int {
+		return laterCrowd(t, testkit.Pool(t), 120, func() { time.Sleep(time.Millisecond); computeFor(5 * time.Millisecond) })
+	})
+}
+
+func TestASecondBurstIsPacedByWhatTheFirstCost(t *testing.T) {
+	useTwoProcessors(t)
+	wantCrowdOfAtMost(t, 50, func() int {
+		p, body := testkit.Pool(t), func() { time.Sleep(25 * time.Millisecond); computeFor(5 * time.Millisecond) }
+		laterCrowd(t, p, 120, body)
+		return laterCrowd(t, p, 120, body)
+	})
+}
+
+func TestAPoolBelowItsTargetFollowsGOMAXPROCSDown(t *testing.T) {
+	useTwoProcessors(t)
+	wantCrowdOfAtMost(t, 8, func() int {
+		runtime.GOMAXPROCS(32)
+		p := plain(t, 24)
+		runtime.GOMAXPROCS(2)
+		return laterCrowd(t, p, 1500, func() { computeFor(time.Millisecond) })
+	})
+}
+
 func TestABarrierIsMetBesideBusyGoroutines(t *testing.T) {
 	needsRealScheduling(t)
 	busyGoroutines(t)

@@ -12,7 +12,10 @@ import (
 // An active worker still does as it starts a callback: that spare worker is next on its processor, and so is
 // the first to learn that it has blocked.
 
-const pollInterval = time.Millisecond
+const (
+	pollInterval   = time.Millisecond
+	reviewInterval = 100 * time.Millisecond
+)
 
 // Active reports whether the worker may start a callback of a rank with no more ado. If not, it must Admit.
 func (w *Worker) Active(rank int) bool { return w.activity.status.Load() == uint32(rank+1) }
@@ -30,7 +33,7 @@ func (w *Worker) Admit(rank int) bool {
 	defer g.mu.Unlock()
 	now := g.sensors.now()
 	if g.policy.resume(a, rank, now) && !g.saturates(rank) {
-		g.policy.activate(a, rank)
+		g.activate(a, rank)
 		return true
 	}
 	stale := (now - g.lookedAt).Abs() >= pollInterval
@@ -73,8 +76,11 @@ func (w *Worker) Computed(began, now time.Duration) time.Duration {
 	if !a.isQuick() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if a.blockedAt >= began {
+		switch {
+		case a.blockedAt >= began && g.policy.measured:
 			return min(a.blockedAt+g.policy.cost, now) - began
+		case a.blockedAt >= began:
+			return min(a.blockedAt, now) - began
 		}
 	}
 	return now - began
@@ -97,6 +103,31 @@ func (g *Group) activate(a *activity, rank int) {
 	if g.saturates(rank) {
 		g.refused.Store(0)
 	}
+	if len(g.policy.active) > 1 && !g.inBubble && !g.stopped {
+		g.reviewer.set(reviewInterval)
+	}
+}
+
+// review looks now and then while several workers compute. If none is refused, nothing else would see GOMAXPROCS fall.
+func (g *Group) review() {
+	g.look(g.sensors.now(), nil)
+	if g.policy.computing() > 1 && !g.stopped {
+		g.reviewer.set(reviewInterval)
+	}
+}
+
+// retreat precedes a worker's parking. The end of a burst may be all that shows what its callbacks cost.
+func (w *Worker) retreat() {
+	g, a := w.group, &w.activity
+	if a.woke = a.blocked && !a.suspect; a.woke {
+		now := g.sensors.now()
+		previous := g.sensors.swapTrace(trace{a, now})
+		if now-g.lookedAt >= pollInterval {
+			g.look(now, nil)
+		}
+		g.policy.sawPrevious(a, previous, now, true)
+	}
+	g.deactivate(a)
 }
 
 func (g *Group) deactivate(a *activity) {
@@ -118,26 +149,25 @@ func (g *Group) saturate(rank int, now time.Duration) {
 	g.policy.watchAll(now)
 }
 
+// poll stands in for a searcher while the group is saturated.
 func (g *Group) poll() {
-	defer g.Notify()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.poller.rang()
 	now := g.sensors.now()
 	g.look(now, nil)
 	rank, ready := g.host.Ready()
-	if g.refused.Load() != 0 && ready && !g.stopped && !g.policy.makeRoom(rank, now) {
-		if g.policy.suspect(rank, now); !g.policy.makeRoom(rank, now) {
-			g.saturate(rank, now)
-			g.poller.set(pollInterval)
-			return
-		}
+	if g.refused.Load() == 0 || !ready || g.stopped || g.policy.findRoom(rank, now) {
+		g.refused.Store(0)
+		return
 	}
-	g.refused.Store(0)
+	g.saturate(rank, now)
+	g.poller.set(pollInterval)
 }
 
 // look shows the policy the state of Go's scheduler. Reading that can block, so it lets go of the lock.
 func (g *Group) look(now time.Duration, observer *Worker) {
+	var waited time.Duration
+	if g.refused.Load() != 0 {
+		waited = max(now-g.lookedAt, 0)
+	}
 	g.lookedAt = now
 	g.mu.Unlock()
 	l := g.sensors.load()
@@ -148,7 +178,11 @@ func (g *Group) look(now time.Duration, observer *Worker) {
 			l.spares--
 		}
 	}
+	if l.outside >= l.procs && now-g.policy.usedAt >= pollInterval { // fewer could not keep the cores busy
+		g.policy.sawUse(l, g.sensors.used(), now)
+	}
 	g.policy.sawLoad(l, now)
+	g.policy.fade(waited)
 }
 
 // leaveTrace precedes a callback that a spare worker is to follow.

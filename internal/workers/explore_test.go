@@ -212,6 +212,7 @@ func TestExploreStopEndsAWorkerThatIsStarting(t *testing.T) {
 type opaque struct{ start time.Time }
 
 func (o opaque) now() time.Duration  { return time.Since(o.start) + time.Hour }
+func (opaque) used() time.Duration   { return 0 }
 func (opaque) fake() bool            { return false }
 func (opaque) load() load            { return load{procs: 1, running: 1, runnable: 9} }
 func (opaque) swapTrace(trace) trace { return trace{} }

@@ -76,10 +76,10 @@ type Group struct {
 	startError atomic.Error // of the last pinned worker, or nil if that started
 	retry      alarm        // is set for a moment after one of them has failed
 	reaper     alarm        // retires parked workers
-	stamper    alarm
 
 	policy   policy // which also keeps the minimum
 	poller   alarm
+	reviewer alarm
 	lookedAt time.Duration
 }
 
@@ -101,8 +101,12 @@ type Worker struct {
 func (g *Group) Init(host Host, cfg *config.Config) {
 	g.host, g.cfg, g.max, g.born = host, cfg, cfg.Max, time.Now()
 	g.sensors, g.policy.procs = new(process), runtime.GOMAXPROCS(0)
-	g.reaper.ring, g.retry.ring, g.poller.ring = g.reap, g.retryNow, g.poll
-	g.stamper.ring, g.inBubble = g.stamp, xsync.IsFake(g.born)
+	g.inBubble = xsync.IsFake(g.born)
+	g.reaper.init(g, g.reap)
+	g.retry.init(g, func() {})
+	g.poller.init(g, g.poll)
+	g.reviewer.init(g, g.review)
+	g.policy.startSlowly()
 }
 
 // Searching reports whether any worker is.
@@ -201,10 +205,8 @@ func (w *Worker) Search() {
 func (w *Worker) Park() (stays bool) {
 	g := w.group
 	g.mu.Lock()
+	w.retreat()
 	w.stopSearching()
-	if g.deactivate(&w.activity); g.host.Busy() == 0 {
-		g.policy.idle()
-	}
 	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.max; stays {
 		if w.wake == nil {
 			w.wake = make(chan bool, 1)

@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -23,7 +24,12 @@ import (
 //     number of goroutines that such guesses have left runnable (suspect).
 //
 // Callbacks that block and then compute would slip past all that, and wake up in their hundreds. So room is
-// made no faster than the processors can do what those callbacks have been seen to need (paced).
+// made no faster than the processors can do what those callbacks have been seen to need (paced). Until that
+// has been seen they are taken to need a millisecond, so a pool starts slowly. The figure fades only while it
+// keeps callbacks waiting, so it lasts from one burst to the next (fade).
+//
+// A goroutine in C or in a system call has left its processor, whether it computes or not. Such goroutines
+// count as runnable for as long as the process uses most of the cores outside Go (sawUse).
 type policy struct {
 	procs, min int
 	active     []*activity
@@ -38,15 +44,22 @@ type policy struct {
 	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
 	cost           time.Duration // the processor time that a callback takes after it has blocked
 	wakingAt       time.Duration // when a worker last came out of a callback that had blocked
-	costAt         time.Duration // when cost last faded
+	surplus        time.Duration // processor time that such callbacks have had, beyond what has been counted
+	measured       bool          // or else cost is only a guess
 	due            time.Duration // when the callbacks admitted so far will have had that time
+
+	used, usedAt time.Duration // the process's processor time, and when that was read
+	outsideIdle  time.Duration // above 0 if goroutines outside Go seem to be blocked; see sawUse
+	outside      int           // how many of them count as runnable
 }
 
 const (
-	instant      = 10 * time.Microsecond  // less than passes between two pre-emptions on one processor
-	timeSlice    = 10 * time.Millisecond  // the least that Go gives a goroutine, unless it inherits one
-	patience     = 250 * time.Millisecond // before a suspicion, and again for each that was wrong; less beside others
-	costHalfLife = 200 * time.Millisecond // with no new evidence
+	instant       = 10 * time.Microsecond  // less than passes between two pre-emptions on one processor
+	timeSlice     = 10 * time.Millisecond  // the least that Go gives a goroutine, unless it inherits one
+	patience      = 250 * time.Millisecond // before a suspicion, and again for each that was wrong; less beside others
+	firstCost     = time.Millisecond
+	costHalfLife  = 150 * time.Millisecond // with no new evidence
+	quickHalfLife = 2 * time.Millisecond   // of a mere guess, while the workers leave a processor idle
 )
 
 // activity is one worker's part of the policy's state.
@@ -89,8 +102,9 @@ type trace struct {
 
 // load is the state of Go's scheduler, as one running goroutine saw it.
 type load struct {
-	procs             int
+	procs, cores      int
 	running, runnable int // the observer included
+	outside           int // goroutines in C or in a system call
 	spares            int // searchers, the observer not included
 	busy              int // workers that hold a permit, the observer not included
 }
@@ -165,10 +179,8 @@ func (p *policy) watchAll(now time.Duration) {
 
 // admit makes a worker active in the place of a blocked one, if it can.
 func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
-	if !p.makeRoom(rank, now) {
-		if p.suspect(rank, now); !p.makeRoom(rank, now) {
-			return false
-		}
+	if !p.findRoom(rank, now) {
+		return false
 	}
 	p.activate(a, rank)
 	a.watch(now)
@@ -187,6 +199,11 @@ func (p *policy) follow(a *activity, now time.Duration) {
 	}
 }
 
+// findRoom is makeRoom, with a guess if need be.
+func (p *policy) findRoom(rank int, now time.Duration) bool {
+	return p.makeRoom(rank, now) || p.suspect(rank, now) && p.makeRoom(rank, now)
+}
+
 // makeRoom reports whether there is room at a rank, once blocked workers have been made inactive.
 func (p *policy) makeRoom(rank int, now time.Duration) bool {
 	for !p.hasRoom(rank) {
@@ -202,9 +219,6 @@ func (p *policy) makeRoom(rank int, now time.Duration) bool {
 // paced reports whether one more callback may start in place of a blocked one, and books its cost. It lets
 // a quarter more start than the processors can serve, so as never to leave them idle, until a queue builds.
 func (p *policy) paced(now time.Duration) bool {
-	if halvings := (now - p.costAt) / costHalfLife; halvings > 0 {
-		p.cost, p.costAt = p.cost>>halvings, now
-	}
 	each, slack := p.cost/time.Duration(p.procs), timeSlice/4
 	if p.others > 0 {
 		slack = timeSlice // or each of them would get a whole slice for each of the pool's quarters
@@ -228,7 +242,7 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		return
 	case !previous.isWatched() || previous.since != t.at: // it has moved on
 	case finished:
-		if now-previous.arrived < timeSlice/2 {
+		if now-previous.arrived < timeSlice/2 && p.outside == 0 {
 			previous.blocked, previous.blockedAt = true, now
 			if a.woke {
 				p.wakingAt = now
@@ -239,28 +253,72 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		// But if the waker was pre-empted, one more goroutine is runnable.
 		previous.blocked, previous.blockedAt = true, now
 	}
-	if finished && a.woke && p.queued >= 2*p.procs { // or else the processor may have been idle
-		// At most a factor of two at a time, so that another goroutine's time slice counts for little.
-		p.cost, p.costAt = min(max(gap, p.cost/2), 2*p.cost+time.Microsecond, timeSlice), now
+	if finished && a.woke {
+		p.sawCost(gap)
 	}
+}
+
+// sawCost takes the time for which a processor has shown nothing, before the end of a callback that had blocked.
+func (p *policy) sawCost(gap time.Duration) {
+	if p.queued < 2*p.procs {
+		// The processor may have been idle, so the gap is only a bound. The last few of a burst must not undo the rest.
+		gap, p.surplus = min(max(gap, p.cost*7/8), p.cost), 3*p.cost
+	} else if p.others < p.queued/2 {
+		// Callbacks that take turns end together, after one long gap. So each answers for a part of what has gone before.
+		p.surplus = min(p.surplus+gap, timeSlice*time.Duration(p.queued+4))
+		gap = min(p.surplus/4, timeSlice)
+		p.surplus -= gap
+	}
+	// At most a factor of two at a time, so that another goroutine's time slice counts for little.
+	p.measured = p.measured || gap > p.cost
+	p.cost = min(max(gap, p.cost/2), 2*p.cost+time.Microsecond, timeSlice)
+}
+
+// fade lowers the cost, after callbacks have been kept waiting for a time.
+func (p *policy) fade(waited time.Duration) {
+	halfLife := costHalfLife
+	switch {
+	case p.queued > p.procs:
+		halfLife *= 6 // not for ever, since some of those may be other goroutines
+	case p.queued < 0 && !p.measured:
+		halfLife = quickHalfLife
+	}
+	p.cost = time.Duration(float64(p.cost) * math.Exp2(-float64(waited)/float64(halfLife)))
+}
+
+// sawUse takes the processor time that the process has used. What Go's processors do not account for was used outside Go.
+// Systems count it in ticks of up to 16 ms, so its shortfall from five eighths of the cores is summed, within bounds that
+// let the last few ticks decide. A shortfall over a long pause says nothing.
+func (p *policy) sawUse(l load, used, now time.Duration) {
+	elapsed, inGo := now-p.usedAt, min(l.running+l.runnable-1-l.spares, l.procs)
+	share := (float64(used-p.used)/float64(elapsed) - float64(inGo)) / float64(min(l.procs, l.cores))
+	if shortfall := time.Duration((0.625 - share) * float64(min(elapsed, timeSlice))); shortfall < 0 || elapsed < 5*timeSlice {
+		p.outsideIdle = min(max(p.outsideIdle+shortfall, -2*timeSlice), 2*timeSlice)
+	}
+	p.used, p.usedAt = used, now
 }
 
 // sawLoad takes a look at Go's scheduler.
 func (p *policy) sawLoad(l load, now time.Duration) {
-	p.procs, p.runnable = l.procs, l.runnable
+	p.outside = 0
+	if l.outside >= l.procs && p.outsideIdle <= 0 {
+		p.outside = l.outside
+	}
+	l.runnable += p.outside
+	if l.procs != p.procs {
+		p.procs = l.procs
+		p.setActive(p.active)
+		p.watchAll(now) // so that those who are now too many find out
+	}
+	p.runnable = l.runnable
 	if p.suspects == 0 || l.runnable < p.runnableBefore {
 		p.runnableBefore = l.runnable
 	}
-	ready, computing := l.running+l.runnable-1, 0
-	for _, a := range p.active {
-		if !a.blocked {
-			computing++
-		}
-	}
+	ready, computing := l.running+l.runnable-1, p.computing()
 	if ready <= computing+p.wrong()+l.spares {
 		p.aloneAt = now
 	}
-	p.others = max(min(p.others, ready-computing-1), ready-l.busy-1, 0)
+	p.others = max(min(p.others, ready-computing-1), ready-l.busy-l.spares-1, 0)
 	p.queued = ready - p.others - p.procs
 	// Some must be blocked. Those that have not been seen to move on are the likeliest.
 	for _, onlyWatched := range [...]bool{true, false} {
@@ -274,8 +332,18 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 	}
 }
 
-// suspect makes a guess, if callbacks of a rank have been kept waiting for long enough.
-func (p *policy) suspect(rank int, now time.Duration) {
+// computing returns how many of the active workers are not known to be blocked.
+func (p *policy) computing() (n int) {
+	for _, a := range p.active {
+		if !a.blocked {
+			n++
+		}
+	}
+	return n
+}
+
+// suspect makes a guess, if callbacks of a rank have been kept waiting for long enough, and reports whether it has.
+func (p *policy) suspect(rank int, now time.Duration) bool {
 	var a *activity // the one that has been seen in one callback for longest
 	for _, other := range p.active {
 		if other.rank() <= rank && other.isWatched() && (a == nil || other.since < a.since) {
@@ -291,14 +359,21 @@ func (p *policy) suspect(rank int, now time.Duration) {
 			wait = 0 // callbacks like it do block, and it has only been pre-empted on its way
 		}
 	}
-	if a != nil && !a.suspect && now-a.since >= wait {
-		a.blocked, a.suspect = true, true
-		p.suspects++
+	if a == nil || a.suspect || now-a.since < wait {
+		return false
 	}
+	a.blocked, a.suspect = true, true
+	p.suspects++
+	return true
 }
 
 // wrong returns how many of the suspects seem to be computing after all.
 func (p *policy) wrong() int { return min(p.suspects, p.runnable-p.runnableBefore) }
 
-// idle follows the last busy worker's parking. What the last load cost says nothing of the next.
-func (p *policy) idle() { p.cost, p.due = 0, 0 }
+// startSlowly suits a pool that is new, or has lost its workers.
+func (p *policy) startSlowly() {
+	if p.cost < firstCost {
+		p.cost, p.measured = firstCost, false
+	}
+	p.outsideIdle = min(p.outsideIdle, -timeSlice*3/2)
+}

@@ -2,6 +2,7 @@ package workers
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +17,14 @@ const (
 )
 
 func always(steps ...step) func(int) []step { return func(int) []step { return slices.Clone(steps) } }
+
+// about computes for between half as long as a step and half as long again, so that the processors do not keep time.
+func about(s step) func(int) []step {
+	random := rand.New(rand.NewPCG(1, 2))
+	return func(int) []step {
+		return []step{{compute: s.compute/2 + time.Duration(random.Int64N(int64(s.compute))), outside: s.outside}}
+	}
+}
 
 func eachSize(t *testing.T, test func(t *testing.T, procs int)) {
 	for _, procs := range []int{2, 16, 64} {
@@ -65,11 +74,105 @@ func TestComputingCallbacksKeepToTheProcessors(t *testing.T) {
 
 func TestSleepingCallbacksUseTheMaximum(t *testing.T) {
 	eachSize(t, func(t *testing.T, procs int) {
-		each := step{sleep: 5 * ms}
-		m := newMachine(procs, 0, always(each))
-		m.submit(normal, endless)
-		m.measure(t, 100*ms, each, 0.9)
+		for _, each := range []step{{sleep: 5 * ms}, {sleep: 25 * ms, outside: true}} {
+			m := newMachine(procs, 0, always(each))
+			m.submit(normal, endless)
+			m.run(60 * ms)
+			m.measure(t, 100*ms, each, 0.9)
+		}
 	})
+}
+
+// eachTimer is eachSize with exact timers, and with those of Windows, which fire only as Go's clock takes a step.
+func eachTimer(t *testing.T, test func(t *testing.T, procs int, timerStep time.Duration)) {
+	for _, timerStep := range []time.Duration{1, ms, 15600 * time.Microsecond} {
+		t.Run(fmt.Sprint("steps of ", timerStep), func(t *testing.T) {
+			eachSize(t, func(t *testing.T, procs int) { test(t, procs, timerStep) })
+		})
+	}
+}
+
+// burst submits n callbacks, and runs the machine until they have ended.
+func (m *machine) burst(n int) {
+	m.most, m.ended[normal] = 0, 0
+	for m.submit(normal, n); m.ended[normal] < n; {
+		m.run(ms)
+	}
+}
+
+func TestAFirstBurstStartsSlowlyEnoughToSeeWhatFollowsAShortSleep(t *testing.T) {
+	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
+		for _, d := range []time.Duration{5 * ms, 50 * ms} {
+			m := newMachine(procs, 0, always(step{sleep: ms}, step{compute: d}))
+			m.timerStep = timerStep
+			m.burst(max(200, 30*procs))
+			m.wantAtMost(t, 20*procs)
+		}
+	})
+}
+
+func TestASecondBurstIsPacedByWhatTheFirstCost(t *testing.T) {
+	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
+		for _, d := range []time.Duration{5 * ms, 50 * ms} {
+			m := newMachine(procs, 0, always(step{sleep: 25 * ms}, step{compute: d}))
+			m.timerStep = timerStep
+			m.burst(400)
+			m.run(2 * time.Second)
+			m.burst(400)
+			m.wantAtMost(t, 20*procs)
+		}
+	})
+}
+
+func TestABarrierIsMetWithinASecondAfterCostlyCallbacks(t *testing.T) {
+	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
+		m := newMachine(procs, 0, always(step{sleep: 25 * ms}, step{compute: 20 * ms}))
+		m.timerStep = timerStep
+		m.burst(200)
+		m.script = always(step{sleep: forever})
+		m.submit(normal, 500)
+		if m.run(time.Second); m.callbacks != 500 {
+			t.Errorf("%d of 500 have arrived", m.callbacks)
+		}
+	})
+}
+
+func TestAFirstBarrierIsMetWithinTensOfMilliseconds(t *testing.T) {
+	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
+		for each, within := range map[step]time.Duration{{sleep: forever}: 20 * ms, {sleep: forever, outside: true}: 60 * ms} {
+			m := newMachine(procs, 0, always(each))
+			m.timerStep = timerStep
+			m.submit(normal, 500)
+			if m.run(within + 2*timerStep); m.callbacks != 500 {
+				t.Errorf("%d of 500 have arrived at %+v", m.callbacks, each)
+			}
+		}
+	})
+}
+
+func TestCallbacksThatComputeOutsideGoKeepToTheProcessors(t *testing.T) {
+	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
+		for _, d := range []time.Duration{2 * ms, 40 * ms} {
+			each := step{compute: d, outside: true}
+			m := newMachine(procs, 0, about(each))
+			m.timerStep = timerStep
+			m.submit(normal, endless)
+			m.measure(t, 600*ms, each, 0.85)
+			m.wantAtMost(t, 3*procs)
+		}
+	})
+}
+
+func TestAPoolThatIsNeverRefusedFollowsTheProcessorsDown(t *testing.T) {
+	each := step{compute: ms}
+	m := newMachine(32, 0, always(each))
+	m.SetMax(24)
+	m.submit(normal, endless)
+	m.run(350 * ms)
+	m.resize(2)
+	m.run(500 * ms)
+	m.measure(t, 100*ms, each, 0.9)
+	m.wantAtMost(t, 3)
 }
 
 func TestCallbacksThatSleepAndThenComputeLeaveNoLongQueue(t *testing.T) {
@@ -100,7 +203,7 @@ func TestThePoolShrinksWhenBlockingTurnsIntoComputingAndGrowsAgain(t *testing.T)
 
 func TestABarrierIsMet(t *testing.T) {
 	eachSize(t, func(t *testing.T, procs int) {
-		for others, within := range map[int]time.Duration{0: 10 * ms, 4 * procs: time.Second} {
+		for others, within := range map[int]time.Duration{0: 20 * ms, 4 * procs: time.Second} {
 			m := newMachine(procs, others, always(step{sleep: forever}))
 			m.run(15 * ms)
 			m.submit(normal, 200)

@@ -38,7 +38,7 @@ func (g *Group) retireOldest() {
 
 func (g *Group) mayRetire() bool { return g.members > g.policy.min && g.cfg.IdleTimeout > 0 }
 
-// A worker reads no clock as it goes to sleep. A timer stamps it after a part of the idle timeout, and it counts as idle
+// A worker reads no clock as it goes to sleep. The reaper stamps it after a part of the idle timeout, and it counts as idle
 // from then. In a synctest bubble it does read one, since tests there expect it to retire on the dot.
 const unstamped = -1
 
@@ -50,22 +50,15 @@ func (w *Worker) noteIdle() {
 
 // watchIdle sees to it that the workers which are asleep, or will doze before the next stopDozing, retire.
 func (g *Group) watchIdle() {
-	if !g.mayRetire() {
-		return
-	}
-	if g.reaper.set(g.cfg.IdleTimeout); !g.inBubble {
-		g.stamper.set(g.cfg.IdleTimeout / 8)
+	if g.mayRetire() {
+		g.reaper.set(g.reapInterval())
 	}
 }
 
-func (g *Group) stamp() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.stamper.rang()
-	g.stampAll()
-}
+func (g *Group) reapInterval() time.Duration { return g.cfg.IdleTimeout/8 + 1 }
 
-func (g *Group) stampAll() {
+// reap stamps the workers that have gone to sleep since it last ran, and retires those that have slept for long enough.
+func (g *Group) reap() {
 	g.stopDozing()
 	now := time.Since(g.born)
 	for n := g.parked.Front(); n != nil; n = n.Next() {
@@ -73,19 +66,15 @@ func (g *Group) stampAll() {
 			n.Value.idleSince = now
 		}
 	}
-}
-
-func (g *Group) reap() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.reaper.rang()
-	g.stampAll()
 	for g.mayRetire() && g.parked.Front() != nil {
-		if left := g.cfg.IdleTimeout - (time.Since(g.born) - g.parked.Front().Value.idleSince); left > 0 {
-			g.reaper.set(left)
+		if left := g.cfg.IdleTimeout - (now - g.parked.Front().Value.idleSince); left > 0 {
+			g.reaper.set(min(left, g.reapInterval()))
 			return
 		}
 		g.retireOldest()
+	}
+	if g.host.Busy() == 0 {
+		g.policy.startSlowly()
 	}
 	g.host.Trim()
 }
@@ -99,7 +88,7 @@ func (g *Group) Stop() {
 		g.retireOldest()
 	}
 	g.reaper.stop()
-	g.stamper.stop()
+	g.reviewer.stop()
 	g.retry.stop()
 	g.poller.stop()
 	last := g.alive == 0

@@ -16,6 +16,8 @@ type sensors interface {
 	// runs, so nothing can be learnt from it, and every callback is taken to block.
 	fake() bool
 	load() load
+	// used returns the processor time of the whole process so far, or 0 if the system does not say.
+	used() time.Duration
 	// swapTrace exchanges t with the last trace on the caller's processor.
 	swapTrace(t trace) trace
 }
@@ -31,9 +33,15 @@ func (*process) now() time.Duration { return xsync.Now() }
 func (*process) fake() bool { return xsync.IsFake(time.Now()) }
 
 func (*process) load() load {
-	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
+	samples := []metrics.Sample{
+		{Name: "/sched/gomaxprocs:threads"},
+		{Name: "/sched/goroutines/running:goroutines"},
+		{Name: "/sched/goroutines/runnable:goroutines"},
+		{Name: "/sched/goroutines/not-in-go:goroutines"},
+	}
 	metrics.Read(samples)
-	return load{procs: runtime.GOMAXPROCS(0), running: int(samples[0].Value.Uint64()), runnable: int(samples[1].Value.Uint64())}
+	value := func(i int) int { return int(samples[i].Value.Uint64()) }
+	return load{procs: value(0), cores: runtime.NumCPU(), running: value(1), runnable: value(2), outside: value(3)}
 }
 
 func (p *process) swapTrace(t trace) (previous trace) {

@@ -9,19 +9,24 @@ import (
 
 // machine runs a real Group on a model of Go's scheduler, with any number of processors and on one goroutine.
 // Each processor has a run queue and a slot for the goroutine that is next, which inherits the time slice.
-// Timers fire when it schedules, and a goroutine that is pre-empted goes to the global queue.
+// Timers fire when it schedules, and a goroutine that is pre-empted goes to the global queue. One that leaves Go
+// gives up its processor, and if it computes there it shares the cores with the others that do.
 type machine struct {
 	Group
-	held    int           // permits
-	tick    time.Duration // the model's resolution
-	monitor time.Duration // how often the runtime looks for goroutines to pre-empt
+	held      int           // permits
+	tick      time.Duration // the model's resolution
+	timerStep time.Duration // timers fire only at multiples of this
+	monitor   time.Duration // how often the runtime looks for goroutines to pre-empt
 
 	clock   time.Duration
 	cpus    []*cpu
 	on      *cpu // whose goroutine is calling the group
 	global  []*goroutine
 	parked  []*goroutine
-	polling bool
+	outside []*goroutine    // in C or in a system call
+	spent   time.Duration   // processor time
+	pending map[*alarm]bool // has a timer in the model
+	rings   map[*alarm]func()
 
 	backlog   [3]int
 	script    func(rank int) []step // for the callback that is starting
@@ -39,21 +44,30 @@ type cpu struct {
 }
 
 type goroutine struct {
-	worker *Worker // nil for the poller, and for one that only computes
-	steps  []step
-	wakeAt time.Duration
-	rank   int
-	busy   bool
+	worker  *Worker // nil for an alarm's, and for one that only computes
+	alarm   *alarm
+	steps   []step
+	wakeAt  time.Duration
+	rank    int
+	busy    bool
+	entered bool // a step outside Go, and still has its processor
 }
 
-type step struct{ compute, sleep time.Duration }
+type step struct {
+	compute, sleep time.Duration
+	outside        bool // of Go
+}
 
 const forever = 1000 * time.Hour
 
 func newMachine(procs, others int, script func(rank int) []step) *machine {
 	m := &machine{tick: 50 * time.Microsecond, monitor: timeSlice, clock: time.Hour, script: script}
 	m.Init(m, &config.Config{Max: config.DefaultMax})
-	m.sensors, m.policy.procs, m.poller.ring = m, procs, func() {}
+	m.sensors, m.policy.procs, m.timerStep = m, procs, 1
+	m.pending, m.rings = map[*alarm]bool{}, map[*alarm]func(){}
+	for _, a := range []*alarm{&m.poller, &m.reviewer} {
+		m.rings[a], a.ring = a.ring, func() {}
+	}
 	m.resize(procs)
 	for range others {
 		m.global = append(m.global, &goroutine{steps: []step{{compute: forever}}})
@@ -90,13 +104,14 @@ func (m *machine) Ready() (rank int, ok bool) {
 	return rank, ok && m.held < m.max
 }
 
-func (m *machine) Busy() int          { return m.held }
-func (*machine) Backlog() int64       { panic("only pinned pools ask") }
-func (*machine) Run(*Worker)          { panic("every worker has been made") }
-func (*machine) Trim()                {}
-func (*machine) Stopped()             {}
-func (m *machine) now() time.Duration { return m.clock }
-func (*machine) fake() bool           { return false }
+func (m *machine) Busy() int           { return m.held }
+func (*machine) Backlog() int64        { panic("only pinned pools ask") }
+func (*machine) Run(*Worker)           { panic("every worker has been made") }
+func (*machine) Trim()                 {}
+func (*machine) Stopped()              {}
+func (m *machine) now() time.Duration  { return m.clock }
+func (m *machine) used() time.Duration { return m.spent }
+func (*machine) fake() bool            { return false }
 
 func (m *machine) swapTrace(t trace) trace {
 	t, m.on.trace = m.on.trace, t
@@ -104,7 +119,7 @@ func (m *machine) swapTrace(t trace) trace {
 }
 
 func (m *machine) load() load {
-	l := load{procs: len(m.cpus), runnable: len(m.global)}
+	l := load{procs: len(m.cpus), cores: len(m.cpus), runnable: len(m.global), outside: len(m.outside)}
 	for _, c := range m.cpus {
 		if l.runnable += len(c.queue); c.next != nil {
 			l.runnable++
@@ -130,9 +145,20 @@ func (m *machine) readyWoken() {
 		m.on.ready(m.parked[last])
 		m.parked = m.parked[:last]
 	}
-	if m.poller.isSet && !m.polling {
-		m.polling, m.on.timers = true, append(m.on.timers, &goroutine{wakeAt: m.clock + pollInterval})
+	m.startTimer(&m.poller, pollInterval)
+	m.startTimer(&m.reviewer, reviewInterval)
+}
+
+func (m *machine) startTimer(a *alarm, d time.Duration) {
+	if a.isSet && !m.pending[a] {
+		m.pending[a] = true
+		m.sleep(&goroutine{alarm: a}, d)
 	}
+}
+
+func (m *machine) sleep(g *goroutine, d time.Duration) {
+	g.wakeAt = (m.clock + d + m.timerStep - 1).Truncate(m.timerStep)
+	m.on.timers = append(m.on.timers, g)
 }
 
 func (c *cpu) ready(g *goroutine) {
@@ -187,6 +213,7 @@ func (m *machine) schedule(c *cpu) (g *goroutine) {
 // run lets time pass.
 func (m *machine) run(d time.Duration) {
 	for end := m.clock + d; m.clock < end; m.clock += m.tick {
+		m.runOutside()
 		for _, m.on = range m.cpus {
 			c := m.on
 			if c.current != nil && m.clock%m.monitor == 0 && m.clock-c.sliceStart >= timeSlice {
@@ -202,15 +229,48 @@ func (m *machine) run(d time.Duration) {
 	}
 }
 
+// runOutside lets a tick pass for the goroutines that are outside Go.
+func (m *machine) runOutside() {
+	computing := 0
+	for _, g := range m.outside {
+		if g.steps[0].compute > 0 {
+			computing++
+		}
+	}
+	spent := m.tick * time.Duration(min(computing, len(m.cpus)))
+	m.spent += spent
+	m.outside = slices.DeleteFunc(m.outside, func(g *goroutine) bool {
+		s := &g.steps[0]
+		if s.compute > 0 {
+			s.compute -= spent / time.Duration(computing)
+		} else {
+			s.sleep -= m.tick
+		}
+		if s.compute > 0 || s.sleep > 0 {
+			return false
+		}
+		g.steps, m.global = g.steps[1:], append(m.global, g)
+		return true
+	})
+}
+
 // advance runs a goroutine for one tick, and reports false if it blocks or ends first.
 func (m *machine) advance(g *goroutine) bool {
 	for len(g.steps) > 0 || m.nextCallback(g) {
 		switch s := &g.steps[0]; {
+		case s.outside && g.entered:
+			g.entered, m.outside = false, append(m.outside, g)
+			return false
+		case s.outside:
+			g.entered = true // the runtime takes a moment to hand the processor on
+			return true
 		case s.compute > 0:
 			s.compute -= m.tick
+			m.spent += m.tick
 			return true
 		case s.sleep > 0:
-			g.wakeAt, s.sleep, m.on.timers = m.clock+s.sleep, 0, append(m.on.timers, g)
+			m.sleep(g, s.sleep)
+			s.sleep = 0
 			return false
 		}
 		g.steps = g.steps[1:]
@@ -223,8 +283,8 @@ func (m *machine) nextCallback(g *goroutine) bool {
 	defer m.readyWoken()
 	w := g.worker
 	if w == nil {
-		m.polling = false
-		m.poll()
+		m.pending[g.alarm] = false
+		m.rings[g.alarm]()
 		return false
 	}
 	if g.busy {

@@ -1,11 +1,10 @@
 package workers
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
-
-	"go.uber.org/atomic"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
@@ -53,7 +52,9 @@ func (g *Group) startThreads(n int, s *startup) error {
 	for range n {
 		w := g.add()
 		if w.startup = s; s != nil {
-			s.add(w)
+			w.wake, s.waiting = make(chan bool, 1), append(s.waiting, w)
+			s.opening.Add(1)
+			s.leaving.Add(1)
 		}
 		g.cfg.Go(w.run)
 	}
@@ -63,12 +64,11 @@ func (g *Group) startThreads(n int, s *startup) error {
 // startOnDemand starts more threads the more workers have proved to be needed, so that a pool doubles in the
 // time of one thread's init hooks. If it starts none, Opened, Ended or the retry looks again.
 func (g *Group) startOnDemand() {
-	busy, most := g.host.Busy(), g.max
-	room := g.policy.target() - len(g.policy.active)
-	inactive := busy - len(g.policy.active)
+	busy := g.host.Busy()
+	room, inactive := g.policy.target()-len(g.policy.active), busy-len(g.policy.active)
 	// The backlog is read only now. The last searcher may have taken it since the caller looked.
 	wanted := min(int64(max(min(busy, room+inactive), 1)), g.host.Backlog())
-	n := min(int(wanted)-g.opening, most-g.alive)
+	n := min(int(wanted)-g.opening, g.max-g.alive)
 	if n <= 0 || g.retry.isSet {
 		return
 	}
@@ -80,13 +80,6 @@ func (g *Group) startOnDemand() {
 	}
 }
 
-func (g *Group) retryNow() {
-	g.mu.Lock()
-	g.retry.rang()
-	g.mu.Unlock()
-	g.Notify()
-}
-
 // Opened follows a pinned worker's init hooks, and reports whether it is now a searcher. If not, it
 // must leave.
 func (w *Worker) Opened(failure error) bool {
@@ -94,8 +87,10 @@ func (w *Worker) Opened(failure error) bool {
 	g.startError.Store(failure)
 	g.mu.Lock()
 	if s := w.startup; s != nil {
+		s.failure = cmp.Or(s.failure, failure)
 		g.mu.Unlock()
-		return s.opened(w, failure)
+		s.opening.Done()
+		return w.Sleep()
 	}
 	defer g.mu.Unlock()
 	switch g.opening--; {
@@ -118,22 +113,7 @@ type startup struct {
 	waiting []*Worker      // SetMin's own
 	opening sync.WaitGroup // until each has opened
 	leaving sync.WaitGroup // until each has joined or ended
-	failure atomic.Error
-}
-
-func (s *startup) add(w *Worker) {
-	w.wake = make(chan bool, 1)
-	s.waiting = append(s.waiting, w)
-	s.opening.Add(1)
-	s.leaving.Add(1)
-}
-
-func (s *startup) opened(w *Worker, failure error) bool {
-	if failure != nil {
-		s.failure.CompareAndSwap(nil, failure)
-	}
-	s.opening.Done()
-	return w.Sleep()
+	failure error          // the first; under the group's lock
 }
 
 // SetMin sets the minimum, and raises the maximum to match. It starts the missing workers, and changes
@@ -161,8 +141,8 @@ func (g *Group) setMin(n int, s *startup) error {
 		g.mu.Unlock()
 		s.opening.Wait()
 		g.mu.Lock()
-		if failure := s.failure.Load(); failure != nil {
-			return fmt.Errorf("starting a thread: %w", failure)
+		if s.failure != nil {
+			return fmt.Errorf("starting a thread: %w", s.failure)
 		}
 	}
 	if g.stopped {

@@ -23,8 +23,5 @@ func Assert(holds bool, invariant string) {
 
 var epoch = time.Now()
 
-// Now reads the monotonic clock.
-func Now() time.Duration { return time.Since(epoch) }
-
 // IsFake reports whether now came from the clock of a synctest bubble, which has no monotonic reading.
 func IsFake(now time.Time) bool { return now == now.Round(0) } //nolint:staticcheck // only == compares that too

@@ -67,7 +67,7 @@ func Await(ctx context.Context, w Waitable) error {
 		return nil
 	case <-ctx.Done():
 	}
-	watch.Stop()
+	Expire(watch)
 	select {
 	case <-fired:
 		return nil

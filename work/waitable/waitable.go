@@ -1,7 +1,7 @@
 // Package waitable has the things that a work.Wait can wait on, where Win32 has handles.
 //
-// A wait on an event, a semaphore or a context costs no goroutine. One on anything else costs
-// a goroutine while it is armed. A nil argument makes the Set that uses it fail with
+// A wait on an event, a semaphore or a context costs no goroutine, and waits on Windows handles share a few. One on
+// anything else costs a goroutine while it is armed. A nil argument makes the Set that uses it fail with
 // pool.ErrInvalid. Readable exists only on Unix, and Handle only on Windows.
 package waitable
 
@@ -28,5 +28,6 @@ func Chan(ch <-chan struct{}) Waitable { return signal.Chan(ch) }
 // still the caller's job.
 //
 // It needs Linux 5.3, Windows, macOS or FreeBSD; elsewhere Set gives errors.ErrUnsupported.
-// Outside Linux an armed wait holds a thread, which counts towards pool.ErrThreadLimit.
+// On Windows it is a wait on the process's handle. On macOS and FreeBSD an armed wait holds a thread, which counts
+// towards pool.ErrThreadLimit.
 func Process(p *os.Process) Waitable { return signal.Process(p) }

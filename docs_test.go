@@ -77,7 +77,7 @@ func TestGoDocShowsNoInternalType(t *testing.T) {
 	}
 	internal, err := os.ReadDir("internal")
 	testkit.OK(t, err)
-	for _, pkg := range []string{"environ", "pool", "serialpool", "work", "work/netio", "work/task", "work/throttle", "work/waitable"} {
+	for _, pkg := range []string{"environ", "pool", "serialpool", "work", "work/netio", "work/overlapped", "work/task", "work/throttle", "work/waitable"} {
 		out, err := exec.CommandContext(t.Context(), "go", "doc", "-all", "./"+pkg).Output()
 		testkit.OK(t, err)
 		for _, dir := range internal {

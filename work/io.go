@@ -33,10 +33,16 @@ type Completion struct {
 //
 // It aborts operations through the handle's SetReadDeadline and SetWriteDeadline, and so owns its deadlines; they
 // must not block, and SetDeadline alone is not used. On Unix a read from a blocking *os.File, such as standard
-// input, can be aborted too, unless another reader takes the input first. Anything else that has started runs to its
-// end: an operation on a regular file, on a Windows file after its Fd was called, or on a handle without working
-// deadlines. Closing the pool waits a second at most for such a read, whose callback then counts as cancelled. A TLS
-// connection is of no use once a write on it has been aborted.
+// input, can be aborted too, unless another reader takes the input first; a timeout of the file's own, such as a
+// terminal's VTIME, still applies. On Windows so can an operation on an overlapped handle or on an anonymous pipe, such
+// as a child's standard output, though the system may count none of what an aborted write has sent to a pipe. Anything
+// else that has started runs to its end: an operation on a regular *os.File, on an overlapped one after its Fd was
+// called, or on a handle without working deadlines. Closing the pool waits a second at most for such a read, whose
+// callback then counts as cancelled.
+//
+// A TLS connection's handshake goes on when the operations that are waiting for it are aborted. Closing the IO stops it
+// once no write needs it, and crypto/tls then closes the connection. After the handshake, a connection is of no use once
+// a write on it has been aborted.
 //
 // At most 2,048 operations in a process hold a thread, on files that cannot be polled. Others of that kind wait.
 type IO struct {
@@ -50,6 +56,12 @@ type IO struct {
 // NewIO binds a handle to the environment: CreateThreadpoolIo. The handle is an io.Reader,
 // Writer, ReaderAt or WriterAt; anything else gives pool.ErrInvalid. The pool keeps the IO until
 // one of them is closed. Closing the handle is the caller's job.
+//
+// On Windows, handle may be a windows.Handle opened with FILE_FLAG_OVERLAPPED: a file, a pipe or a device. Its reads
+// and writes hold no thread, do not wait for each other, and can be aborted; each is as an overlapped.Do. A file has no
+// position, so it needs ReadAt and WriteAt. The end of a file or a pipe is io.EOF, and other errors are the system's.
+// An empty message, or a serial port's timeout, is a Read of no bytes with no error. Keep the handle open until the
+// operations have ended, since Windows reuses its number.
 func NewIO(handle any, cb func(*Instance, *IO, Completion), env environ.CallbackEnviron) (*IO, error) {
 	if cb == nil {
 		return nil, errs.In("work.NewIO", errs.ErrNilCallback)

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
@@ -37,7 +36,7 @@ func loopback(t *testing.T) (connect func() (near, far *net.TCPConn)) {
 	}
 }
 
-// eachStream runs the test on each kind of stream that the poller serves.
+// eachStream runs the test on each kind of stream whose operations can be aborted.
 func eachStream(t *testing.T, test func(t *testing.T, r io.ReadCloser, w io.WriteCloser)) {
 	t.Run("TCP", func(t *testing.T) {
 		r, w := loopback(t)()
@@ -47,9 +46,6 @@ func eachStream(t *testing.T, test func(t *testing.T, r io.ReadCloser, w io.Writ
 		r, w, err := os.Pipe()
 		testkit.OK(t, err)
 		closeLater(t, r, w)
-		if err := r.SetDeadline(time.Time{}); err != nil {
-			t.Skipf("pipes have no deadlines here: %v", err)
-		}
 		test(t, r, w)
 	})
 }
@@ -149,10 +145,12 @@ func TestAbortsThatRaceWithTransfersLoseNoByte(t *testing.T) {
 		env := onPool(t, 2)
 		want := noise(1<<20, 0)
 		reader, writer := newPort(r, env), newPort(w, env)
+		_, isPipe := w.(*os.File)
+		spareWriter := isPipe && runtime.GOOS == "windows" // which does not count what an aborted write has sent
 		transfer := func(p port, start func([]byte, any) error, rest []byte, chunk int) {
 			for round := 0; len(rest) > 0; round++ {
 				testkit.Is(t, start(rest[:min(chunk, len(rest))], nil), nil)
-				if round%4 != 0 {
+				if round%4 != 0 && (p == reader || !spareWriter) {
 					yield(round % 3)
 					testkit.Is(t, p.Abort(), nil)
 				}

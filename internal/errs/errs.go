@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 )
@@ -44,6 +45,15 @@ func OfContext(ctx context.Context) error {
 		return ErrNilContext
 	}
 	return ctx.Err()
+}
+
+// IsTimeout reports whether err is what a handle gives when its deadline has passed. Some have an error of their own for that.
+func IsTimeout(err error) bool {
+	timeout, ok := errors.AsType[interface {
+		error
+		Timeout() bool
+	}](err)
+	return ok && timeout.Timeout() || errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // CanceledBy returns an error that matches ErrCanceled and that of ctx, which has ended.

@@ -6,8 +6,9 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// An operation that is running is interrupted by a deadline in the past. That may do nothing: a TLS write can be
-// waiting in its handshake's read, and some handles only pretend to have deadlines. So a watchdog checks on it.
+// An operation that is running is interrupted through its context if it has one, and otherwise by a deadline in the
+// past. That may do nothing: a write can be waiting in a read that its protocol needs, and some handles only pretend
+// to have deadlines. So a watchdog checks on it.
 // After one check it uses the other direction's deadline too, if that is free, and after all of them it gives up.
 // It counts checks and not time, so that a process that is falling behind waits longer.
 const (
@@ -35,7 +36,7 @@ func (h *Handle) setDeadlines() {
 
 func (l *lane) followAborts(other *lane) {
 	own, others := l.running.Front(), other.running.Front()
-	set := own != nil && own.Value.aborted || own == nil && others != nil && others.Value.checks > 0
+	set := own != nil && own.Value.needsDeadline() || own == nil && others != nil && others.Value.needsDeadline() && others.Value.checks > 0
 	if set == l.deadlineIsSet || l.setDeadline == nil {
 		return
 	}
@@ -46,6 +47,8 @@ func (l *lane) followAborts(other *lane) {
 	_ = l.setDeadline(deadline) // a closed handle ends the operation by itself
 }
 
+func (o *operation) needsDeadline() bool { return o.aborted && o.stop == nil }
+
 // returnsSoon reports whether o is running, has been aborted, and is expected to heed that.
 func (o *operation) returnsSoon() bool { return o.aborted && o.checks < allChecks }
 
@@ -55,9 +58,9 @@ func (h *Handle) interrupt(o *operation) {
 		return
 	}
 	switch o.aborted = true; {
-	case o.stopWait != nil:
-		o.stopWait()
-	case o.lane.setDeadline == nil && h.file == nil: // a file's operations mostly end soon by themselves
+	case o.stop != nil:
+		o.stop()
+	case o.lane.setDeadline == nil:
 		o.checks = allChecks
 		return
 	}

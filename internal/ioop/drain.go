@@ -25,7 +25,6 @@ type Closing struct {
 type drain struct {
 	begun, expired bool
 	final          bool
-	readsEnded     bool
 	cut            bool // the sink has heard of WritesCut
 	deadline       time.Time
 	timer          *time.Timer
@@ -44,7 +43,7 @@ func (h *Handle) Close(c Closing) {
 		d.deadline = c.Deadline
 	}
 	d.begun, d.final = true, d.final || c.Final
-	h.endReads()
+	h.abortReads()
 	if left := time.Until(d.deadline); left <= 0 {
 		h.expire()
 	} else if d.timer != nil {
@@ -71,14 +70,6 @@ func (h *Handle) expire() {
 	h.abortWrites()
 }
 
-// endReads aborts the reads, unless one of them may be making the handshake that a write needs.
-func (h *Handle) endReads() {
-	if d := &h.drain; !d.readsEnded && (!h.handshaking || !h.Owes(false) || d.expired) {
-		d.readsEnded = true
-		h.abortReads()
-	}
-}
-
 func (h *Handle) holdsClose() bool { return h.Owes(false) || h.anyReturnsSoon() }
 
 func (h *Handle) anyReturnsSoon() bool {
@@ -92,9 +83,6 @@ func (h *Handle) anyReturnsSoon() bool {
 
 // review follows any change to the operations, and lets go of what is no longer needed.
 func (h *Handle) review() {
-	if h.drain.begun {
-		h.endReads()
-	}
 	h.fitTags()
 	if h.watchdog != nil && !h.anyReturnsSoon() {
 		h.watchdog.Stop()
@@ -108,6 +96,9 @@ func (h *Handle) review() {
 		if d.expired && !o.abandoned && !o.returnsSoon() {
 			h.abandon(o)
 		}
+	}
+	if h.handshake != nil && !h.Owes(false) {
+		h.handshake.stop()
 	}
 	if d.timer != nil && (d.expired || !h.Owes(true)) {
 		d.timer.Stop()

@@ -11,6 +11,4 @@ func access(*os.File) accessMode { return unknownAccess }
 
 func blocks(*os.File) bool { return false }
 
-const canAwaitInput = false
-
-func awaitInput(context.Context, *os.File) {}
+func awaitInput(context.Context, *os.File) error { return nil }

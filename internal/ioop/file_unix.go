@@ -4,8 +4,11 @@ package ioop
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -38,12 +41,36 @@ func blocks(file *os.File) bool {
 	return ok && flags&unix.O_NONBLOCK == 0
 }
 
-const canAwaitInput = true
-
-// awaitInput returns once a read would not block, or ctx has ended. It holds no thread. Like a read, it keeps
-// the descriptor open meanwhile, or nothing could end the wait.
-func awaitInput(ctx context.Context, file *os.File) {
-	if raw, err := file.SyscallConn(); err == nil { // what is wrong with the file, the read will tell
-		_ = raw.Control(func(uintptr) { _ = signal.Await(ctx, signal.Readable(file)) })
+// awaitInput returns nil once a read would not block, or ctx has ended. It holds no thread. Like a read, it keeps
+// the descriptor open meanwhile, or nothing could end the wait. If the file has a timeout of its own, it fails when a
+// read would have, and in the same way.
+func awaitInput(ctx context.Context, file *os.File) (err error) {
+	raw, rawErr := file.SyscallConn()
+	if rawErr != nil {
+		return nil // what is wrong with the file, the read will tell
 	}
+	_ = raw.Control(func(fd uintptr) {
+		wait := ctx
+		limit, expired := readTimeout(int(fd), file.Name())
+		if expired != nil {
+			var stop context.CancelFunc
+			wait, stop = context.WithTimeout(ctx, limit)
+			defer stop()
+		}
+		if errors.Is(signal.Await(wait, signal.Readable(file)), context.DeadlineExceeded) {
+			err = expired
+		}
+	})
+	return err
+}
+
+// readTimeout returns how long a read of fd waits for input, and its error after that, which is nil if it waits for ever.
+func readTimeout(fd int, name string) (limit time.Duration, expired error) {
+	if t, err := unix.IoctlGetTermios(fd, getTermios); err == nil && t.Lflag&unix.ICANON == 0 && t.Cc[unix.VMIN] == 0 {
+		return time.Duration(t.Cc[unix.VTIME]) * time.Second / 10, io.EOF
+	}
+	if t, err := unix.GetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO); err == nil && t.Nano() > 0 {
+		return time.Duration(t.Nano()), &os.PathError{Op: "read", Path: name, Err: unix.EAGAIN}
+	}
+	return 0, nil
 }

@@ -10,7 +10,6 @@ package ioop
 import (
 	"context"
 	"errors"
-	"os"
 	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
@@ -58,11 +57,12 @@ const readAtsInFlight = 8
 type Handle struct {
 	target any
 	can    [kinds]bool
-	file   *file // nil unless the target is an *os.File
+	file   *file                                  // nil unless the target is an *os.File
+	device func(context.Context, Op) (int, error) // nil unless the target is an overlapped handle of Windows
 	sink   Sink
 
 	mu                     xsync.Mutex
-	handshaking            bool // it is like a tls.Conn, and no operation has ended yet
+	handshake              *handshake // nil unless one may be unfinished
 	reads, writes, readAts lane
 	posted                 bool       // what the last Complete reported
 	lingering, asleep      bool       // a goroutine is in linger; and nobody has woken it
@@ -92,25 +92,11 @@ type operation struct {
 	number uint64 // of a write
 
 	running   bool
-	stopWait  context.CancelFunc // ends its wait for input or for a thread; may be nil
+	stop      context.CancelFunc // interrupts it in place of a deadline; may be nil
 	aborted   bool
 	checks    int    // how often the watchdog has found it still running since then
 	cutsUpTo  uint64 // if it is cut short, so are the writes up to this number
 	abandoned bool
-}
-
-// Init finds out what target can do.
-func (h *Handle) Init(target any, sink Sink) error {
-	h.target, h.sink, h.can = target, sink, abilities(target)
-	if h.can == [kinds]bool{} {
-		return errs.Invalid("a handle of type %T can neither read nor write", target)
-	}
-	if f, ok := target.(*os.File); ok {
-		h.file = newFile(f)
-	}
-	_, h.handshaking = target.(interface{ HandshakeContext(context.Context) error })
-	h.reads.vacant, h.writes.vacant, h.readAts.vacant = 1, 1, readAtsInFlight
-	return nil
 }
 
 func (h *Handle) lanes() [3]*lane { return [...]*lane{&h.reads, &h.writes, &h.readAts} }
@@ -221,12 +207,11 @@ func (h *Handle) Rest() {
 // finish completes an operation that has been performed, and those that were aborted behind it.
 func (h *Handle) finish(o *operation, n int, err error) {
 	l, cutsUpTo := o.lane, uint64(0)
-	h.handshaking = false
-	if o.aborted && errors.Is(err, os.ErrDeadlineExceeded) {
-		err = errs.ErrCanceled
-	}
-	if o.aborted && err != nil {
+	if o.aborted && err != nil && err != errs.ErrCanceled { //nolint:errorlint // only the bare one is from perform
 		cutsUpTo = o.cutsUpTo
+	}
+	if o.aborted && (errs.IsTimeout(err) || errors.Is(err, context.Canceled)) {
+		err = errs.ErrCanceled
 	}
 	h.complete(o, n, err)
 	h.completeAborted(l, cutsUpTo)

@@ -4,10 +4,59 @@ import (
 	"context"
 	"io"
 	"os"
+	"sync"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sema"
 )
+
+// perform needs the lock, and lets go of it meanwhile. It gives ErrCanceled itself if o was aborted before it reached
+// the target.
+func (h *Handle) perform(o *operation) (int, error) {
+	if h.handshake != nil {
+		_, _ = h.unlocked(o, h.handshake.await)
+		if o.aborted {
+			return 0, errs.ErrCanceled
+		}
+		h.handshake = nil
+	}
+	switch {
+	case h.device != nil:
+		return h.unlocked(o, h.device)
+	case h.file != nil && (o.lane.setDeadline == nil || blocks(h.file.File)): // deadlines do not reach it
+		return h.unlocked(o, h.file.perform)
+	}
+	op := o.Op
+	h.mu.Unlock()
+	defer h.mu.Lock()
+	return transfer(h.target, op)
+}
+
+// unlocked calls step without the lock. Meanwhile an abort of o ends step's context, and sets no deadline.
+func (h *Handle) unlocked(o *operation, step func(context.Context, Op) (int, error)) (int, error) {
+	ctx, stop := context.WithCancel(context.Background())
+	op := o.Op
+	o.stop = stop
+	h.mu.Unlock()
+	defer func() {
+		h.mu.Lock()
+		o.stop = nil
+	}()
+	return step(ctx, op)
+}
+
+func transfer(target any, op Op) (int, error) {
+	switch op.Kind {
+	case Read:
+		return target.(io.Reader).Read(op.Buf)
+	case Write:
+		return target.(io.Writer).Write(op.Buf)
+	case WriteAt:
+		return target.(io.WriterAt).WriteAt(op.Buf, op.Off)
+	default:
+		return target.(io.ReaderAt).ReadAt(op.Buf, op.Off)
+	}
+}
 
 // threads has a unit for each operation that may block a thread. The runtime aborts a process at 10,000 of those.
 var threads = sema.New(2048)
@@ -18,56 +67,46 @@ type file struct {
 	stream bool // a read may wait for input
 }
 
-func newFile(f *os.File) *file {
-	info, err := f.Stat()
-	return &file{f, err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket|os.ModeCharDevice) != 0}
-}
-
-// holdsThread reports whether an operation of the lane would block in the system, where deadlines do not reach.
-func (h *Handle) holdsThread(l *lane) bool {
-	return h.file != nil && (l.setDeadline == nil || blocks(h.file.File))
-}
-
-// perform needs the lock, and lets go of it meanwhile.
-func (h *Handle) perform(o *operation) (int, error) {
-	if h.holdsThread(o.lane) {
-		if !h.takeThread(o) {
-			o.cutsUpTo = 0 // it has not started
-			return 0, errs.ErrCanceled
+// perform does what waiting it can before op goes into the system, where it holds a thread.
+func (f *file) perform(ctx context.Context, op Op) (int, error) {
+	if op.Kind == Read && f.stream && len(op.Buf) > 0 {
+		if err := awaitInput(ctx, f.File); err != nil {
+			return 0, err
 		}
-		defer threads.Free(1)
 	}
-	op := o.Op
-	h.mu.Unlock()
-	defer h.mu.Lock()
-	switch op.Kind {
-	case Read:
-		return h.target.(io.Reader).Read(op.Buf)
-	case Write:
-		return h.target.(io.Writer).Write(op.Buf)
-	case WriteAt:
-		return h.target.(io.WriterAt).WriteAt(op.Buf, op.Off)
-	default:
-		return h.target.(io.ReaderAt).ReadAt(op.Buf, op.Off)
+	if !threads.TryTake(1) && threads.Acquire(ctx, false) != nil {
+		return 0, errs.ErrCanceled
 	}
+	defer threads.Free(1)
+	if ctx.Err() != nil {
+		return 0, errs.ErrCanceled
+	}
+	return f.transfer(ctx, op)
 }
 
-// takeThread does what waiting it can before o goes into the system, and reports false if o is aborted meanwhile.
-func (h *Handle) takeThread(o *operation) bool {
-	needsInput := o.Kind == Read && h.file.stream && len(o.Buf) > 0 && canAwaitInput
-	if !needsInput && threads.TryTake(1) {
-		return true
+// handshake is that of a target like a tls.Conn, which interrupting it would break for good. So no operation makes it.
+// It has a goroutine of its own, and the operations wait for that, where each can be aborted by itself. Only a close
+// stops it, once no write needs it.
+type handshake struct {
+	begin, stop func()
+	ended       chan struct{}
+}
+
+func newHandshake(shake func(context.Context) error) *handshake {
+	ctx, stop := context.WithCancel(context.Background())
+	ended := make(chan struct{})
+	run := func() {
+		defer close(ended)
+		_ = shake(ctx) // reads and writes repeat its error
 	}
-	var ctx context.Context
-	ctx, o.stopWait = context.WithCancel(context.Background())
-	h.mu.Unlock()
-	if needsInput {
-		awaitInput(ctx, h.file.File)
+	return &handshake{begin: sync.OnceFunc(func() { go run() }), stop: stop, ended: ended}
+}
+
+func (s *handshake) await(ctx context.Context, _ Op) (int, error) {
+	s.begin()
+	select {
+	case <-s.ended:
+	case <-ctx.Done():
 	}
-	taken := ctx.Err() == nil && threads.Acquire(ctx, false) == nil
-	h.mu.Lock()
-	if taken && o.aborted {
-		threads.Free(1)
-	}
-	return taken && !o.aborted
+	return 0, nil
 }

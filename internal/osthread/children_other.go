@@ -1,6 +1,6 @@
-//go:build !linux
+//go:build !linux && !windows
 
 package osthread
 
-// hasChildren is false, since only on Linux is a process's parent a thread.
-func hasChildren() bool { return false }
+// hasDependants is false, since nothing here ends with the thread that began it.
+func hasDependants() bool { return false }

@@ -42,7 +42,8 @@ func IsMain() bool { return ID() == mainID }
 // the runtime destroys the thread rather than reusing it in whatever state fn left it.
 //
 // The runtime offers whichever thread is idle, and two kinds must not be destroyed: the main
-// thread, and one that is a process's parent, since its end would fire that child's Pdeathsig.
+// thread, and one that others depend on. The end of a thread fires its children's Pdeathsig on
+// Linux, and aborts the overlapped operations that it began on Windows.
 // A goroutine that is given one keeps it occupied, and starts another to try again. The first
 // that gets a suitable thread lets them all go.
 func Go(fn func()) { start(fn, nil) }
@@ -54,7 +55,7 @@ func start(fn func(), found chan struct{}) { xsync.Go(func() { lockAndRun(fn, fo
 
 func lockAndRun(fn func(), found chan struct{}) {
 	runtime.LockOSThread()
-	if IsMain() || hasChildren() {
+	if IsMain() || hasDependants() {
 		if found == nil {
 			found = make(chan struct{})
 		}

@@ -2,9 +2,7 @@ package netio
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"reflect"
 	"time"
 
@@ -53,7 +51,7 @@ func (t *turns) do(ctx context.Context, name string, call func() error) (err err
 		}
 		<-t.interrupted
 		_ = t.setDeadline(time.Time{}) // fails once the socket is closed, as later calls will
-		if isTimeout(err) {
+		if errs.IsTimeout(err) {
 			err = ctx.Err()
 		}
 	}()
@@ -78,11 +76,6 @@ func (t *turns) take(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-func isTimeout(err error) bool {
-	netErr, ok := errors.AsType[net.Error](err)
-	return ok && netErr.Timeout()
 }
 
 // checkNotNil also refuses a nil pointer, such as a failed net.ListenUDP returns.

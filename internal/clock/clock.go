@@ -58,7 +58,7 @@ func (c *Clock) clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.heap) > 0 {
-		e := c.heap[len(c.heap)-1].entry
+		e := c.heap[len(c.heap)-1]
 		e.mu.Lock()
 		c.remove(e)
 		e.mu.Unlock()
@@ -135,7 +135,7 @@ func (c *Clock) fireDue() {
 		var timeouts []Timeout
 		now, left := c.now(), burst
 		for ; left > 0 && len(c.heap) > 0 && c.heap[0].key <= now; left-- {
-			e := c.heap[0].entry
+			e := c.heap[0]
 			e.mu.Lock()
 			if e.deadline() > e.key || e.expire(now, &timeouts) {
 				c.heap.place(e, e.deadline())

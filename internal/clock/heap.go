@@ -5,89 +5,62 @@ import (
 	"time"
 )
 
-// heap is a four-way min-heap. The keys stand beside the entries, so that sifting
-// compares within a cache line; container/heap would chase a pointer for each.
+// heap is a four-way min-heap of the armed entries. With container/heap, a storm of timers takes about a third longer.
 //
 // A key is never later than its entry's deadline, but may be earlier: postponing an
 // entry, as a debounce or a keep-alive does all day, leaves it where it is until it
 // comes to the top.
-type heap []node
-
-type node struct {
-	key   time.Duration
-	entry *Entry
-}
+type heap []*Entry
 
 const arity = 4
 
 // before orders by key, and then by setting.
-func (n node) before(other node) bool {
-	return n.key < other.key || n.key == other.key && int32(n.entry.setting-other.entry.setting) < 0
+func (e *Entry) before(other *Entry) bool {
+	return e.key < other.key || e.key == other.key && int32(e.setting-other.setting) < 0
 }
 
 // place adds e, or gives it a new key. It needs e's lock too, as does remove.
 func (h *heap) place(e *Entry, key time.Duration) {
 	if !e.armed {
-		*h = append(*h, node{})
-		e.armed, e.index = true, int32(len(*h)-1)
+		e.armed, e.index = true, int32(len(*h))
+		*h = append(*h, e)
 	}
 	e.key = key
-	h.fix(int(e.index), node{key, e})
+	fix(*h, int(e.index), e)
 }
 
 func (h *heap) remove(e *Entry) {
 	i, n := int(e.index), len(*h)-1
 	last := (*h)[n]
-	(*h)[n], e.armed = node{}, false
+	(*h)[n], e.armed = nil, false
 	if *h = (*h)[:n]; i < n {
-		h.fix(i, last)
+		fix(*h, i, last)
 	}
 	if cap(*h) > 64 && n < cap(*h)/4 {
 		*h = slices.Clone(*h)
 	}
 }
 
-// fix puts n at i, or as far up or down from there as it belongs.
-func (h *heap) fix(i int, n node) {
-	if i > 0 && n.before((*h)[(i-1)/arity]) {
-		h.up(i, n)
-	} else {
-		h.down(i, n)
-	}
-}
-
-func (h *heap) up(i int, n node) {
-	nodes := *h
-	for i > 0 {
-		parent := (i - 1) / arity
-		if !n.before(nodes[parent]) {
-			break
-		}
-		nodes[parent].store(nodes, i)
+// fix puts e at i, or as far up or down from there as it belongs.
+func fix(h heap, i int, e *Entry) {
+	for parent := (i - 1) / arity; i > 0 && e.before(h[parent]); parent = (i - 1) / arity {
+		h[parent].store(h, i)
 		i = parent
 	}
-	n.store(nodes, i)
-}
-
-func (h *heap) down(i int, n node) {
-	nodes := *h
-	for first := arity*i + 1; first < len(nodes); first = arity*i + 1 {
+	for first := arity*i + 1; first < len(h); first = arity*i + 1 {
 		least := first
-		for c := first + 1; c < min(first+arity, len(nodes)); c++ {
-			if nodes[c].before(nodes[least]) {
+		for c := first + 1; c < min(first+arity, len(h)); c++ {
+			if h[c].before(h[least]) {
 				least = c
 			}
 		}
-		if !nodes[least].before(n) {
+		if !h[least].before(e) {
 			break
 		}
-		nodes[least].store(nodes, i)
+		h[least].store(h, i)
 		i = least
 	}
-	n.store(nodes, i)
+	e.store(h, i)
 }
 
-func (n node) store(h heap, i int) {
-	h[i] = n
-	n.entry.index = int32(i)
-}
+func (e *Entry) store(h heap, i int) { h[i], e.index = e, int32(i) }

@@ -25,16 +25,13 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 	if ctx == nil || cb == nil {
 		return errs.In(name, errs.Invalid("nil context or callback"))
 	}
-	w := &waiter{sem: s, cb: cb, ctx: ctx}
-	w.place.Grantee = w
+	w := &waiter{sem: s, cb: cb, ctx: ctx, err: ctx.Err()}
+	w.hasSlot = w.err == nil && s.TryAcquire()
+	mustWait := w.err == nil && !w.hasSlot
 	if err := future.Hold(bind.Env(env), w, name); err != nil {
 		return errs.In(name, err)
 	}
-	ended := ctx.Err()
-	if ended != nil || s.TryAcquire() {
-		if !w.settle(ended) && ended == nil {
-			s.Release()
-		}
+	if !mustWait {
 		return errs.In(name, w.Enqueue(name))
 	}
 	w.wait()
@@ -45,54 +42,42 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 // by a cleanup group. The semaphore's list picks between the first two, and mu against the third.
 type waiter struct {
 	future.Task
-	sem   *Semaphore
-	place sema.Waiter
-	ctx   context.Context
-	cb    func(*work.Instance, error)
+	sem     *Semaphore
+	place   sema.Waiter
+	ctx     context.Context
+	granted xsync.Bool // it has left the list through Grant, whose caller may hold the semaphore's lock
 
-	mu        xsync.Mutex
-	err       error       // for the callback
-	hasSlot   bool        // End must free it
-	granted   bool        // it has left the list through Grant, whose caller holds the lock
-	ended     bool        // End has been called
-	stopWatch func() bool // on the context
+	mu      xsync.Mutex
+	cb      func(*work.Instance, error) // nil once End has been called
+	err     error                       // for the callback
+	hasSlot bool                        // End must free it
 }
 
 func (w *waiter) wait() {
+	w.place.Grantee = w
 	w.sem.slots.Enqueue(&w.place, true)
 	stop := context.AfterFunc(w.ctx, func() {
-		if w.sem.slots.Withdraw(&w.place) && w.settle(w.ctx.Err()) && !w.TryRelease() {
-			w.Cancel()
+		if w.sem.slots.Withdraw(&w.place) {
+			w.Grant()
 		}
 	})
-	w.mu.Lock()
-	w.stopWatch = stop
-	ended := w.ended
-	w.mu.Unlock()
-	if ended {
+	w.OnEnd(func() {
 		stop()
-		w.sem.slots.Withdraw(&w.place)
-	}
+		if !w.granted.Load() {
+			w.sem.slots.Withdraw(&w.place)
+		}
+	})
 }
 
-// settle records how the wait ended, and reports false if the waiter has been cancelled.
-func (w *waiter) settle(err error) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.ended {
-		w.err, w.hasSlot = err, err == nil
-	}
-	return !w.ended
-}
-
-// Grant runs under the semaphore's lock. It turns the slot down if the context has ended first; and if the
+// Grant ends the wait, and queues the callback. It turns the slot down if the context has ended first; and if the
 // pool has closed, rather than take the slot and free it again.
 func (w *waiter) Grant() bool {
+	w.granted.Store(true)
 	w.mu.Lock()
-	w.err, w.granted = w.ctx.Err(), true
-	queued := !w.ended && w.TryRelease()
-	w.hasSlot = queued && w.err == nil
-	taken := w.hasSlot
+	w.err = w.ctx.Err()
+	queued := w.cb != nil && w.TryRelease()
+	taken := queued && w.err == nil
+	w.hasSlot = taken
 	w.mu.Unlock()
 	if !queued {
 		w.Cancel()
@@ -107,15 +92,9 @@ func (w *waiter) Run(f *sched.Frame) {
 
 func (w *waiter) End(error) {
 	w.mu.Lock()
-	w.ended, w.cb = true, nil
-	hasSlot, granted, stop := w.hasSlot, w.granted, w.stopWatch
+	w.cb = nil
+	hasSlot := w.hasSlot
 	w.mu.Unlock()
-	if stop != nil {
-		stop()
-		if !granted {
-			w.sem.slots.Withdraw(&w.place)
-		}
-	}
 	if hasSlot {
 		w.sem.Release()
 	}

@@ -5,6 +5,7 @@ package signal
 import (
 	"errors"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -53,4 +54,44 @@ func watchKevent(ident, filter int, note uint32) (*blocking, error) {
 		interrupt: func() { _ = change(0, unix.EVFILT_USER, 0, unix.NOTE_TRIGGER) },
 		release:   release,
 	}, nil
+}
+
+func watchProcess(p *os.Process) (Watch, error) {
+	watch, err := watchKevent(p.Pid, unix.EVFILT_PROC, unix.NOTE_EXIT)
+	switch {
+	case errors.Is(err, unix.ESRCH) && p.Pid > 0: // it has exited, and awaits reaping
+		return past(), nil
+	case err != nil:
+		return nil, err
+	}
+	return watch, nil
+}
+
+// On macOS kqueue, and poll, which is built on it, refuse some terminals, and miss the closing of a named
+// pipe's last writer. Only select is right about those.
+const macOS = runtime.GOOS != "freebsd"
+
+func readable(fd int) (bool, error) {
+	if !macOS || fd >= unix.FD_SETSIZE {
+		return pollReadable(fd)
+	}
+	for {
+		var set unix.FdSet
+		set.Set(fd)
+		if n, err := unix.Select(fd+1, &set, nil, nil, new(unix.Timeval)); !errors.Is(err, unix.EINTR) {
+			return n > 0, os.NewSyscallError("select", err)
+		}
+	}
+}
+
+// register returns a watch on fd, or nil. On macOS fd must be a socket or an anonymous pipe, which is on no device.
+func register(fd int) (watch *blocking) {
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil {
+		return nil
+	}
+	if kind := stat.Mode & unix.S_IFMT; !macOS || kind == unix.S_IFSOCK || kind == unix.S_IFIFO && stat.Dev == 0 {
+		watch, _ = watchKevent(fd, unix.EVFILT_READ, 0)
+	}
+	return watch
 }

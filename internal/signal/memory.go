@@ -19,11 +19,17 @@ func Units(s *sema.Semaphore) Source {
 type unitWatch struct {
 	sem    *sema.Semaphore
 	waiter sema.Waiter
+	fire   func()
 }
 
 func (w *unitWatch) Start(fire func()) {
-	w.waiter.Grantee = fireFunc(fire)
+	w.fire, w.waiter.Grantee = fire, w
 	w.sem.Enqueue(&w.waiter, false)
+}
+
+func (w *unitWatch) Grant() bool {
+	w.fire()
+	return true
 }
 
 func (w *unitWatch) Stop() { w.sem.Withdraw(&w.waiter) }

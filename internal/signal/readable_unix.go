@@ -70,18 +70,15 @@ const (
 func sample(ready func() bool) Watch {
 	stop := make(chan struct{})
 	wait := func() bool {
-		timer := time.NewTimer(shortestPause)
-		defer timer.Stop()
-		for pause := shortestPause; ; timer.Reset(pause) {
+		for pause := shortestPause; ; pause = min(2*pause, longestPause) {
 			select {
 			case <-stop:
 				return false
-			case <-timer.C:
+			case <-time.After(pause):
 			}
 			if ready() {
 				return true
 			}
-			pause = min(2*pause, longestPause)
 		}
 	}
 	return &blocking{poll: ready, wait: wait, interrupt: func() { close(stop) }}

@@ -75,11 +75,3 @@ func Await(ctx context.Context, w Waitable) error {
 		return ctx.Err()
 	}
 }
-
-// fireFunc is a watch's fire function, as a semaphore's waiter.
-type fireFunc func()
-
-func (fire fireFunc) Grant() bool {
-	fire()
-	return true
-}

@@ -50,3 +50,16 @@ func watchOwn(fd int) (*blocking, error) {
 		release:   func() { _ = file.Close() },
 	}, nil
 }
+
+// watchProcess opens a descriptor that is readable once p has exited.
+func watchProcess(p *os.Process) (Watch, error) {
+	fd, err := unix.PidfdOpen(p.Pid, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("pidfd_open", err)
+	}
+	watch, err := watchOwn(fd)
+	if err != nil {
+		return nil, err
+	}
+	return watch, nil
+}

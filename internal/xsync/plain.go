@@ -30,13 +30,20 @@ func (m *Mutex) Lock() {
 	}
 }
 
+// lockSleepers counts the goroutines that have given up spinning, for any Mutex. Behind a holder that has been pre-empted
+// there can be thousands, and then spinning is in vain until they have all had their turn. So the more, the less of it.
+var lockSleepers atomic.Int32
+
 func (m *Mutex) lockSlow(turns int) {
-	for spent := 0; spent < spinLimit; spent, turns = spent+turns, min(2*turns, backoffTurns) {
+	limit := spinLimit / (1 + int(lockSleepers.Load())/4)
+	for spent := 0; spent < limit; spent, turns = spent+turns, min(2*turns, backoffTurns) {
 		if Pause(turns); m.mu.TryLock() {
 			return
 		}
 	}
+	lockSleepers.Add(1)
 	m.mu.Lock()
+	lockSleepers.Add(-1)
 }
 
 // BusyMutex is a Mutex that producers and consumers take for every item. The loser stays away for a whole

@@ -36,7 +36,7 @@ func (w *Worker) Admit(rank int) bool {
 		g.activate(a, rank)
 		return true
 	}
-	stale := (now - g.lookedAt).Abs() >= pollInterval
+	stale := (now - g.policy.lookedAt).Abs() >= pollInterval
 	if stale && g.sensors.fake() {
 		if !g.policy.hasRoom(rank) {
 			g.policy.deactivate(g.policy.active[0])
@@ -122,7 +122,7 @@ func (w *Worker) retreat() {
 	if a.woke = a.blocked && !a.suspect; a.woke {
 		now := g.sensors.now()
 		previous := g.sensors.swapTrace(trace{a, now})
-		if now-g.lookedAt >= pollInterval {
+		if now-g.policy.lookedAt >= pollInterval {
 			g.look(now, nil)
 		}
 		g.policy.sawPrevious(a, previous, now, true)
@@ -166,9 +166,9 @@ func (g *Group) poll() {
 func (g *Group) look(now time.Duration, observer *Worker) {
 	var waited time.Duration
 	if g.refused.Load() != 0 {
-		waited = max(now-g.lookedAt, 0)
+		waited = max(now-g.policy.lookedAt, 0)
 	}
-	g.lookedAt = now
+	g.policy.lookedAt = now
 	g.mu.Unlock()
 	l := g.sensors.load()
 	g.mu.Lock()

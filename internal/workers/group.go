@@ -80,7 +80,6 @@ type Group struct {
 	policy   policy // which also keeps the minimum
 	poller   alarm
 	reviewer alarm
-	lookedAt time.Duration
 }
 
 // Worker is one worker, as its group sees it. Its methods are for its own goroutine.

@@ -40,6 +40,7 @@ type policy struct {
 	runnableBefore int           // the fewest runnable goroutines since the first of them
 	aloneAt        time.Duration // when the workers last accounted for all that wanted a processor
 
+	lookedAt       time.Duration
 	runnable       int           // at the last look
 	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
 	cost           time.Duration // the processor time that a callback takes after it has blocked
@@ -192,8 +193,8 @@ func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
 func (p *policy) follow(a *activity, now time.Duration) {
 	a.watch(now)
 	a.runnable = -1 // unknown
-	if p.suspects > 0 {
-		// It probably replaces a suspect, after a fresh look. With no figure, a spare that is slow to start
+	if p.suspects > 0 || now-p.lookedAt < pollInterval/4 {
+		// It probably replaces a blocked one, after a fresh look. With no figure, a spare that is slow to start
 		// would miss its blocking, and so for each one after it: all would wait to be suspected in turn.
 		a.runnable, a.arrived = p.runnable, now
 	}

@@ -43,6 +43,7 @@ type policy struct {
 	lookedAt       time.Duration
 	runnable       int           // at the last look
 	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
+	queuedAt       time.Duration // the look since which two or more have awaited each
 	cost           time.Duration // the processor time that a callback takes after it has blocked
 	wakingAt       time.Duration // when a worker last came out of a callback that had blocked
 	surplus        time.Duration // processor time that such callbacks have had, beyond what has been counted
@@ -255,13 +256,14 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		previous.blocked, previous.blockedAt = true, now
 	}
 	if finished && a.woke {
-		p.sawCost(gap)
+		p.sawCost(gap, p.queued >= 2*p.procs && t.at >= p.queuedAt)
 	}
 }
 
 // sawCost takes the time for which a processor has shown nothing, before the end of a callback that had blocked.
-func (p *policy) sawCost(gap time.Duration) {
-	if p.queued < 2*p.procs {
+// It is full if workers have been awaiting a processor throughout.
+func (p *policy) sawCost(gap time.Duration, full bool) {
+	if !full {
 		// The processor may have been idle, so the gap is only a bound. The last few of a burst must not undo the rest.
 		gap, p.surplus = min(max(gap, p.cost*7/8), p.cost), 3*p.cost
 	} else if p.others < p.queued/2 {
@@ -320,6 +322,9 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 		p.aloneAt = now
 	}
 	p.others = max(min(p.others, ready-computing-1), ready-l.busy-l.spares-1, 0)
+	if p.queued < 2*p.procs {
+		p.queuedAt = now
+	}
 	p.queued = ready - p.others - p.procs
 	// Some must be blocked. Those that have not been seen to move on are the likeliest.
 	for _, onlyWatched := range [...]bool{true, false} {

@@ -106,7 +106,7 @@ func TestAFirstBurstStartsSlowlyEnoughToSeeWhatFollowsAShortSleep(t *testing.T) 
 			m := newMachine(procs, 0, always(step{sleep: ms}, step{compute: d}))
 			m.timerStep = timerStep
 			m.burst(max(200, 30*procs))
-			m.wantAtMost(t, 20*procs)
+			m.wantAtMost(t, 25*procs)
 		}
 	})
 }
@@ -116,10 +116,10 @@ func TestASecondBurstIsPacedByWhatTheFirstCost(t *testing.T) {
 		for _, d := range []time.Duration{5 * ms, 50 * ms} {
 			m := newMachine(procs, 0, always(step{sleep: 25 * ms}, step{compute: d}))
 			m.timerStep = timerStep
-			m.burst(400)
-			m.run(2 * time.Second)
-			m.burst(400)
-			m.wantAtMost(t, 20*procs)
+			m.burst(min(100*procs, 500))
+			m.run(time.Second)
+			m.burst(min(100*procs, 500))
+			m.wantAtMost(t, 25*procs)
 		}
 	})
 }
@@ -133,6 +133,23 @@ func TestABarrierIsMetWithinASecondAfterCostlyCallbacks(t *testing.T) {
 		m.submit(normal, 500)
 		if m.run(time.Second); m.callbacks != 500 {
 			t.Errorf("%d of 500 have arrived", m.callbacks)
+		}
+	})
+}
+
+// The time for which they were all blocked must not be taken for what they cost.
+func TestCallbacksThatOnlyBlockedDoNotSlowTheNextBarrier(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		for _, n := range []int{5 * procs, 7 * procs, 500} {
+			m := newMachine(procs, 0, nil)
+			opens := m.clock + 300*ms
+			m.script = func(int) []step { return []step{{sleep: opens - m.clock}} }
+			m.burst(n)
+			m.script = always(step{sleep: forever})
+			m.submit(normal, 500)
+			if m.run(20 * ms); m.callbacks != 500 {
+				t.Errorf("after a barrier of %d, %d of 500 have arrived", n, m.callbacks)
+			}
 		}
 	})
 }
@@ -161,6 +178,27 @@ func TestCallbacksThatComputeOutsideGoKeepToTheProcessors(t *testing.T) {
 			m.wantAtMost(t, 3*procs)
 		}
 	})
+}
+
+func TestCallbacksThatBlockOutsideGoAreNotMistakenForBusyGoroutines(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, procs-1, always(step{sleep: forever, outside: true}))
+		m.submit(normal, 500)
+		if m.run(100 * ms); m.callbacks != 500 {
+			t.Errorf("%d of 500 have arrived", m.callbacks)
+		}
+	})
+}
+
+func TestAPoolThatHasLostItsWorkersStartsSlowlyAgain(t *testing.T) {
+	m := newMachine(2, 0, always(step{sleep: 5 * ms}))
+	m.burst(2000)
+	m.mu.Lock()
+	m.reap()
+	m.mu.Unlock()
+	m.script = always(step{sleep: ms}, step{compute: 5 * ms})
+	m.burst(200)
+	m.wantAtMost(t, 40)
 }
 
 func TestAPoolThatIsNeverRefusedFollowsTheProcessorsDown(t *testing.T) {
@@ -261,9 +299,14 @@ func TestTheMinimumRunsEvenWhileComputing(t *testing.T) {
 }
 
 // Beside busy goroutines on one processor, nothing else shows that it has blocked.
-func TestASlowSpareSeesThatASuspectsReplacementHasBlocked(t *testing.T) {
+func TestASlowSpareSeesThatAReplacementHasBlocked(t *testing.T) {
+	t.Run("of a suspect", func(t *testing.T) { testSlowSpare(t, 1, 0) })
+	t.Run("after a poll", func(t *testing.T) { testSlowSpare(t, 0, time.Second) })
+}
+
+func testSlowSpare(t *testing.T, suspects int, lookedAt time.Duration) {
 	for runnable, want := range map[int]bool{2: true, 3: false} { // one more if it was only pre-empted
-		p := policy{procs: 1, suspects: 1, runnable: 2}
+		p := policy{procs: 1, suspects: suspects, lookedAt: lookedAt, runnable: 2}
 		var replacement, spare activity
 		p.activate(&replacement, 0)
 		p.follow(&replacement, time.Second)

@@ -1,6 +1,9 @@
 package serialpool
 
 import (
+	"math"
+	"time"
+
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/pool"
@@ -35,13 +38,22 @@ func WithEventLoop(wait, wake func()) pool.Option {
 
 // RunPending lets a modal loop on the pool's thread keep the queue moving. It runs, in
 // priority order, at most as many callbacks as are queued when it is called, and returns how
-// many. The wake of [WithEventLoop] tells when there are more. From another thread it gives
+// many. Each value of a queue, function of a Group or a limited pool, and body of a loop counts as one.
+// The wake of [WithEventLoop] tells when there are more. From another thread it gives
 // pool.ErrInvalid. Win32's pool has no counterpart.
 //
 // The loop handles no event until it returns. A callback's panic does not unwind the loop,
 // but its runtime.Goexit does. If the loop is C's, the callbacks cannot use an iter.Pull that
 // was made outside this call, since the runtime counts each call from C as a thread lock.
 func (p *Pool) RunPending() (int, error) {
-	n, err := p.pool.RunPending()
+	n, err := p.pool.RunPending(math.MaxInt64)
 	return n, errs.In("serialpool.RunPending", err)
+}
+
+// RunPendingFor is [Pool.RunPending] for a frame's budget. Once d has passed it starts no callback but the first, so the queue
+// moves on even if d is zero or negative. It interrupts none, and so can overrun by the length of one. Win32's pool has no
+// counterpart.
+func (p *Pool) RunPendingFor(d time.Duration) (int, error) {
+	n, err := p.pool.RunPending(d)
+	return n, errs.In("serialpool.RunPendingFor", err)
 }

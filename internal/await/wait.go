@@ -70,6 +70,7 @@ type Wait struct {
 	Helper    Helper          // may be nil
 	Interrupt <-chan struct{} // may be nil; ends the wait with no error
 	Remedy    Remedy
+	Spins     bool // another core is about to end the wait, so it may be worth a spin
 }
 
 // Run blocks until the target is done. It gives up with ctx's error, or as its Remedy says.
@@ -81,13 +82,25 @@ func (wait *Wait) Run(ctx context.Context) error {
 		return nil
 	}
 	w := sched.Caller(wait.Pool)
+	defer w.EndWait()
+	if wait.Spins && (wait.Helper == nil || !wait.Helper.Help(w) || !wait.Target.Done()) {
+		spinner := wait.Pool.Waiters()
+		done, gaveUp := spinner.Spin(wait.Target.Done)
+		if done {
+			spinner.Paid(true)
+		} else {
+			defer spinner.Woke(gaveUp)
+		}
+	}
+	if wait.Spins && wait.Target.Done() {
+		return nil
+	}
 	if w == nil && wait.Helper == nil && wait.Interrupt == nil && ctx.Done() == nil {
 		for done := false; !done; done = wait.Target.Done() {
 			wait.Signal.Sleep(wait.Target)
 		}
 		return nil
 	}
-	defer w.EndWait()
 	for woken := (<-chan struct{})(nil); ; {
 		switch {
 		case wait.Helper != nil && wait.Helper.Help(w):

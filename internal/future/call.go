@@ -132,7 +132,7 @@ type call struct {
 func (c *call) await(q *sched.Queue, isWorker bool) error {
 	Bind(q, c)
 	flags, wait := sched.HoldsRoom, c.MemberWait(c.name, cleanup.Waiting)
-	wait.Remedy = await.RefuseIfQueued
+	wait.Remedy, wait.Spins = await.RefuseIfQueued, q.Pool().Serial() && q.Pool().Serving()
 	if !q.Pool().Pinned() {
 		flags |= sched.OnCaller
 	}

@@ -7,12 +7,15 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
-// Join blocks f's callback until t is done. It runs inline whatever t still needs and nobody has taken,
-// if it is a worker that may: t's antecedents, t, and its attached children. It runs nothing else, since an
-// unrelated task might wait for something that the callback does only after the join.
+// Join blocks until t is done. It runs whatever t still needs and nobody has taken, if the caller may: t's antecedents, t, and its
+// attached children. It runs nothing else, since an unrelated task might wait for something that the caller does only after the
+// join. The caller is in the callback in f, or with a nil f may be anywhere.
 func (t *Task) Join(f *sched.Frame) error {
-	if t.entry.Queue() == f.Queue() {
-		_, _ = f.Worker().RunHere(f.Queue(), t.entry.Take) // the outcome is the task's
+	switch q := t.entry.Queue(); {
+	case f != nil && q == f.Queue():
+		_, _ = f.Worker().RunHere(q, t.entry.Take) // the outcome is the task's
+	case !t.Done():
+		t.runQueued(sched.Caller(q.Pool()))
 	}
 	if t.Done() {
 		return nil

@@ -266,11 +266,15 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	return t.join(ctx, call)
 }
 
-// runQueued runs the task on w, which may be nil, if it is queued and that is one of its pool's workers. It reports whether it
-// did.
+// runQueued runs the task on the calling goroutine, if it is queued and that may, and reports whether it did. The goroutine is w,
+// or with a nil w no worker.
 func (t *Task) runQueued(w *sched.Worker) (ran bool) {
-	if _, queued := t.entry.Stage(); queued && w.MayRun(t.pool()) {
+	switch _, queued := t.entry.Stage(); {
+	case !queued:
+	case w.MayRun(t.pool()):
 		ran, _ = w.RunHere(t.entry.Queue(), t.entry.Take) // the outcome is the task's
+	default:
+		ran = w.TakePart(t.entry.Queue(), nil, t.entry.Take)
 	}
 	return ran
 }

@@ -118,14 +118,9 @@ func (o *Object) Post(n uint64) (err error) {
 		}
 		if o.posted.CompareAndSwap(word, word+n<<1) {
 			q.CountAccepted(n)
-			q.Spread(int(n))
 			return nil
 		}
 		xsync.Backoff()
-	}
-	beyond := int(min(n, math.MaxInt32)) // those that Update will wake no worker for
-	if !q.Searching() {
-		beyond--
 	}
 	o.place.Update(func() {
 		err = errs.ErrClosed
@@ -134,9 +129,6 @@ func (o *Object) Post(n uint64) (err error) {
 		}
 	})
 	o.member.Activated()
-	if err == nil {
-		q.Spread(beyond)
-	}
 	return err
 }
 

@@ -191,4 +191,4 @@ func (f *Frame) SetLabels(labels context.Context) {
 	}
 }
 
-func (f *Frame) ownsGoroutine() bool { return f.outer == nil && f.worker.member != nil }
+func (f *Frame) ownsGoroutine() bool { return f.outer == nil && !f.worker.isGuest }

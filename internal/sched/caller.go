@@ -145,7 +145,7 @@ func (w *Worker) EndWait() {
 }
 
 func (w *Worker) deactivate(blocks bool) {
-	if w.member != nil {
+	if !w.isGuest || w.member.Entered() {
 		w.member.Deactivate(blocks)
 	}
 }

@@ -3,6 +3,7 @@ package sched
 import (
 	"time"
 
+	"github.com/threadpool/threadpool/internal/workers"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -21,6 +22,7 @@ type Claim struct {
 	outOfTurn bool // it is being taken by or for a waiter
 	metCall   bool // and has been refused a call, which only its own caller can run
 	turn      turn
+	admitted  *workers.Worker // the guest who is to run a granted call, if that is active already
 }
 
 // Flags describe a callback.

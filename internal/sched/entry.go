@@ -42,7 +42,6 @@ func (e *Entry) Queue() *Queue {
 // has taken a unit of room, which is no longer its to free.
 func (e *Entry) Submit(flags Flags) (err error) {
 	q, queued := e.Value.home.queue, false
-	searching := q.Searching()
 	q.pool.root.mu.Lock()
 	if e.Value.kind == heldEntry {
 		err = q.pool.refusal(flags)
@@ -58,8 +57,6 @@ func (e *Entry) Submit(flags Flags) (err error) {
 	q.unlock(queued)
 	if !queued {
 		q.freeRoom(flags)
-	} else if searching {
-		q.Spread(1)
 	}
 	return err
 }
@@ -98,7 +95,7 @@ func (e *Entry) Withdraw() bool {
 	q := e.Value.home.queue
 	q.pool.Hold() // or the pool could be idle before the count is right
 	defer q.pool.Unhold()
-	c := Claim{flags: Spawned} // a held one has not been counted either
+	c := Claim{flags: Spawned, outOfTurn: true} // a held one has not been counted either
 	ok := e.Refuse() || e.Take(&c)
 	if ok {
 		q.cancel(c.flags)
@@ -106,14 +103,14 @@ func (e *Entry) Withdraw() bool {
 	return ok
 }
 
-// Take claims a queued entry out of turn, and reports whether it was in time.
+// Take claims a queued entry, and reports whether it has. A claim that is not out of turn must be for the first in the line.
 func (e *Entry) Take(c *Claim) bool {
 	if d, ok := e.Value.home.source.(*deque); ok {
-		return d.extract(e, c)
+		return c.MayStart(e.Queue()) && d.extract(e, c)
 	}
 	q := e.Value.home.queue
 	q.pool.root.mu.Lock()
-	ok := e.Value.kind == listedEntry
+	ok := e.Value.kind == listedEntry && (c.outOfTurn || q.items.Front() == e.node() && q.listFirst(q.ring.Head()) && q.MayStart())
 	if ok {
 		q.unlink(e.node())
 		e.claim(c)

@@ -36,7 +36,7 @@ func (f *Frame) retake(q *Queue, why outcome) (job Job) {
 // the worker. It reports whether any have come.
 func (f *Frame) AwaitFlood(length func() int64) bool {
 	w := f.worker
-	if w.ran < longStreak || len(f.claim.turn.charges) != 0 || !f.ownsGoroutine() || !w.pausing.Try() || !xsync.Parallel() {
+	if w.ran < longStreak || len(f.claim.turn.charges) != 0 || !f.ownsGoroutine() || !w.pausing.try() || !xsync.Parallel() {
 		return false
 	}
 	xsync.Pause(pauseTurns * 3 / 4)
@@ -44,10 +44,30 @@ func (f *Frame) AwaitFlood(length func() int64) bool {
 	xsync.Pause(pauseTurns / 4)
 	late := length()
 	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
-	w.pausing.Learn(flood)
+	w.pausing.learn(flood)
 	for before, pauses := int64(0), 1; flood && late-before >= 2*floodDepth && late < deepEnough && pauses < mostPauses; pauses++ {
 		xsync.Pause(pauseTurns)
 		before, late = late, length()
 	}
 	return late > 1
+}
+
+// pausing learns whether a worker's pauses pay. Each failure skips the next few chances, and more if failures are common, so
+// they cost next to nothing where they cannot work: on a quiet pool, or when the submitter has no core to run on.
+type pausing struct{ failures, skip int32 }
+
+// try uses up a chance, and reports whether to take it.
+func (p *pausing) try() bool {
+	due := p.skip == 0
+	p.skip -= min(p.skip, 1)
+	return due
+}
+
+// learn records whether a pause paid. One failure outweighs eight successes.
+func (p *pausing) learn(paid bool) {
+	if paid {
+		p.failures -= min(p.failures, 1)
+	} else {
+		p.skip, p.failures = 1<<(p.failures/8), min(p.failures+8, 8*10)
+	}
 }

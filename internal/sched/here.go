@@ -1,14 +1,20 @@
 package sched
 
-import "github.com/threadpool/threadpool/internal/gls"
+import (
+	"time"
+
+	"github.com/threadpool/threadpool/internal/gls"
+	"github.com/threadpool/threadpool/internal/workers"
+	"github.com/threadpool/threadpool/internal/xsync"
+)
 
 // This file starts a callback on the goroutine that would otherwise wait for it. A loan (lend.go) uses the same permits and
 // guests, on a goroutine of its own.
 //
 // If that goroutine is a worker of the callback's root pool, it borrows the limited pools' permits that it lacks, and
 // the callback is part of the one that it is in. Any other goroutine takes all the permits, and is a guest while the
-// callback runs. A guest is a worker in all but two things: package workers knows nothing of it, and its thread and
-// profiler labels are left alone. If it was a worker of another root pool already, that one is its host.
+// callback runs. A guest is a worker in all but two things: its thread and profiler labels are left alone, and it needs to be
+// admitted only to take part (part.go) or to run a call of low priority. If it was a worker of another root pool already, that one is its host.
 
 // maxIdleFrames is how many frames a worker keeps for reuse after a deep recursion.
 const maxIdleFrames = 64
@@ -27,7 +33,7 @@ func (w *Worker) RunHere(q *Queue, take func(*Claim) bool) (ran bool, err error)
 	if !q.acquire(held, own) {
 		return false, nil
 	}
-	return w.runWith(q, own, held, take)
+	return w.runWith(q, own, held, nil, take)
 }
 
 // Grantee is the owner of an entry that is marked OnCaller.
@@ -44,7 +50,7 @@ func (w *Worker) RunGranted(granted *Claim, job Job) error {
 		held.release(held.Root()) // it has those twice
 		held.root.notify()
 	}
-	_, err := w.runWith(q, own, held, func(c *Claim) bool {
+	_, err := w.runWith(q, own, held, granted.admitted, func(c *Claim) bool {
 		c.job, c.flags, c.queuedAt, c.turn = job, granted.flags, granted.queuedAt, granted.turn
 		return true
 	})
@@ -68,20 +74,23 @@ func (w *Worker) standing(p *Pool) (own *Worker, held *Pool) {
 }
 
 // runWith is RunHere once the permits below held have been taken. It gives them up afterwards.
-func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, take func(*Claim) bool) (ran bool, err error) {
+func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, admitted *workers.Worker, take func(*Claim) bool) (ran bool, err error) {
 	p := q.pool
 	if p == held {
 		return own.runInner(q, take)
 	}
 	switch {
 	case own == nil:
-		own = p.root.newGuest()
-		if w != nil {
-			own.host = w
-		}
-		own.attach()
-		p.countGuest(1)
+		own = w.enterAsGuest(q)
 		defer own.leaveGuest(q, nil)
+		if admitted != nil {
+			own.member = admitted
+		} else if q.paced() && !own.member.Enter(q.rank, false) {
+			return false, nil
+		}
+		if q.paced() {
+			own.member.Relay()
+		}
 	case own.InCallback():
 		defer own.giveUp(q, held)
 		p.countRunning(1, held)
@@ -91,6 +100,20 @@ func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, take func(*Claim) bo
 		defer own.giveUp(q, held)
 	}
 	return own.runInner(q, take)
+}
+
+// paced reports whether a guest must be admitted to run a call of q's, so that calls which compute leave cores for more urgent work.
+func (q *Queue) paced() bool { return q.rank == levels-1 }
+
+// enterAsGuest makes the calling goroutine, which has the permits for q, a guest until leaveGuest.
+func (w *Worker) enterAsGuest(q *Queue) *Worker {
+	guest := q.pool.root.newGuest()
+	if w != nil {
+		guest.host = w
+	}
+	guest.attach()
+	q.pool.countGuest(1)
+	return guest
 }
 
 func (w *Worker) runInner(q *Queue, take func(*Claim) bool) (ran bool, err error) {
@@ -143,7 +166,7 @@ func (q *Queue) claimCaller(c *Claim, held *Pool) bool {
 	if held != nil {
 		needed |= FromWorker
 	}
-	if held != nil && held.parent != nil || q.readyBacklogs() != 0 || !q.unopposed() {
+	if held == nil && q.paced() || held != nil && held.parent != nil || q.readyBacklogs() != 0 || !q.unopposed() {
 		return false
 	}
 	q.pool.root.mu.Lock()
@@ -160,7 +183,7 @@ func (c *Claim) grant() (keepsRoot bool) {
 	grantee := c.owner.(Grantee)
 	c.owner = nil
 	grantee.Grant(*c)
-	c.queue, c.turn = nil, turn{}
+	c.queue, c.turn, c.admitted = nil, turn{}, nil
 	return c.flags&FromWorker != 0
 }
 
@@ -169,8 +192,8 @@ func (r *root) newGuest() *Worker {
 	slot := int(uint64(gls.ID()) % uint64(len(r.guests)))
 	w := r.guests[slot].Swap(nil)
 	if w == nil {
-		w = r.newWorker(nil, busy)
-		w.slot = slot
+		w = r.newWorker(r.workers.NewGuest(), busy)
+		w.isGuest, w.slot = true, slot
 	}
 	return w
 }
@@ -192,6 +215,9 @@ func (w *Worker) leaveGuest(q *Queue, held *Pool) {
 			q.pool.countGuest(-1)
 		}
 		w.abandonDeques(nil)
+		w.takingPart = false
+		w.endTurn(&w.base.claim.turn)
+		w.member.Leave()
 		w.giveUp(q, held)
 		byGoroutine.Set(w.host)
 		w.retire()
@@ -212,16 +238,17 @@ func (w *Worker) Hook(fn func()) error {
 	return f.run(false)
 }
 
-// RunQueued is the worker's loop, inside the current callback or hook and for at most n callbacks. It returns how many
-// it has run, and is for a pool's only worker.
-func (w *Worker) RunQueued(n int64) (ran int) {
-	p := w.root.pool
+// RunQueued is the worker's loop, inside the current callback or hook. It runs at most as many callbacks as are queued now, and
+// none but the first once d has passed. It returns how many it has run, and is for a pool's only worker.
+func (w *Worker) RunQueued(d time.Duration) (ran int) {
+	p, start := w.root.pool, xsync.Now()
+	n := p.Backlog() + p.QueuedBelow() + p.loopIndices()
 	if _, held := w.standing(p); held == nil && p.permits.tryAcquire() {
 		defer p.release(nil)
 	}
 	f := w.push()
 	defer f.leaveQueue()
-	for ; int64(ran) < n && f.claimNext(); ran++ {
+	for ; int64(ran) < n && (ran == 0 || xsync.Now()-start < d) && f.claimNext(); ran++ {
 		f.run(false) //nolint:errcheck // its owner has been told
 	}
 	return ran

@@ -73,6 +73,10 @@ type root struct {
 
 	rechecker xsync.Pointer[Rechecker]
 
+	// See part.go.
+	waiters, steps xsync.Spinner
+	stepsGaveUp    atomic.Duration // when a worker last did, or 0 once the next has come
+
 	disarming xsync.Mutex
 	_         [xsync.CacheLine]byte
 	mu        xsync.BusyMutex // the lock

@@ -162,9 +162,7 @@ func (q *Queue) Push(job Job) error {
 	case p.parent != nil:
 	case r.idler.Wake != nil:
 		r.idler.Wake()
-	case r.workers.Searching():
-		q.Spread(1)
-	case !p.permits.full():
+	case !r.workers.Searching() && !p.permits.full():
 		r.workers.Wake(q.rank)
 	}
 	return nil
@@ -183,16 +181,6 @@ func (q *Queue) pushLimited(job Job) (ok bool) {
 		q.unlock(true)
 	}
 	return ok
-}
-
-// Searching reports whether a worker is on its way to the queue.
-func (q *Queue) Searching() bool { return q.pool.root.workers.Searching() }
-
-// Spread wakes more workers for n new callbacks, beyond one for which a worker is on its way, if that has been paying.
-func (q *Queue) Spread(n int) {
-	if p := q.pool; !p.permits.full() {
-		p.root.workers.Spread(q.rank, n)
-	}
 }
 
 // notify sees to it that a worker will come for a callback that has become ready.

@@ -185,5 +185,22 @@ func (p *Pool) QueuedBelow() (n int64) {
 	return n
 }
 
+// loopIndices returns how many indices wait in the loops of p and of the pools below it. Stats counts only a loop's turns.
+func (p *Pool) loopIndices() (n int64) {
+	p.root.mu.Lock()
+	for q := range p.eachQueue {
+		for _, b := range q.backlogs.Values() {
+			if loop, ok := b.place.Source().(interface{ Indices() int }); ok {
+				n += int64(loop.Indices())
+			}
+		}
+	}
+	p.root.mu.Unlock()
+	for _, child := range p.children() {
+		n += child.loopIndices()
+	}
+	return n
+}
+
 // StartError returns why the last of the pool's workers failed to start, or nil if one has started since.
 func (p *Pool) StartError() error { return p.root.workers.StartError() }

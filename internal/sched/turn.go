@@ -16,7 +16,15 @@ import (
 type turn struct {
 	charges []charge
 	began   time.Duration
-	steps   int
+	left    int // steps
+}
+
+// begin starts a turn, or with contested false says that there is none.
+func (t *turn) begin(contested bool) {
+	t.left = 0
+	if contested {
+		t.began, t.left = xsync.Now(), turnSteps
+	}
 }
 
 type charge struct {
@@ -43,7 +51,7 @@ func (q *Queue) claimShare(c *Claim) (ok bool) {
 	if ok && contested {
 		t := &c.turn
 		if len(t.charges) == 0 {
-			t.began, t.steps = xsync.Now(), 0
+			t.begin(true)
 		}
 		t.charges = append(t.charges, charge{q, payer, s.begin(payer, t.began)})
 	}
@@ -57,14 +65,14 @@ func (q *Queue) claimShare(c *Claim) (ok bool) {
 // the clock only for some.
 func (t *turn) lasts() bool {
 	const stepsForEachRead = 4
-	if len(t.charges) == 0 || t.steps >= turnSteps {
+	if t.left == 0 {
 		return false
 	}
-	t.steps++
-	if (t.steps < stepsForEachRead || t.steps%stepsForEachRead == 0) && xsync.Now()-t.began >= turnTime {
-		t.steps = turnSteps
+	t.left--
+	if (t.left > turnSteps-stepsForEachRead || t.left%stepsForEachRead == 0) && xsync.Now()-t.began >= turnTime {
+		t.left = 0
 	}
-	return t.steps < turnSteps
+	return t.left > 0
 }
 
 // endTurn settles the charges of a turn, if there is one, while the worker still has its permits. Time in which it was
@@ -74,8 +82,8 @@ func (w *Worker) endTurn(t *turn) {
 		return
 	}
 	now := xsync.Now()
-	var computed time.Duration // a guest is not watched, and the policy does not count it
-	if w.member != nil {
+	var computed time.Duration // a guest that the policy does not count is not watched either
+	if !w.isGuest || w.member.Entered() {
 		computed = w.member.Computed(t.began, now)
 	}
 	w.root.mu.Lock()
@@ -109,13 +117,15 @@ func (f *Frame) MayRepeat() bool {
 	return f.worker.member.Active(q.rank) && (q.unrestricted() || q.MayStart()) && q.lineLength() == 1 && f.mayStayInLine(q)
 }
 
-// MayGoOn reports whether the worker may start another of a backlog's callbacks. One that is run by its waiter always may,
-// since it would only return to that.
+// MayGoOn reports whether the worker may start another of a backlog's callbacks. A worker that is waiting for the backlog
+// always may, since it would only return to that.
 func (f *Frame) MayGoOn(b *Backlog) bool {
 	w, q := f.worker, f.claim.queue
 	switch {
+	case w.takingPart && f.outer == nil:
+		return f.mayKeepPart(b)
 	case f.claim.flags&Streak != 0:
-		if w.member != nil && w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on
+		if w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on
 			w.member.Admit(q.rank)
 			w.member.Relay()
 		}

@@ -3,6 +3,7 @@ package sched
 import (
 	"runtime/pprof"
 	"slices"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
@@ -14,15 +15,16 @@ import (
 // after a callback's runtime.Goexit. Its methods are for its own goroutine.
 type Worker struct {
 	root          *root
-	member        *workers.Worker // nil for a guest
-	host          *Worker         // what else a guest's goroutine is, or nil
-	slot          int             // of a guest, among those that its root keeps
+	member        *workers.Worker
+	isGuest       bool
+	host          *Worker // what else a guest's goroutine is, or nil
+	slot          int     // of a guest, among those that its root keeps
 	phase         phase
 	woken         bool // for a reason, and has not looked yet
 	base          Frame
 	top           *Frame // the innermost running callback's, or nil
 	ran           uint64 // callbacks since it took its permit
-	pausing       xsync.AdaptiveSpin
+	pausing       pausing
 	ownTurns      int // tasks in a row from its own deque
 	longCallbacks int // of those that it is in, how many have called MayRunLong
 	shown         shown
@@ -35,6 +37,12 @@ type Worker struct {
 	inits   []func() error // still to run, first to last
 	exits   []func()       // still to run, last to first
 	failure error          // of an init
+
+	// See part.go.
+	takingPart  bool // as a guest
+	expectsStep bool
+	idleStep    bool          // it had too little of the last one
+	spunUntil   time.Duration // when it saw this one, or 0 if it did not spin for it
 
 	// See lend.go.
 	ticket   ticket
@@ -177,6 +185,7 @@ func (w *Worker) open() {
 func (w *Worker) search() {
 	p, idle, woken := w.root.pool, w.root.idler.Idle, w.woken
 	w.woken = false
+	w.member.Arrived()
 	switch {
 	case woken && p.permits.tryAcquire():
 		w.phase = busy
@@ -193,15 +202,18 @@ func (w *Worker) search() {
 func (w *Worker) work() {
 	f, p, idler := &w.base, w.root.pool, &w.root.idler
 	w.ran = 0
-	w.member.BeginStretch()
+	if r := w.root; r.stepsGaveUp.Load() != 0 {
+		r.steps.Woke(r.stepsGaveUp.Swap(0))
+	}
 	for {
 		if !f.claimNext() {
-			if idler.Linger != nil && idler.Linger(w) {
+			if idler.Linger != nil && idler.Linger(w) || w.awaitStep() {
 				continue
 			}
 			break
 		}
 		p.tellWatchers()
+		w.expectsStep = false
 		if f.claim.flags&OnCaller == 0 {
 			w.member.Relay()
 			f.run(idler.Between == nil) //nolint:errcheck // its owner has been told
@@ -212,13 +224,16 @@ func (w *Worker) work() {
 		}
 		f.last = nil
 		w.abandonDeques(p)
+		if q := f.claim.queue; q.paced() && f.claim.flags&FromWorker == 0 {
+			f.claim.admitted = w.member.HandOver(q.rank)
+		}
 		if !f.claim.grant() {
 			w.member.Search()
 			w.phase, w.woken = searching, p.Ready()
 			return
 		}
 	}
-	w.member.EndStretch(w.ran)
+	w.expectsStep, w.idleStep = false, false
 	if idler.Idle == nil && w.member.Doze() {
 		w.phase = parked
 		p.release(nil)

@@ -33,7 +33,7 @@ type mailbox struct {
 	_        [2*xsync.CacheLine - 16]byte
 
 	server server
-	_      [2*xsync.CacheLine - 80]byte
+	_      [2*xsync.CacheLine - 56]byte
 }
 
 const (
@@ -43,34 +43,13 @@ const (
 	awaited // the caller has gone to sleep
 )
 
-// Tuned on two cores.
-const (
-	pollGap    = 48   // turns between polls, in which the other side can finish its writes
-	spinPolls  = 5500 // about 100 µs, which outlasts a thread's waking
-	queuePolls = 32   // polls of the box for each look at the queues, which disturbs their submitters
-
-	shortSleep = 150 * time.Microsecond // a spin would probably have covered it
-)
+// queuePolls is how many times the worker polls the box for each look at the queues, which disturbs their submitters.
+const queuePolls = 32
 
 func newMailbox() *mailbox {
 	m := new(mailbox)
 	m.server.box = m
 	return m
-}
-
-// spin polls done for a while, and reports whether it became true.
-func spin(done func() bool) bool {
-	polls := spinPolls
-	if xsync.Checked {
-		polls = 2 * queuePolls
-	}
-	for range polls {
-		if done() {
-			return true
-		}
-		xsync.Pause(pollGap)
-	}
-	return false
 }
 
 // post leaves fn in the box if it can. The caller must then collect.
@@ -92,7 +71,11 @@ func (m *mailbox) post(q *sched.Queue, fn future.Function) bool {
 // collect waits for the answer to a post.
 func (m *mailbox) collect(name string, p *sched.Pool) (returned, abrupt error) {
 	answered := func() bool { return m.state.Load() != filled }
-	if !spin(answered) && m.state.CompareAndSwap(filled, awaited) {
+	ok, gaveUp := p.Waiters().Spin(answered)
+	if ok {
+		p.Waiters().Paid(true)
+	} else if m.state.CompareAndSwap(filled, awaited) {
+		defer p.Waiters().Woke(gaveUp)
 		wait := await.Wait{Call: name, Pool: p, Target: m, Signal: &m.answered, Remedy: await.RefuseIfQueued}
 		_ = wait.Run(context.Background()) // the call is never queued, and so never refused
 	}
@@ -114,10 +97,9 @@ func (*mailbox) Needs() await.Need            { return await.Need{Running: true}
 type server struct {
 	sched.Solitary
 	future.Function
-	box         *mailbox
-	spinning    xsync.AdaptiveSpin
-	gaveUp      time.Time // when it last went to park
-	callerSlept bool
+	box     *mailbox
+	spinner xsync.Spinner
+	gaveUp  time.Duration // when it last went to park, or 0 if it has not since its last call
 }
 
 func (s *server) Finish(abrupt error) {
@@ -128,43 +110,31 @@ func (s *server) Finish(abrupt error) {
 	}
 	m.Function, m.abrupt = future.Function{Returned: returned}, abrupt
 	if m.state.Swap(next) == awaited {
-		s.callerSlept = true
 		m.answered.Notify()
 	}
 }
 
-// attend is the pool's Idler.Linger. It spins only while that has been paying, or would have.
+// attend is the pool's Idler.Linger. It answers calls until the worker is needed elsewhere, which it reports, or until none has
+// come for a while.
 func (m *mailbox) attend(w *sched.Worker) (needed bool) {
-	s := &m.server
-	if !s.spinning.Due() && time.Since(s.gaveUp) < shortSleep {
-		s.spinning.Try()
-	}
-	if needed = s.spinning.Due() && xsync.Parallel() && s.serve(w); !needed {
-		s.gaveUp = time.Now()
-	}
-	return needed
-}
-
-// serve answers calls until the worker is needed elsewhere, which it reports, or until none has come
-// for a while.
-func (s *server) serve(w *sched.Worker) (needed bool) {
-	m, p := s.box, w.Pool()
-	wanted := func() bool { return p.Changed().Armed() || p.Closing() || p.Ready() }
+	s, p := &m.server, w.Pool()
+	s.spinner.Woke(s.gaveUp)
 	for {
-		if m.state.Load() == shut {
+		if m.state.Load() == shut && (xsync.Checked || s.spinner.HasCredit()) {
 			m.state.Store(vacant)
 		}
 		polls := 0
-		needed = !s.callerSlept && spin(func() bool {
+		needed, s.gaveUp = s.spinner.Spin(func() bool {
 			polls++
-			return m.state.Load() >= filled || polls%queuePolls == 0 && wanted()
+			return m.state.Load() >= filled || polls%queuePolls == 0 && (p.Awaited() || p.Ready())
 		})
-		// Whatever else comes late may have been waiting for this processor all along.
-		s.spinning.Learn(needed && (polls < spinPolls/8 || m.state.Load() >= filled))
-		s.callerSlept = false
-		if m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
+		if m.state.Load() == shut || m.state.Load() == vacant && m.state.CompareAndSwap(vacant, shut) {
+			if needed { // what comes late may have been waiting for this processor all along
+				s.spinner.Paid(polls < 20*queuePolls)
+			}
 			return needed && p.Ready()
 		}
+		s.spinner.Paid(true)
 		s.Function = m.Function
 		_, _ = w.RunHere(m.queue, s.take) // the outcome goes to Finish
 	}

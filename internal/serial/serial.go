@@ -5,6 +5,7 @@ package serial
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
@@ -85,8 +86,8 @@ func (p *Pool) ThreadID() uint64 { return p.threadID }
 // OnThread reports whether the caller is on the pool's thread.
 func (p *Pool) OnThread() bool { return p.caller() != nil }
 
-// RunPending runs, on the pool's thread, at most as many callbacks as are queued.
-func (p *Pool) RunPending() (ran int, err error) {
+// RunPending runs, on the pool's thread, at most as many callbacks as are queued, and none but the first once d has passed.
+func (p *Pool) RunPending(d time.Duration) (ran int, err error) {
 	w, core := p.caller(), p.Core()
 	switch {
 	case core.Drained():
@@ -98,5 +99,5 @@ func (p *Pool) RunPending() (ran int, err error) {
 		p.loop.rearmBeforeCallback(w)
 		defer p.loop.rearm(w, 0)
 	}
-	return w.RunQueued(core.Backlog()), nil
+	return w.RunQueued(d), nil
 }

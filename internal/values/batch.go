@@ -183,6 +183,14 @@ func (b *Batch[T]) Stop() {
 	}
 }
 
+// Indices returns how many of a loop's have not started, or 0 for any other batch.
+func (b *Batch[T]) Indices() int {
+	if !b.isLoop {
+		return 0
+	}
+	return b.Len()
+}
+
 // Stopped reports whether Stop has been called.
 func (b *Batch[T]) Stopped() bool { return b.stopped.Load() }
 
@@ -226,7 +234,7 @@ func (b *Batch[T]) Pending() (ready, busy bool) {
 	return ready, busy
 }
 
-// Wait blocks until no value is unfinished, and runs them meanwhile if the caller is a worker that may. Once ctx has ended
+// Wait blocks until no value is unfinished, and runs them meanwhile if the caller may. Once ctx has ended
 // it calls Stop. In a deadlock in which no other wait can be refused it tells giveUp, drops what has not started, and waits
 // again.
 func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) error {
@@ -234,7 +242,8 @@ func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) er
 		return nil
 	}
 	wait := await.Wait{Call: call, Pool: b.Pool(), Target: &b.Object, Signal: b.Changed(), Remedy: await.RefuseLast}
-	if sched.Caller(b.Pool()).MayRun(b.Pool()) {
+	w := sched.Caller(b.Pool())
+	if w.MayRun(b.Pool()) {
 		wait.Helper = b
 	}
 	if b.Running() { // so the caller may be one of its callbacks, which must not run others
@@ -242,6 +251,8 @@ func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) er
 			return err
 		}
 	}
+	ran := wait.Helper == nil && ctx.Err() == nil && b.HasReady() && w.TakePart(b.RunQueue(), b.Listing(), b.Claim)
+	wait.Spins = ran || wait.Helper != nil || !b.Pool().Pinned() && !b.HasReady()
 	err := ctx.Err()
 	if err == nil {
 		err = wait.Run(ctx)

@@ -41,8 +41,6 @@ func (l *Loop) Start(ctx context.Context, call string, n int) error {
 	})
 	if err != nil {
 		p.Room().Free(1)
-	} else {
-		l.RunQueue().Spread(n - 1)
 	}
 	return err
 }

@@ -167,7 +167,6 @@ func (q *Queue[T]) tryPush(values []T) bool {
 	q.mu.Unlock()
 	if ok {
 		q.RunQueue().CountAccepted(uint64(len(values)))
-		q.RunQueue().Spread(len(values))
 	}
 	return ok
 }

@@ -109,6 +109,16 @@ func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
 
 // Next is part of sched.Owner.
 func (r *run[T]) Next(f *sched.Frame) bool {
+	if r.advance(f) {
+		return true
+	}
+	if q := r.queue; q.client != nil && q.helped.Load() && !q.Changed().Armed() {
+		f.ExpectStep()
+	}
+	return false
+}
+
+func (r *run[T]) advance(f *sched.Frame) bool {
 	q := r.queue
 	if q.isLoop || !f.MayGoOn(q.Listing()) {
 		return false

@@ -21,7 +21,7 @@ func (w *Worker) Doze() bool {
 }
 
 // wakeDozer makes the dozing worker a searcher, unless there is one. It reports false if no worker dozes.
-func (g *Group) wakeDozer() bool {
+func (g *Group) wakeDozer(kind uint32) bool {
 	if g.dozer.Load() == nil {
 		return false
 	}
@@ -30,7 +30,11 @@ func (g *Group) wakeDozer() bool {
 	}
 	if w := g.dozer.Swap(nil); w != nil {
 		w.searching = true
+		late := g.wakeUps.begin(w, kind)
 		w.wake <- true
+		if late {
+			push()
+		}
 	} else {
 		g.searchers.Add(-1)
 		g.Notify() // for those who have relied on the count

@@ -58,7 +58,7 @@ type Group struct {
 	refused   xsync.Int32 // while the group is saturated, the rank that was refused plus 1; written under mu
 	dozer     xsync.Pointer[Worker]
 	mayDoze   xsync.Bool // written under mu
-	long      xsync.Bool // the last stretch that was timed
+	wakeUps   wakeUps
 	host      Host
 	cfg       *config.Config
 	born      time.Time
@@ -86,8 +86,8 @@ type Group struct {
 type Worker struct {
 	group     *Group
 	activity  activity
-	searching bool // it counts among the searchers
-	stretch   stretch
+	searching bool     // it counts among the searchers
+	entered   bool     // as a guest
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.
@@ -122,7 +122,7 @@ func (g *Group) Notify() {
 
 // Wake is Notify for a caller that has just queued a callback of a rank, and has found a permit free and nobody Searching.
 func (g *Group) Wake(rank int) {
-	if !g.wakeDozer() && !g.saturates(rank) {
+	if !g.wakeDozer(submitter) && !g.saturates(rank) {
 		g.wakeOne(rank, nil)
 	}
 }
@@ -147,16 +147,25 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	case g.members < g.max: // or else somebody has just taken the dozer
 		started = g.startGoroutine()
 	}
+	late := false
 	if !g.policy.hasRoom(rank) {
 		if by != nil {
 			by.leaveTrace()
 		}
 	} else if w := cmp.Or(woken, started); w != nil {
 		g.activate(&w.activity, rank) // which saves it taking the lock
+		kind := submitter
+		if by != nil {
+			kind = relayer
+		}
+		late = g.wakeUps.begin(w, kind)
 	}
 	g.mu.Unlock()
 	if woken != nil {
 		woken.wake <- true
+	}
+	if late {
+		push()
 	}
 }
 
@@ -187,7 +196,7 @@ func (w *Worker) Relay() {
 		w.stopSearching()
 	}
 	if g := w.group; !g.Searching() {
-		if rank, ready := g.host.Ready(); ready && !g.wakeDozer() {
+		if rank, ready := g.host.Ready(); ready && !g.wakeDozer(relayer) {
 			g.wakeOne(rank, w)
 		}
 	}

@@ -12,13 +12,17 @@ import (
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
-// For calls body(i) for each i from 0 to n-1, in parallel on env's pool, and waits: Parallel.For. Called on a worker of that
-// pool, or of any that shares those workers, it takes part, so it cannot hang for want of one. Win32 has no counterpart.
+// For calls body(i) for each i from 0 to n-1, in parallel on env's pool, and waits: Parallel.For. Win32 has no counterpart.
+//
+// The caller takes part: it runs bodies itself, and a Goexit in one of those ends it too. A worker of the pool, or of any that
+// shares those workers, always does, within each limited pool's bound, so it cannot hang for want of one. Any other goroutine
+// does while a worker could have started the same body, unless it or the pool is pinned, and gives way after about a millisecond
+// if other callbacks are waiting. Between loops that follow each other closely a worker spins, for at most about 100 µs.
 //
 // The first error, handled panic or Goexit, or the context's end, skips what has not started, and is returned once the rest
 // has finished; but an error that only reports the context's end gives way to one that does not. If the pool or a cleanup
 // group discards the loop with some of it undone, For gives pool.ErrCanceled. At a queue limit it waits for room, unless it
-// takes part.
+// is such a worker.
 //
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies prove quick. Bodies may
 // block: what is left of a run is open to other workers. The pool counts a callback for each turn that a worker takes.

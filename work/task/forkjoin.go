@@ -43,14 +43,21 @@ func (fn child) Run(f *sched.Frame) {
 	fn(sched.As[work.Instance](f.Instance()))
 }
 
-// Join is [Future.Wait] for use inside the callback that i stands for. If nobody has taken the task, and its pool
-// shares that callback's workers, Join runs it there and then, with its attached children, as soon as each limited
-// pool's bound allows; so recursion finishes on a pool of any size. A Goexit in a task that is run this way ends the
-// joining callback too.
+// Join is [Future.Wait] that runs the task itself if nobody has taken it. Inside a callback, i is that callback's Instance; with a
+// nil i it may be called from any goroutine.
+//
+// On a worker of the task's pool, or of any that shares those workers, it runs the task there and then, with its attached
+// children, as soon as each limited pool's bound allows; so recursion finishes on a pool of any size. Any other goroutine runs
+// it only if a worker could have started it at that moment, and neither is pinned. A Goexit in a task that is run this way ends
+// the caller too.
 //
 // If another worker has the task, Join blocks, and keeps its own worker: running something else
 // meanwhile could deadlock. To keep every core busy, leave the pool's maximum well above their
 // number, as the default is.
 func (f *Future[T]) Join(i *work.Instance) (T, error) {
-	return f.outcome("Future.Join", f.job.Join(frameOf(i, "Future.Join")))
+	var frame *sched.Frame
+	if i != nil {
+		frame = frameOf(i, "Future.Join")
+	}
+	return f.outcome("Future.Join", f.job.Join(frame))
 }

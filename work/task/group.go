@@ -73,8 +73,9 @@ func (g *Group) TryGo(fn func(context.Context) error) bool {
 // end of [Group.Context] gives way to a later one that does not. Wait gives the error of NewGroup's context only if that
 // kept a function from running.
 //
-// On a worker of the group's pool, or of any that shares those workers, it runs functions itself meanwhile, within each
-// limited pool's bound, so it cannot hang for want of one. It gives pool.ErrDeadlock from one of those functions; or in a
+// It takes part, as [For] does, so a function may run on the caller's goroutine, and its Goexit then ends that too.
+//
+// It gives pool.ErrDeadlock from one of the group's functions; or in a
 // cycle in which no other wait could be refused, and then drops what has not started.
 func (g *Group) Wait() error { return g.group.wait() }
 

@@ -1,0 +1,101 @@
+package xsync
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Spinner decides whether one kind of waiter spins before it sleeps, which saves the 50 to 100 µs that a wake-up takes to reach
+// another core. It spins only while two things hold:
+//
+//   - It has credit. A spin that pays earns some, and one that does not costs some. With none left, a wait that a spin would
+//     have covered earns the next try.
+//   - The process's failed spins have taken under a tenth of the time.
+//
+// Many goroutines may share one. Its state is only a hint, so its atomics are not the explorer's.
+type Spinner struct{ credit atomic.Int32 }
+
+const (
+	// SpinTime is the longest that a spin lasts. It outlasts a thread's waking.
+	SpinTime = 90 * time.Microsecond
+
+	shortWait  = 2 * SpinTime // includes the wake-up that a spin would have saved
+	mostCredit = 4
+	spinCost   = 10                   // a failed spin is paid for by so many times its length without one
+	spinSlack  = 5 * time.Millisecond // how much may be unpaid
+
+	pollGap   = 48   // turns of Pause, in which the other side can finish its writes
+	mostPolls = 6000 // about SpinTime, for a clock that is too coarse to tell
+	clockGap  = 128  // polls
+)
+
+// SpinBudget is the time by which the failed spins will have been paid for.
+type SpinBudget struct{ paidAt atomic.Int64 }
+
+var budget SpinBudget
+
+// Allows reports whether a spin may go on.
+func (b *SpinBudget) Allows(now time.Duration) bool {
+	return time.Duration(b.paidAt.Load()) < now+spinSlack
+}
+
+// Charge books a spin that has failed.
+func (b *SpinBudget) Charge(now, spent time.Duration) {
+	for {
+		old := b.paidAt.Load()
+		if b.paidAt.CompareAndSwap(old, max(old, int64(now))+int64(spinCost*spent)) {
+			return
+		}
+	}
+}
+
+// Spin polls done, if that has been paying, and reports whether it became true. If so the caller says whether it Paid. If not, it
+// should tell Woke the time that Spin returns, once its wait is over.
+func (s *Spinner) Spin(done func() bool) (ok bool, gaveUp time.Duration) {
+	if Checked {
+		return done() || done(), 0
+	}
+	if !s.HasCredit() {
+		return false, Now()
+	}
+	var began, now time.Duration
+	for polls := 1; polls <= mostPolls && now-began < SpinTime; polls++ {
+		if done() {
+			return true, 0
+		}
+		Pause(pollGap)
+		if polls%clockGap != 0 {
+			continue
+		}
+		now = Now()
+		if polls == clockGap {
+			began = now
+			if !budget.Allows(now) { // as it never does in a bubble, whose clock is years behind
+				return false, now
+			}
+		}
+	}
+	budget.Charge(now, SpinTime)
+	s.Paid(false)
+	return false, now - SpinTime
+}
+
+// HasCredit reports whether Spin would try.
+func (s *Spinner) HasCredit() bool { return s.credit.Load() > 0 }
+
+// Paid says whether a spin was worth it.
+func (s *Spinner) Paid(paid bool) {
+	switch credit := s.credit.Load(); {
+	case paid && credit < mostCredit:
+		s.credit.Store(credit + 1)
+	case !paid && credit > 0:
+		s.credit.Store(credit - 1)
+	}
+}
+
+// Woke says that a wait is over, for which Spin gave up at some time.
+func (s *Spinner) Woke(gaveUp time.Duration) {
+	if !s.HasCredit() && gaveUp > 0 && Now()-gaveUp < shortWait && Parallel() {
+		s.credit.Store(1)
+	}
+}

@@ -31,7 +31,7 @@ const ourName = "threadpool"
 
 func allRows() []row {
 	return slices.Concat(realRows(), floodRows(), sizingRows(), valueRows(), awaitedRows(), callRows(), serialRows(), urgentRows(), timerRows(),
-		waitRows(), taskRows(), shareRows(), blockedRows(), throttleRows(), memoryRows())
+		waitRows(), taskRows(), stepRows(), shareRows(), blockedRows(), throttleRows(), memoryRows())
 }
 
 // headline returns its label in the summary and the chart, or "".

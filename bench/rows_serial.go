@@ -32,6 +32,9 @@ func serialRows() []row {
 		name:  "Serial Call, 8 callers",
 		sides: roundTrips(8, call), target: target{ratio: 10, oneProcRatio: oneProcRatio},
 	}, {
+		name:  "Serial Call in bursts after pauses, nine bursts in ten",
+		sides: cpuSides(callInBursts), size: 20, target: target{ratio: 50, oneProcRatio: oneProcRatio},
+	}, {
 		name:  "Serial Call, 1 caller, P=1",
 		sides: roundTrips(1, call), target: target{ratio: oneProcRatio}, procs: 1,
 	}, {
@@ -95,6 +98,21 @@ func callSparsely(t *trial, call func()) {
 		call()
 	}
 	t.figure = float64(cpuTime()-start) / float64(t.size)
+}
+
+// callInBursts gives the time for a call that nine bursts in ten do not exceed.
+func callInBursts(t *trial, call func()) {
+	const calls, pause = 2000, 5 * time.Millisecond
+	times := make([]float64, t.size)
+	for burst := range times {
+		time.Sleep(pause)
+		start := time.Now()
+		for range calls {
+			call()
+		}
+		times[burst] = float64(time.Since(start)) / calls
+	}
+	t.figure = percentile(times, 0.9)
 }
 
 // callThenIdle gives a worker every reason to spin, and then nothing to do for

@@ -17,9 +17,9 @@ import (
 // shareRows are about backlogs that compete for the workers.
 func shareRows() []row {
 	rows := []row{
-		{name: "Groups of 100 closures of 100 ns", sides: computingGroups(1), size: 100, target: target{ratio: 2}},
-		{name: "Groups of 10,000 closures of 100 ns", sides: computingGroups(1), size: 10_000, target: target{ratio: 2}},
-		{name: "Groups of 100 closures of 100 ns, 16 callers", sides: computingGroups(16), size: 100, target: target{ratio: 2}},
+		{name: "Groups of 100 closures of 100 ns", sides: groupsOf(100*time.Nanosecond, 1, false), size: 100, target: target{ratio: 2}},
+		{name: "Groups of 10,000 closures of 100 ns", sides: groupsOf(100*time.Nanosecond, 1, false), size: 10_000, target: target{ratio: 2}},
+		{name: "Groups of 100 closures of 100 ns, 16 callers", sides: groupsOf(100*time.Nanosecond, 16, false), size: 100, target: target{ratio: 2}},
 	}
 	for _, blocking := range []bool{false, true} {
 		for slow := 1; slow <= 2; slow++ {
@@ -41,10 +41,10 @@ func shareRows() []row {
 	})
 }
 
-// computingGroups has callers that each make a group, fill it and wait for it, over and over. Both sides have their defaults.
-func computingGroups(callers int) []side {
+// groupsOf has callers that each make a group, fill it and wait for it, over and over. Both sides have their defaults.
+func groupsOf(each time.Duration, callers int, onDefault bool) []side {
 	computing := func(t *trial) job {
-		steps, done := stepsIn(100*time.Nanosecond), t.done
+		steps, done := stepsIn(each), t.done
 		return t.job(func() { compute(steps); done.add(1) })
 	}
 	withErrgroup := func(most int) func(*trial) {
@@ -62,6 +62,9 @@ func computingGroups(callers int) []side {
 	return []side{{name: ourName, run: func(t *trial) {
 		env, closePool := openPool(defaultLimit)
 		defer closePool()
+		if onDefault {
+			env.Pool = nil
+		}
 		fn := computing(t).withContext()
 		t.repeat(callers, t.size, func(int) func() { return func() { fillGroup(task.NewGroup(ctx, env), t.size, &fn) } })
 	}}, {name: "errgroup", run: withErrgroup(-1)}, {name: "errgroup, limit P", run: withErrgroup(perProc.workers())}}

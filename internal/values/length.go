@@ -6,23 +6,19 @@ import "time"
 // an idle core will wait.
 const runTime = 20 * time.Microsecond
 
-// runLength says how many steps a worker should take at a time. That is 1 at first, and grows only while they
-// prove quick.
+// runLength says how many steps a worker should take at a time. That is 1 at first, and grows only while they prove quick.
 type runLength struct {
 	steps int
+	least int // fewer are not worth splitting among workers
 	since time.Duration
 }
 
-// next returns the length of the next run, which starts now. The last had done steps, if there was one.
-func (l *runLength) next(now time.Duration, done, most int) int {
-	switch took := now - l.since; {
-	case l.steps == 0:
-		l.steps = 1
-	case took < runTime*time.Duration(done)/time.Duration(l.steps):
-		l.steps = min(l.steps, most/4) * 4
-	case took > 4*runTime:
-		l.steps = min(max(int(int64(done)*int64(runTime)/int64(took)), 1), l.steps)
+// learn sets the length of a run that starts now, after one of done steps. It grows by at most a factor, and to at most most.
+func (l *runLength) learn(now time.Duration, done, factor, most int) {
+	fit := int64(1) // in runTime
+	if l.steps != 0 {
+		fit = int64(done) * int64(runTime) / int64(max(now-l.since, 1))
 	}
-	l.since = now
-	return l.steps
+	l.steps = int(max(min(fit, max(int64(done)*int64(factor), int64(l.steps)), int64(most)), 1))
+	l.least, l.since = int(min(fit/32, int64(l.steps))), now
 }

@@ -46,8 +46,9 @@ type Queue[T any] struct {
 	stamps  fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
 	runs    list.List[*run[T]]         // that may have a rest, oldest first
 	turns   int
-	extra   int  // those of the turns that do not count against the limit
-	started bool // it has had a turn
+	extra   int       // those of the turns that do not count against the limit
+	proven  runLength // in a loop, that of the last run
+	started bool      // it has had a turn
 	spare   *run[T]
 }
 
@@ -277,6 +278,9 @@ func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags) bool {
 	}
 	r := q.newRun()
 	r.take(1)
+	if q.isLoop {
+		r.length = runLength{steps: 1, since: xsync.Now()}
+	}
 	q.started = true
 	c.Set(r, flags)
 	if q.stamps.Len() > 0 { // a timed queue has no streaks, so every value is claimed here, and in order

@@ -162,7 +162,13 @@ func (r *run[T]) finish(err error, keep bool) (kept bool) {
 // the last check.
 func (r *run[T]) refill(most int) bool {
 	q, now, done := r.queue, xsync.Now(), len(r.values)-r.rest()
-	line, n := q.RunQueue(), r.length.next(now, done+r.kept, most)
+	factor, parts := 4, 1
+	if q.isLoop { // which is often short, and has a worker on its way
+		factor, parts = 16, 2
+	}
+	wasFirst := r.length.steps == 1
+	r.length.learn(now, done+r.kept, factor, most)
+	line, n := q.RunQueue(), r.length.steps
 	r.keyTurn = min(n, maxKeyTurn)
 	if line.Pool().Max() == 1 {
 		r.keyTurn = 1
@@ -180,7 +186,13 @@ func (r *run[T]) refill(most int) bool {
 	if q.spans.length == 0 || !line.MayStart() {
 		return false
 	}
-	r.take(min(n, (q.spans.length-1)/q.turns+1))
+	if q.isLoop {
+		if wasFirst && n > 1 && q.proven.steps > n { // the other workers' bodies count as proof too
+			n, r.length.steps, r.length.least = q.proven.steps, q.proven.steps, q.proven.least
+		}
+		q.proven = r.length
+	}
+	r.take(min(n, max((q.spans.length-1)/max(q.turns, parts)+1, r.length.least)))
 	return true
 }
 

@@ -12,8 +12,8 @@ import (
 // Call runs fn at normal priority under the pool's maximum, and returns fn's error. Win32 has no counterpart.
 //
 // When its turn comes, fn runs on the caller's own goroutine, whose thread and profiler labels are left alone, and
-// its panic or runtime.Goexit passes through. On a pinned pool, or a limited pool of one, a worker runs it instead,
-// and a panic is repeated in the caller as a [*PanicError]. The pool's panic handler sees neither.
+// its panic or runtime.Goexit passes through. On a pinned pool, or one that borrows from it, a worker runs it
+// instead, and a panic is repeated in the caller as a [*PanicError]. The pool's panic handler sees neither.
 //
 // It is a callback like any other for priorities, limits, closing, [ErrDeadlock] and [Stats]. From a callback of
 // this pool, or of one of its limited pools, it runs at once. From one of a pool that shares its workers, it needs
@@ -26,7 +26,8 @@ func (p *Pool) Call(ctx context.Context, fn func() error) error {
 	return p.call(ctx, "pool.Call", priority.Normal, fn)
 }
 
-// CallPriority is [Pool.Call] at the given level.
+// CallPriority is [Pool.Call] at the given level. Calls of low priority that compute run about GOMAXPROCS at once, as
+// other callbacks do; the rest are bound only by the maximum.
 func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
 	return p.call(ctx, "pool.CallPriority", level, fn)
 }

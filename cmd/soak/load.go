@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -119,7 +120,17 @@ func futures(s *site, rng *rand.Rand) error {
 	if rng.IntN(4) == 0 {
 		first.Cancel()
 	}
+	if rng.IntN(2) == 0 {
+		join(second)
+	}
 	return errors.Join(s.await(first), s.await(second))
+}
+
+// join takes part in a task and its antecedents, on a goroutine that their Goexit may end. The outcome is left for await.
+func join(f *task.Future[int]) {
+	var joiner sync.WaitGroup
+	joiner.Go(func() { _, _ = f.Join(nil) })
+	joiner.Wait()
 }
 
 func forkJoin(s *site, rng *rand.Rand) error {

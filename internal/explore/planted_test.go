@@ -36,7 +36,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"no look after parking", "workers/group.go", "g.Notify()\n\treturn stays", "return stays", "workers"},
 	{"a searcher is not replaced", "workers/group.go", "g.wakeOne(rank, w)", "_ = rank", "workers"},
 	{"no look after a raised maximum", "sched/permits.go", "r.workers.Notify()", "", "explore"},
-	{"a searcher stops counting before it has claimed", "sched/worker.go", "w.member.BeginStretch()", "w.member.BeginStretch()\nw.member.Relay()", "explore"},
+	{"a searcher stops counting before it has claimed", "sched/worker.go", "\tw.ran = 0\n", "w.ran = 0\nw.member.Relay()\n", "explore"},
 	{"a post slips in as its object leaves", "object/object.go", "if next == word || o.posted.CompareAndSwap(word, next) {", "if o.posted.Store(next); true {", "explore"},
 	{"a streak takes the last post", "object/object.go", "if pending(*seen, counts) < 2 ||", "if pending(*seen, counts) < 1 ||", "explore"},
 	{"a waiter does not look again after arming", "await/wait.go", "woken = wait.Signal.Arm()", "woken = wait.Signal.Arm()\ncontinue", "explore"},

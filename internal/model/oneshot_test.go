@@ -105,6 +105,7 @@ func (w *world) submitAwaited() {
 			})
 		}
 	}
+	s.mayHelp = s.name != "Call" && !s.pool.root().pinned && s.pool.root().serial == nil
 	c := w.begin(s.name, choose(w, "way", ways, nil), s.outcome)
 	if s.name != "Call" && !s.closed() && w.noRoom(s.pool) {
 		w.check()

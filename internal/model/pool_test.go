@@ -208,12 +208,17 @@ func (w *world) checkPool(p *poolModel) {
 	}
 	closed := p.shut && w.atRest(p)
 	p.closed = closed
-	onWorkers := want.Running
+	most, either := want.Running, 0
 	for _, r := range w.running {
-		if r.onCaller && r.pool.within(p) {
-			onWorkers--
+		switch {
+		case !r.pool.within(p):
+		case r.onCaller:
+			most--
+		case r.mayHelp:
+			either++
 		}
 	}
+	onWorkers := min(max(got.Workers, most-either), most)
 	switch {
 	case want.Running > 0 && p.parent == nil:
 		p.idleSince = time.Now().Add(time.Second) // it may end after a tick

@@ -29,6 +29,7 @@ type source struct {
 	member *source  // itself, or the member of a group that spawned it
 
 	onCaller bool // it is a Call that needs no worker
+	mayHelp  bool // its waiter may be running it, in place of a worker
 	spawned  bool
 	parent   *run // of an attached child
 

@@ -114,10 +114,11 @@ func TestFunctionsHaveTheirContextsLabelsAndLeaveNoneBehind(t *testing.T) {
 					if request != "" {
 						ctx = pprof.WithLabels(ctx, pprof.Labels("request", request))
 					}
-					testkit.OK(t, run(ctx, env, 2, func(int) error {
+					check := func(int) error {
 						same(t, "the function's label", profiledRequest(t), request)
 						return nil
-					}))
+					}
+					testkit.OK(t, aloof(t, func() error { return run(ctx, env, 2, check) }))
 					inside(t, env, func(*work.Instance) { same(t, "the next callback's label", profiledRequest(t), "") })
 				}
 			})

@@ -91,13 +91,14 @@ func TestABlockedSpanHoldsUpNoOtherIndex(t *testing.T) {
 func TestNoSpanStartsAfterALongOneFails(t *testing.T) {
 	eachFailure(t, func(t *testing.T, env settings, fail func() error, want error) {
 		failed := false
-		testkit.Is(t, task.ForRange(t.Context(), env, math.MaxInt, func(lo, hi int) error {
+		span := func(lo, hi int) error {
 			same(t, "a span has failed already", failed, false)
 			if failed = hi-lo > 100; failed {
 				return fail()
 			}
 			return nil
-		}), want)
+		}
+		testkit.Is(t, aloof(t, func() error { return task.ForRange(t.Context(), env, math.MaxInt, span) }), want)
 		wantTiling(t, env, 10, func(int, int) {})
 	})
 }

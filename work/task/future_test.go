@@ -244,6 +244,7 @@ func TestACancellingGroupCloseDiscardsAHeldSequel(t *testing.T) {
 func TestAJoinerFollowsAChainThatIsCutWhileItWaits(t *testing.T) {
 	eachShape(t, 1, func(t *testing.T, env settings) {
 		head := task.Run(sized(t, 1), doing(func() { time.Sleep(time.Hour) }))
+		synctest.Wait() // or the joiner might run it
 		link := task.Then(head, env, increment)
 		joiner := task.Run(env, task.Then(link, env, increment).Join)
 		synctest.Wait()

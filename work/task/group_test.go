@@ -77,7 +77,7 @@ func TestTheFirstFailureSkipsWhatHasNotStartedAndAwaitsTheRest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachLoop(t, 2, func(t *testing.T, env settings, run loop) {
 				var log testkit.Log
-				testkit.Is(t, run(t.Context(), env, 100, func(i int) error {
+				body := func(i int) error {
 					if i == 0 {
 						time.Sleep(time.Second)
 						return f.fail()
@@ -85,7 +85,8 @@ func TestTheFirstFailureSkipsWhatHasNotStartedAndAwaitsTheRest(t *testing.T) {
 					time.Sleep(time.Hour)
 					log.Add("finished")
 					return context.DeadlineExceeded
-				}), f.want)
+				}
+				testkit.Is(t, aloof(t, func() error { return run(t.Context(), env, 100, body) }), f.want)
 				log.Want(t, "finished")
 			})
 		})

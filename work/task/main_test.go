@@ -80,6 +80,12 @@ func inside(t *testing.T, env settings, fn func(*work.Instance)) {
 	wantValue(t, task.Run(env, func(in *work.Instance) (int, error) { fn(in); return 1, nil }), 1)
 }
 
+// aloof makes a call from a pinned worker, which leaves the functions that it waits for to their own pool's workers.
+func aloof(t *testing.T, call func() error) error {
+	t.Helper()
+	return sized(t, 1, pool.WithPinnedThreads()).Pool.Call(t.Context(), call)
+}
+
 // doing returns a task that calls fn and gives 1.
 func doing(fn func()) body { return func(*work.Instance) (int, error) { fn(); return 1, nil } }
 

@@ -217,7 +217,7 @@ func TestAFailedFunctionFreesItsPlaceInTheLimit(t *testing.T) {
 		for range 5 {
 			g.Go(func(context.Context) error { ran++; return fail() })
 		}
-		testkit.Is(t, g.Wait(), want)
+		testkit.Is(t, aloof(t, g.Wait), want)
 		same(t, "functions run", ran, 5)
 	})
 }

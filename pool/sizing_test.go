@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
 )
@@ -122,6 +124,76 @@ func TestABarrierIsMetBesideBusyGoroutines(t *testing.T) {
 	for _, k := range allKinds {
 		meet(t, k.open(t, 100), 100, nop)
 	}
+}
+
+// callLow makes n calls of low priority at once.
+func callLow(t *testing.T, p *pool.Pool, n int, fn func()) {
+	var callers sync.WaitGroup
+	for range n {
+		callers.Go(func() {
+			testkit.Is(t, p.CallPriority(t.Context(), priority.Low, func() error { fn(); return nil }), nil)
+		})
+	}
+	callers.Wait()
+}
+
+// Each call outlasts a time slice, so without pacing the runtime would get them all going.
+func TestLowCallsThatComputeStayNearGOMAXPROCS(t *testing.T) {
+	needsRealScheduling(t)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	root := testkit.Pool(t)
+	for _, p := range []*pool.Pool{root, limit(t, root, 500)} {
+		var running gauge
+		callLow(t, p, 60, func() {
+			running.around(t, 20, func() {
+				for range 25 {
+					computeFor(time.Millisecond)
+				}
+			})
+		})
+	}
+}
+
+func TestLowCallsAllReachABarrier(t *testing.T) {
+	const n = 100
+	for _, k := range allKinds {
+		p := k.open(t, n)
+		for range 2 {
+			var barrier sync.WaitGroup
+			barrier.Add(n)
+			callLow(t, p, n, func() { barrier.Done(); barrier.Wait() })
+		}
+	}
+}
+
+// The waiters' bodies block where the pool cannot see it.
+func TestLoopsOfManyWaitersAllReachABarrier(t *testing.T) {
+	const waiters, bodies = 20, 5
+	env := environ.CallbackEnviron{Pool: plain(t, waiters*bodies)}
+	var barrier, all sync.WaitGroup
+	barrier.Add(waiters * bodies)
+	for range waiters {
+		all.Go(func() {
+			testkit.Is(t, task.For(t.Context(), env, bodies, func(int) error { barrier.Done(); barrier.Wait(); return nil }), nil)
+		})
+	}
+	all.Wait()
+}
+
+// Spinning needs real time. A goroutine that is running or runnable shows as such in a dump, and a spinner is never anything else.
+func TestNobodySpinsOnceTheStepsHaveEnded(t *testing.T) {
+	p := testkit.Pool(t)
+	env := environ.CallbackEnviron{Pool: p}
+	for range 2000 {
+		testkit.OK(t, task.For(t.Context(), env, 8, func(int) error { computeFor(5 * time.Microsecond); return nil }))
+	}
+	dump := make([]byte, 1<<20)
+	testkit.Eventually(t, "every worker sleeps", func() bool {
+		stacks := strings.Split(string(dump[:runtime.Stack(dump, true)]), "\n\n")
+		return !slices.ContainsFunc(stacks[1:], func(stack string) bool {
+			return strings.Contains(stack, "/internal/sched.") && !strings.Contains(stack, "[chan receive")
+		})
+	})
 }
 
 // If each had to be suspected in turn, this would take a quarter of an hour.

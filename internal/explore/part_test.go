@@ -1,0 +1,115 @@
+//go:build explore
+
+package explore_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/work"
+	"github.com/threadpool/threadpool/work/task"
+)
+
+// A step submits a function and takes part in running it.
+type step func(w *world, fn func()) error
+
+func joinStep(w *world, fn func()) error {
+	_, err := task.Run(w.env, func(*work.Instance) (int, error) { fn(); return 0, nil }).Join(nil)
+	return err
+}
+
+func loopStep(w *world, fn func()) error {
+	return task.For(ctx, w.env, 1, func(int) error { fn(); return nil })
+}
+
+func groupStep(w *world, fn func()) error {
+	g := task.NewGroup(ctx, w.env)
+	g.Go(plain(fn))
+	return g.Wait()
+}
+
+func plain(fn func()) func(context.Context) error {
+	return func(context.Context) error { fn(); return nil }
+}
+
+func eachStep(t *testing.T, most, runs int, scenario func(*world, step)) {
+	for name, run := range map[string]step{"Join": joinStep, "For": loopStep, "Group": groupStep} {
+		t.Run(name, func(t *testing.T) { eachPool(t, most, runs, func(w *world) { scenario(w, run) }) })
+	}
+}
+
+func TestExploreWaitersTakePartWithinTheMaximumAndStrandNothing(t *testing.T) {
+	for most := 1; most <= 2; most++ {
+		t.Run(fmt.Sprint("maximum ", most), func(t *testing.T) {
+			eachStep(t, most, 100, func(w *world, run step) {
+				running := 0
+				counted := func() {
+					running++
+					w.Check(running <= most, "%d run at once", running)
+					w.body()
+					running--
+				}
+				twice := func() { w.ok(errors.Join(run(w, counted), run(w, counted))) }
+				w.Together(twice, twice, func() { w.ok(w.pool.Submit(counted)) }, func() {
+					w.ok(w.pool.CallPriority(ctx, priority.Low, func() error { counted(); return nil }))
+				})
+				w.Settle()
+				w.Check(w.ran == 6, "%d of 6 callbacks ran", w.ran)
+			})
+		})
+	}
+}
+
+func TestExploreWhatAWaiterMayRunRunsOnceOrIsReported(t *testing.T) {
+	eachStep(t, 2, 200, func(w *world, run step) {
+		closed := false
+		waiter := func() {
+			ran := 0
+			err := run(w, func() { w.body(); w.Check(!closed, "a function ran after Close"); ran++ })
+			reported := errors.Is(err, pool.ErrClosed) || errors.Is(err, pool.ErrCanceled)
+			w.Check(err == nil && ran == 1 || reported && ran == 0, "it ran %d times, and gave %v", ran, err)
+		}
+		w.Together(waiter, waiter, func() { must(w.pool.CancelPending()) }, func() { w.ok(w.root.Close()); closed = true })
+	})
+}
+
+func TestExploreAWaiterKeepsToTheOrderOfAPoolOfOne(t *testing.T) {
+	eachStep(t, 1, 150, func(w *world, run step) {
+		w.ok(w.pool.Submit(w.body))
+		w.ok(run(w, func() { w.Check(w.ran == 1, "a function was overtaken") }))
+		task.Run(w.env, w.task)
+		w.ok(run(w, func() { w.Check(w.ran == 2, "a task was overtaken") }))
+	})
+}
+
+func TestExploreAWaiterStartsNothingWhileUrgentWorkIsQueued(t *testing.T) {
+	eachStep(t, 1, 100, func(w *world, run step) {
+		w.ok(w.pool.SubmitPriority(priority.High, w.body))
+		w.ok(run(w, func() { w.Check(w.ran == 1, "an urgent function was overtaken") }))
+	})
+}
+
+// The waiter looks at the queues, and only then do the urgent callback and the one that it waits for come.
+func TestExploreAWaiterDoesNotRelyOnAnEarlierLook(t *testing.T) {
+	eachPool(t, 1, 1500, func(w *world) {
+		g := task.NewGroup(ctx, w.env)
+		g.Go(plain(func() {}))
+		w.Together(func() { w.ok(g.Wait()) }, func() {
+			w.ok(w.pool.SubmitPriority(priority.High, w.body))
+			g.Go(plain(func() { w.Check(w.ran == 1, "an urgent function was overtaken") }))
+		})
+	})
+}
+
+func TestExploreAWaiterGivesWayToWhatItsFunctionSubmits(t *testing.T) {
+	eachPool(t, 1, 200, func(w *world) {
+		w.ok(task.For(ctx, w.env, 3, func(i int) error {
+			w.Check(w.ran == uint64(i), "an urgent function was overtaken")
+			return w.pool.SubmitPriority(priority.High, w.body)
+		}))
+	})
+}

@@ -107,9 +107,18 @@ func TestExploreAWaiterDoesNotRelyOnAnEarlierLook(t *testing.T) {
 
 func TestExploreAWaiterGivesWayToWhatItsFunctionSubmits(t *testing.T) {
 	eachPool(t, 1, 200, func(w *world) {
-		w.ok(task.For(ctx, w.env, 3, func(i int) error {
-			w.Check(w.ran == uint64(i), "an urgent function was overtaken")
-			return w.pool.SubmitPriority(priority.High, w.body)
-		}))
+		submitted := uint64(0)
+		urge := func() {
+			w.Check(w.ran == submitted, "an urgent function was overtaken")
+			w.ok(w.pool.SubmitPriority(priority.High, w.body))
+			submitted++
+		}
+		w.ok(task.For(ctx, w.env, 3, func(int) error { urge(); return nil }))
+		w.Settle()
+		g := task.NewGroup(ctx, w.env)
+		for range 3 {
+			g.Go(plain(urge))
+		}
+		w.ok(g.Wait())
 	})
 }

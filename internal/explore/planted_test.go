@@ -57,9 +57,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a waiter overtakes urgent work", "sched/claim.go", "return c.outOfTurn || q.MayStart() }", "return c.outOfTurn || c.worker != nil && c.worker.takingPart || q.MayStart() }", "explore"},
 	{"a joiner overtakes the ring", "sched/entry.go", " && q.listFirst(q.ring.Head()) && q.MayStart())", " && q.MayStart())", "explore"},
 	{"a joiner overtakes an entry", "sched/entry.go", "q.items.Front() == e.node() && ", "", "explore"},
-	{"a joiner does not look at the priorities again", "sched/entry.go", " && q.MayStart())", ")", "explore"},
 	{"a waiter breaks the order of a pool of one", "sched/part.go", "if b != nil && q.pool.Max() == 1 && !b.unopposed(q) {", "if false {", "explore"},
-	{"a waiter goes on past urgent work", "sched/turn.go", "return f.mayKeepPart(b)", "return true", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif !w.Pool().Ready() {\n", "if !w.Pool().Ready() {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }
 

@@ -143,17 +143,18 @@ func TestAPinnedWorkerTakesNoPartInAnotherPool(t *testing.T) {
 	})
 }
 
-// wantNoOvertaking queues a function of a level before each step, which must start after that one.
+// wantNoOvertaking queues a function of a level before each step, which must start after that one. It leaves the pool one
+// permit, since the order of starts on several workers cannot be seen.
 func wantNoOvertaking(t *testing.T, env settings, run step, level priority.Level) {
 	t.Helper()
+	for range env.Pool.Stats().MaxWorkers - 1 {
+		testkit.Hold(t, env.Pool)
+	}
 	for range chances {
 		synctest.Wait()
-		testkit.OK(t, env.Pool.SubmitPriority(level, func() {}))
-		testkit.OK(t, run(env, func() error {
-			s := env.Pool.Stats()
-			same(t, "callbacks overtaken", s.QueuedHigh+s.QueuedNormal, 0)
-			return nil
-		}))
+		var ran atomic.Bool
+		testkit.OK(t, env.Pool.SubmitPriority(level, func() { ran.Store(true) }))
+		testkit.OK(t, run(env, func() error { same(t, "the earlier function has run", ran.Load(), true); return nil }))
 	}
 }
 

@@ -2,6 +2,7 @@ package serialpool_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -15,7 +16,6 @@ func ExamplePool_RunPendingFor() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer gpu.Close()
 
 	const textures = 20
 	uploaded, frames := 0, 0 // only the pool's thread touches these
@@ -45,6 +45,7 @@ func ExamplePool_RunPendingFor() {
 		}
 		return nil
 	})
+	err = errors.Join(err, gpu.Close())
 	fmt.Println("uploaded:", uploaded, err)
 	fmt.Println("spread over ten frames or more:", frames >= 10)
 	// Output:

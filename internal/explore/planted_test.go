@@ -58,6 +58,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a joiner overtakes the ring", "sched/entry.go", " && q.listFirst(q.ring.Head()) && q.MayStart())", " && q.MayStart())", "explore"},
 	{"a joiner overtakes an entry", "sched/entry.go", "q.items.Front() == e.node() && ", "", "explore"},
 	{"a waiter breaks the order of a pool of one", "sched/part.go", "if b != nil && q.pool.Max() == 1 && !b.unopposed(q) {", "if false {", "explore"},
+	{"a joiner stays in a turnstile", "future/join.go", "w.EndWait()", "", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif !w.Pool().Ready() {\n", "if !w.Pool().Ready() {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }
 

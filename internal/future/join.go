@@ -15,7 +15,9 @@ func (t *Task) Join(f *sched.Frame) error {
 	case f != nil && q == f.Queue():
 		_, _ = f.Worker().RunHere(q, t.entry.Take) // the outcome is the task's
 	case !t.Done():
-		t.runQueued(sched.Caller(q.Pool()))
+		w := sched.Caller(q.Pool())
+		t.runQueued(w)
+		w.EndWait()
 	}
 	if t.Done() {
 		return nil

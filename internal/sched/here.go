@@ -242,7 +242,7 @@ func (w *Worker) Hook(fn func()) error {
 // none but the first once d has passed. It returns how many it has run, and is for a pool's only worker.
 func (w *Worker) RunQueued(d time.Duration) (ran int) {
 	p, start := w.root.pool, xsync.Now()
-	n := p.Backlog() + p.QueuedBelow() + p.loopIndices()
+	n := max(p.Backlog(), p.unstarted())
 	if _, held := w.standing(p); held == nil && p.permits.tryAcquire() {
 		defer p.release(nil)
 	}

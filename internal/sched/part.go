@@ -111,7 +111,9 @@ func (w *Worker) awaitStep() bool {
 	if !w.expectsStep || !w.member.Admitted() || p.permits.exceeded() {
 		return false
 	}
-	w.member.Search()
+	if r.steps.HasCredit() || xsync.Checked { // or else it may still doze
+		w.member.Search()
+	}
 	ok, gaveUp := r.steps.Spin(func() bool { return p.Ready() || p.Awaited() })
 	if !ok {
 		r.stepsGaveUp.Store(gaveUp)

@@ -1,6 +1,10 @@
 package sched
 
-import "github.com/threadpool/threadpool/internal/xsync"
+import (
+	"math"
+
+	"github.com/threadpool/threadpool/internal/xsync"
+)
 
 // The counts serve only Stats and estimates: none of them decides whether a pool is idle.
 //
@@ -185,19 +189,20 @@ func (p *Pool) QueuedBelow() (n int64) {
 	return n
 }
 
-// loopIndices returns how many indices wait in the loops of p and of the pools below it. Stats counts only a loop's turns.
-func (p *Pool) loopIndices() (n int64) {
+// unstarted returns how many callbacks are queued in p and in the pools below it, with one for each of a loop's bodies.
+func (p *Pool) unstarted() int64 {
+	n := p.tallied().queued()
 	p.root.mu.Lock()
 	for q := range p.eachQueue {
 		for _, b := range q.backlogs.Values() {
-			if loop, ok := b.place.Source().(interface{ Indices() int }); ok {
-				n += int64(loop.Indices())
+			if loop, ok := b.place.Source().(interface{ Uncounted() int }); ok {
+				n += min(int64(loop.Uncounted()), math.MaxInt32)
 			}
 		}
 	}
 	p.root.mu.Unlock()
 	for _, child := range p.children() {
-		n += child.loopIndices()
+		n += child.unstarted()
 	}
 	return n
 }

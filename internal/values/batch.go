@@ -183,12 +183,17 @@ func (b *Batch[T]) Stop() {
 	}
 }
 
-// Indices returns how many of a loop's have not started, or 0 for any other batch.
-func (b *Batch[T]) Indices() int {
-	if !b.isLoop {
+// Uncounted returns how many of a loop's indices have not started, less the one that may count as queued.
+func (b *Batch[T]) Uncounted() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case !b.isLoop:
 		return 0
+	case b.started:
+		return b.spans.length + b.rests()
 	}
-	return b.Len()
+	return max(b.spans.length-1, 0)
 }
 
 // Stopped reports whether Stop has been called.
@@ -241,6 +246,18 @@ func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) er
 	if b.Done() {
 		return nil
 	}
+	returned := false
+	defer func() {
+		if !returned { // a value has ended this goroutine, whose deferred calls must not run beside the others
+			_ = b.Wait(ctx, call, giveUp)
+		}
+	}()
+	err := b.wait(ctx, call, giveUp)
+	returned = true
+	return err
+}
+
+func (b *Batch[T]) wait(ctx context.Context, call string, giveUp func(error)) error {
 	wait := await.Wait{Call: call, Pool: b.Pool(), Target: &b.Object, Signal: b.Changed(), Remedy: await.RefuseLast}
 	w := sched.Caller(b.Pool())
 	if w.MayRun(b.Pool()) {

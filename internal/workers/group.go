@@ -145,7 +145,8 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	case g.cfg.Pinned:
 		g.startOnDemand()
 	case g.members < g.max: // or else somebody has just taken the dozer
-		started = g.startGoroutine()
+		started = g.add()
+		g.join(started)
 	}
 	late := false
 	if !g.policy.hasRoom(rank) {
@@ -163,6 +164,8 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 	g.mu.Unlock()
 	if woken != nil {
 		woken.wake <- true
+	} else if started != nil {
+		xsync.Go(started.run)
 	}
 	if late {
 		push()

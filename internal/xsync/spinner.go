@@ -21,7 +21,7 @@ const (
 
 	shortWait  = 2 * SpinTime // includes the wake-up that a spin would have saved
 	mostCredit = 4
-	spinCost   = 10                   // a failed spin is paid for by so many times its length without one
+	spinCost   = 11                   // a failed spin is paid for by so many times its length without one
 	spinSlack  = 5 * time.Millisecond // how much may be unpaid
 
 	pollGap   = 48   // turns of Pause, in which the other side can finish its writes
@@ -52,32 +52,25 @@ func (b *SpinBudget) Charge(now, spent time.Duration) {
 // Spin polls done, if that has been paying, and reports whether it became true. If so the caller says whether it Paid. If not, it
 // should tell Woke the time that Spin returns, once its wait is over.
 func (s *Spinner) Spin(done func() bool) (ok bool, gaveUp time.Duration) {
-	if Checked {
-		return done() || done(), 0
+	if Checked { // two polls show the explorer all that more would
+		for range 2 {
+			ok = ok || done()
+		}
+		return ok, 0
 	}
-	if !s.HasCredit() {
-		return false, Now()
+	began := Now()
+	if !s.HasCredit() || !budget.Allows(began) {
+		return false, began
 	}
-	var began, now time.Duration
-	for polls := 1; polls <= mostPolls && now-began < SpinTime; polls++ {
+	for polls := 1; polls <= mostPolls && (polls%clockGap != 0 || Now()-began < SpinTime); polls++ {
 		if done() {
 			return true, 0
 		}
 		Pause(pollGap)
-		if polls%clockGap != 0 {
-			continue
-		}
-		now = Now()
-		if polls == clockGap {
-			began = now
-			if !budget.Allows(now) { // as it never does in a bubble, whose clock is years behind
-				return false, now
-			}
-		}
 	}
-	budget.Charge(now, SpinTime)
+	budget.Charge(began+SpinTime, SpinTime)
 	s.Paid(false)
-	return false, now - SpinTime
+	return false, began
 }
 
 // HasCredit reports whether Spin would try.
@@ -93,9 +86,10 @@ func (s *Spinner) Paid(paid bool) {
 	}
 }
 
-// Woke says that a wait is over, for which Spin gave up at some time.
+// Woke says that a wait is over, for which Spin gave up at some time. In a synctest bubble it gives no credit, since the clock
+// there says nothing of how long a spin would take.
 func (s *Spinner) Woke(gaveUp time.Duration) {
-	if !s.HasCredit() && gaveUp > 0 && Now()-gaveUp < shortWait && Parallel() {
+	if !s.HasCredit() && Now()-gaveUp < shortWait && !IsFake(time.Now()) && Parallel() {
 		s.credit.Store(1)
 	}
 }

@@ -77,17 +77,19 @@ func (g *Group) TryGo(fn func(context.Context) error) bool {
 //
 // It gives pool.ErrDeadlock from one of the group's functions; or in a
 // cycle in which no other wait could be refused, and then drops what has not started.
-func (g *Group) Wait() error { return g.group.wait() }
+func (g *Group) Wait() error { return cmp.Or(g.group.wait(), g.group.failure.first()) }
 
-func (g *group) wait() error {
-	if g.refusal == nil {
-		if err := g.batch.Wait(g.skipContext(), "Group.Wait", g.fail); err != nil {
-			return errs.In("Group.Wait", err)
+// wait returns an error only if it could not wait.
+func (g *group) wait() (refused error) {
+	defer func() { // even if a function has ended this goroutine
+		if refused == nil {
+			g.ctx.end(g.failure.first())
 		}
+	}()
+	if g.refusal == nil {
+		refused = g.batch.Wait(g.skipContext(), "Group.Wait", g.fail)
 	}
-	err := g.failure.first()
-	g.ctx.end(err)
-	return err
+	return errs.In("Group.Wait", refused)
 }
 
 // skipContext returns the context whose end drops functions.

@@ -68,7 +68,9 @@ func (s *Spinner) Spin(done func() bool) (ok bool, gaveUp time.Duration) {
 		}
 		Pause(pollGap)
 	}
-	budget.Charge(began+SpinTime, SpinTime)
+	if !IsFake(time.Now()) { // a bubble that has slept for years must not leave the process in debt for as long
+		budget.Charge(began+SpinTime, SpinTime)
+	}
 	s.Paid(false)
 	return false, began
 }
@@ -87,9 +89,9 @@ func (s *Spinner) Paid(paid bool) {
 }
 
 // Woke says that a wait is over, for which Spin gave up at some time. In a synctest bubble it gives no credit, since the clock
-// there says nothing of how long a spin would take.
+// there is years behind.
 func (s *Spinner) Woke(gaveUp time.Duration) {
-	if !s.HasCredit() && Now()-gaveUp < shortWait && !IsFake(time.Now()) && Parallel() {
+	if !s.HasCredit() && gaveUp > 0 && Now()-gaveUp < shortWait && Parallel() {
 		s.credit.Store(1)
 	}
 }

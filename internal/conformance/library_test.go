@@ -189,8 +189,12 @@ func (w libWait) stopEx() bool                           { return w.obj.Stop() }
 type libIO struct{ libObject[*work.IO] }
 
 func (d *libraryDriver) newIO(env environment, p pipe, cb callback) ioObject {
+	return d.bind(env, p.(libPipe).near, cb)
+}
+
+func (d *libraryDriver) bind(env environment, handle any, cb callback) ioObject {
 	wrap := func(o *work.IO) libIO { return libIO{libObject[*work.IO]{d, o}} }
-	o, err := work.NewIO(p.(libPipe).near, func(inst *work.Instance, o *work.IO, done work.Completion) {
+	o, err := work.NewIO(handle, func(inst *work.Instance, o *work.IO, done work.Completion) {
 		c := call{self: wrap(o), tag: done.Tag.(string), data: string(done.Buf[:done.N])}
 		if done.Err != nil {
 			c.failure = describe(done.Err)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/windows"
 
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/osthread"
 	"github.com/threadpool/threadpool/internal/signal"
 )
 
@@ -37,7 +38,14 @@ func Overlapped(ctx context.Context, h windows.Handle, start func(*windows.Overl
 	defer pinner.Unpin()
 
 	call.HEvent = event | 1 // the low bit keeps the packet from a completion port
-	switch err := call.start(&call.Overlapped); {
+	runtime.LockOSThread()
+	release := osthread.Keep()
+	defer release()
+	func() {
+		defer runtime.UnlockOSThread()
+		err = call.start(&call.Overlapped)
+	}()
+	switch {
 	case errors.Is(err, windows.ERROR_MORE_DATA):
 		return uint32(call.InternalHigh), err
 	case err != nil && !errors.Is(err, windows.ERROR_IO_PENDING):

@@ -2,25 +2,13 @@ package osthread
 
 import (
 	"math/bits"
-	"unsafe"
 
 	"golang.org/x/sys/windows"
 
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-var (
-	kernel32               = windows.NewLazySystemDLL("kernel32.dll")
-	setThreadAffinityMask  = kernel32.NewProc("SetThreadAffinityMask")
-	getThreadIOPendingFlag = kernel32.NewProc("GetThreadIOPendingFlag")
-)
-
-// hasDependants reports whether an operation that the calling thread began is still pending.
-func hasDependants() bool {
-	var pending int32
-	_, _, _ = getThreadIOPendingFlag.Call(uintptr(windows.CurrentThread()), uintptr(unsafe.Pointer(&pending)))
-	return pending != 0
-}
+var setThreadAffinityMask = windows.NewLazySystemDLL("kernel32.dll").NewProc("SetThreadAffinityMask")
 
 // ID returns the OS's number for the calling thread.
 func ID() uint64 { return uint64(windows.GetCurrentThreadId()) }

@@ -23,7 +23,7 @@ import (
 //
 // What start refers to stays alive and in place until Do returns. If h belongs to a completion port, that gets no
 // packet. Windows aborts an operation if the thread that began it ends, as a thread does when a goroutine exits
-// without undoing its runtime.LockOSThread. Pinned pools take no thread that has an operation pending.
+// without undoing its runtime.LockOSThread. Pinned pools take no thread on which Do has an operation pending.
 func Do(ctx context.Context, h windows.Handle, start func(*windows.Overlapped) error) (n uint32, err error) {
 	if start == nil {
 		return 0, errs.In("overlapped.Do", errs.ErrNilCallback)

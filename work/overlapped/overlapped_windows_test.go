@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"runtime/pprof"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -162,11 +163,25 @@ func TestPendingOperationsHoldNoThreadEach(t *testing.T) {
 
 // A pinned pool takes threads that other goroutines have used, and ends them when it closes.
 func TestClosingAPinnedPoolAbortsNoOperation(t *testing.T) {
+	const n = 16
 	server, client := connected(t)
-	pending := beginRead(t.Context(), server)
-	for range 3 {
-		testkit.OK(t, testkit.Pool(t, pool.WithPinnedThreads(), pool.WithMinWorkers(32)).Close())
+	var begun sync.WaitGroup
+	begun.Add(n)
+	done := make(chan outcome, n)
+	for range n {
+		go func() {
+			done <- read(t.Context(), server, func() {
+				begun.Done()
+				begun.Wait() // so that each has a thread of its own
+			})
+		}()
 	}
-	testkit.Send(t, client, "data")
-	(<-pending).want(t, "data", nil)
+	begun.Wait()
+	for range 3 {
+		testkit.OK(t, testkit.Pool(t, pool.WithPinnedThreads(), pool.WithMinWorkers(2*n)).Close())
+	}
+	for range n {
+		testkit.Send(t, client, "data")
+		(<-done).want(t, "data", nil)
+	}
 }

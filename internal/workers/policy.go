@@ -46,7 +46,7 @@ type policy struct {
 	queuedAt       time.Duration // the look since which two or more have awaited each
 	cost           time.Duration // the processor time that a callback takes after it has blocked
 	wakingAt       time.Duration // when a worker last came out of a callback that had blocked
-	surplus        time.Duration // processor time that such callbacks have had, beyond what has been counted
+	proof          int           // how many quick ends it would take to put cost in doubt
 	measured       bool          // or else cost is only a guess
 	due            time.Duration // when the callbacks admitted so far will have had that time
 
@@ -59,6 +59,7 @@ const (
 	instant       = 10 * time.Microsecond  // less than passes between two pre-emptions on one processor
 	timeSlice     = 10 * time.Millisecond  // the least that Go gives a goroutine, unless it inherits one
 	patience      = 250 * time.Millisecond // before a suspicion, and again for each that was wrong; less beside others
+	maxProof      = 256
 	firstCost     = time.Millisecond
 	costHalfLife  = 150 * time.Millisecond // with no new evidence
 	quickHalfLife = 2 * time.Millisecond   // of a mere guess, while the workers leave a processor idle
@@ -263,14 +264,14 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 // sawCost takes the time for which a processor has shown nothing, before the end of a callback that had blocked.
 // It is full if workers have been awaiting a processor throughout.
 func (p *policy) sawCost(gap time.Duration, full bool) {
-	if !full {
-		// The processor may have been idle, so the gap is only a bound. The last few of a burst must not undo the rest.
-		gap, p.surplus = min(max(gap, p.cost*7/8), p.cost), 3*p.cost
-	} else if p.others < p.queued/2 {
-		// Callbacks that take turns end together, after one long gap. So each answers for a part of what has gone before.
-		p.surplus = min(p.surplus+gap, timeSlice*time.Duration(p.queued+4))
-		gap = min(p.surplus/4, timeSlice)
-		p.surplus -= gap
+	switch {
+	case gap < p.cost/2 && p.proof > 0:
+		p.proof-- // callbacks that have been pre-empted end together, late and with little left to do
+		return
+	case !full:
+		gap = min(max(gap, p.cost*7/8), p.cost) // the processor may have been idle, so the gap is only a bound
+	case gap >= p.cost/2 && gap > 10*instant:
+		p.proof = min(p.proof+2, maxProof)
 	}
 	// At most a factor of two at a time, so that another goroutine's time slice counts for little.
 	p.measured = p.measured || gap > p.cost

@@ -124,6 +124,21 @@ func TestASecondBurstIsPacedByWhatTheFirstCost(t *testing.T) {
 	})
 }
 
+// So it is when those that were pre-empted come last.
+func TestQuickEndsDoNotUndoWhatABurstHasCost(t *testing.T) {
+	var p policy
+	for i := range 300 {
+		if i < 200 {
+			p.sawCost(8*ms, true)
+		} else {
+			p.sawCost(time.Microsecond, true)
+		}
+	}
+	if p.cost < 4*ms {
+		t.Errorf("cost = %v", p.cost)
+	}
+}
+
 func TestABarrierIsMetWithinASecondAfterCostlyCallbacks(t *testing.T) {
 	eachTimer(t, func(t *testing.T, procs int, timerStep time.Duration) {
 		m := newMachine(procs, 0, always(step{sleep: 25 * ms}, step{compute: 20 * ms}))
@@ -187,6 +202,36 @@ func TestCallbacksThatBlockOutsideGoAreNotMistakenForBusyGoroutines(t *testing.T
 		if m.run(100 * ms); m.callbacks != 500 {
 			t.Errorf("%d of 500 have arrived", m.callbacks)
 		}
+	})
+}
+
+// With so many workers in callbacks, the busy goroutines look like workers, and their time slices like a cost.
+func TestSleepersKeepGoingBesideBlockedCallbacksAndBusyGoroutines(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, 0, always(step{sleep: forever}))
+		m.submit(normal, 300)
+		m.run(50 * ms)
+		for range 25 * procs {
+			m.global = append(m.global, &goroutine{steps: []step{{compute: forever}}})
+		}
+		m.run(15 * ms)
+		m.script = always(step{sleep: 5 * ms})
+		m.submit(normal, endless)
+		if m.run(time.Second); m.ended[normal] < 3000 {
+			t.Errorf("%d callbacks have ended", m.ended[normal])
+		}
+	})
+}
+
+func TestSleepersSoonUseTheMaximumAfterCostlyCallbacks(t *testing.T) {
+	eachSize(t, func(t *testing.T, procs int) {
+		m := newMachine(procs, 0, always(step{sleep: 25 * ms}, step{compute: 8 * ms}))
+		m.burst(500)
+		each := step{sleep: 5 * ms}
+		m.script = always(each)
+		m.submit(normal, endless)
+		m.run(600 * ms)
+		m.measure(t, 100*ms, each, 0.9)
 	})
 }
 

@@ -178,7 +178,8 @@ func (g *Group) look(now time.Duration, observer *Worker) {
 			l.spares--
 		}
 	}
-	if l.outside >= l.procs && now-g.policy.usedAt >= pollInterval { // fewer could not keep the cores busy
+	// Fewer could not keep the cores busy. A worker's look is no fair sample, since it comes just as workers are in Go.
+	if l.outside >= l.procs && observer == nil && now-g.policy.usedAt >= pollInterval {
 		g.policy.sawUse(l, g.sensors.used(), now)
 	}
 	g.policy.sawLoad(l, now)

@@ -29,7 +29,7 @@ import (
 // keeps callbacks waiting, so it lasts from one burst to the next (fade).
 //
 // A goroutine in C or in a system call has left its processor, whether it computes or not. Such goroutines
-// count as runnable for as long as the process uses most of the cores outside Go (sawUse).
+// count as runnable for as long as the process uses most of the cores that Go leaves idle (sawUse).
 type policy struct {
 	procs, min int
 	active     []*activity
@@ -291,11 +291,13 @@ func (p *policy) fade(waited time.Duration) {
 }
 
 // sawUse takes the processor time that the process has used. What Go's processors do not account for was used outside Go.
-// Systems count it in ticks of up to 16 ms, so its shortfall from five eighths of the cores is summed, within bounds that
-// let the last few ticks decide. A shortfall over a long pause says nothing.
+// Systems count it in ticks of up to 16 ms, so its shortfall from five eighths of the other cores is summed, within
+// bounds that let the last few ticks decide. A shortfall over a long pause says nothing.
 func (p *policy) sawUse(l load, used, now time.Duration) {
-	elapsed, inGo := now-p.usedAt, min(l.running+l.runnable-1-l.spares, l.procs)
-	share := (float64(used-p.used)/float64(elapsed) - float64(inGo)) / float64(min(l.procs, l.cores))
+	elapsed, inGo, share := now-p.usedAt, l.running+l.runnable-1-l.spares, 0.0
+	if left := min(l.procs, l.cores) - inGo; left > 0 {
+		share = (float64(used-p.used)/float64(elapsed) - float64(inGo)) / float64(left)
+	}
 	if shortfall := time.Duration((0.625 - share) * float64(min(elapsed, timeSlice))); shortfall < 0 || elapsed < 5*timeSlice {
 		p.outsideIdle = min(max(p.outsideIdle+shortfall, -2*timeSlice), 2*timeSlice)
 	}

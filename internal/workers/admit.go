@@ -45,13 +45,15 @@ func (w *Worker) Admit(rank int) bool {
 		return true
 	}
 	previous := g.sensors.swapTrace(trace{a, now})
-	looked := stale || (w.searching || g.saturates(rank)) && now-previous.at >= instant
+	// A look enlarges the worker's stack, and tells little while many workers are awaiting a processor.
+	useful := g.policy.queued < 8*g.policy.procs
+	looked := stale || useful && (w.searching || g.saturates(rank)) && now-previous.at >= instant
 	if looked {
 		g.look(now, w)
 	}
 	g.policy.sawPrevious(a, previous, now, !w.searching)
 	admitted := g.policy.admit(a, rank, now)
-	if !admitted && !looked && !g.saturates(rank) {
+	if !admitted && useful && !looked && !g.saturates(rank) {
 		g.look(now, w)
 		admitted = g.policy.admit(a, rank, now)
 	}

@@ -222,6 +222,9 @@ func (p *policy) makeRoom(rank int, now time.Duration) bool {
 // paced reports whether one more callback may start in place of a blocked one, and books its cost. It lets
 // a quarter more start than the processors can serve, so as never to leave them idle, until a queue builds.
 func (p *policy) paced(now time.Duration) bool {
+	if p.cost < 2*instant {
+		return true // parking and waking would cost about as much as the callback
+	}
 	each, slack := p.cost/time.Duration(p.procs), timeSlice/4
 	if p.others > 0 {
 		slack = timeSlice // or each of them would get a whole slice for each of the pool's quarters

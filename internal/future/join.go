@@ -49,7 +49,7 @@ func (t *Task) join(ctx context.Context, call string) error {
 
 // Help runs the task, or else one of its attached children.
 func (t *Task) Help(w *sched.Worker) bool {
-	if t.runQueued(w) {
+	if _, queued := t.entry.Stage(); queued && t.runQueued(w) {
 		return true
 	}
 	family := t.children()

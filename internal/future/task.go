@@ -269,12 +269,11 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 // runQueued runs the task on the calling goroutine, if it is queued and that may, and reports whether it did. The goroutine is w,
 // or with a nil w no worker.
 func (t *Task) runQueued(w *sched.Worker) (ran bool) {
-	switch _, queued := t.entry.Stage(); {
-	case !queued:
-	case w.MayRun(t.pool()):
+	if !w.MayRun(t.pool()) {
+		return w.TakePart(t.entry.Queue(), nil, t.entry.Take)
+	}
+	if _, queued := t.entry.Stage(); queued {
 		ran, _ = w.RunHere(t.entry.Queue(), t.entry.Take) // the outcome is the task's
-	default:
-		ran = w.TakePart(t.entry.Queue(), nil, t.entry.Take)
 	}
 	return ran
 }

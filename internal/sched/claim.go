@@ -121,6 +121,12 @@ func (q *Queue) listFirst(ticket uint64) bool {
 // claim takes the queue's next callback for a worker that holds the permits of the queue's pool. One from a limited
 // pool below comes with the further permits.
 func (q *Queue) claim(c *Claim) bool {
+	if b := q.only.Load(); b != nil && q.ring.Empty() { // there is no choice to make, and a batch has a lock of its own
+		c.queue = q
+		if b.place.Source().Claim(c) {
+			return true
+		}
+	}
 	if q.readyBacklogs() == 0 {
 		result := q.claimFunction(c)
 		if result == lost {
@@ -130,7 +136,11 @@ func (q *Queue) claim(c *Claim) bool {
 			return result == taken
 		}
 	}
-	q.pool.root.mu.Lock()
+	if q.readyBacklogs() != 0 {
+		q.pool.root.mu.LockSoon()
+	} else {
+		q.pool.root.mu.Lock()
+	}
 	ok := q.claimLocked(c)
 	q.propagate()
 	q.pool.root.mu.Unlock()

@@ -50,7 +50,7 @@ func (w *Worker) deque(q *Queue) *deque {
 
 // abandonDeques lets go of the worker's deques before it frees the permits below held, or with a nil held all.
 func (w *Worker) abandonDeques(held *Pool) {
-	for rank, d := range w.deques {
+	for rank, d := range &w.deques {
 		if d != nil && (held == nil || d.place.Pool().parent != nil) {
 			w.abandonDeque(rank)
 		}

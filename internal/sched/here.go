@@ -215,9 +215,11 @@ func (w *Worker) leaveGuest(q *Queue, held *Pool) {
 			q.pool.countGuest(-1)
 		}
 		w.abandonDeques(nil)
-		w.takingPart = false
-		w.endTurn(&w.base.claim.turn)
-		w.member.Leave()
+		if w.member.Entered() {
+			w.takingPart = false
+			w.endTurn(&w.base.claim.turn) // while it is still known whether it has blocked
+			w.member.Leave()
+		}
 		w.giveUp(q, held)
 		byGoroutine.Set(w.host)
 		w.retire()

@@ -1,7 +1,9 @@
 package sched
 
 import (
+	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -33,6 +35,9 @@ func (w *Worker) TakePart(q *Queue, b *Backlog, take func(*Claim) bool) (ran boo
 	alone := q.alone(b)
 	if !alone && !q.shared(b) || !guest.member.Enter(q.rank, alone) {
 		return false
+	}
+	if id := q.pool.root.id(); b != nil && stepping.Load() != id {
+		stepping.Store(id)
 	}
 	f := &guest.base
 	f.claim.turn.begin(!alone)
@@ -87,26 +92,57 @@ func (f *Frame) mayKeepPart(b *Backlog) bool {
 // Waiters returns the spinner of those who wait for a step's last callback, or for a call to a pinned thread.
 func (p *Pool) Waiters() *xsync.Spinner { return &p.root.waiters }
 
-// ExpectStep says that the callback's waiter is awake and takes part, and so may soon have another step for the worker.
-func (f *Frame) ExpectStep() { f.worker.expectsStep = f.ownsGoroutine() }
+// stepper is a worker's part in a series of steps.
+type stepper struct {
+	expectsStep bool
+	idleStep    bool          // it had too little of the last one
+	sawStep     time.Duration // when it saw the present one, or 0 if it knows of none
+	stepBegan   time.Duration // when it began its latest turn at that
+	stepTook    time.Duration // in those turns, as opposed to coming and going
+}
 
-// usefulStep is the least work for which a worker should come. Less than that costs the waiter more than it saves.
-const usefulStep = 1500 * time.Nanosecond
+// ExpectStep says that the callback's waiter is awake and takes part, and so may soon have another step for the worker.
+func (f *Frame) ExpectStep() {
+	w := f.worker
+	w.expectsStep = f.ownsGoroutine()
+	if w.expectsStep && w.sawStep != 0 {
+		w.stepTook += xsync.Now() - w.stepBegan
+	}
+}
+
+// stepping identifies the root pool whose step a guest has last taken part in. When that changes, the workers of the one before stop
+// spinning, since the new one's may need their cores.
+var stepping atomic.Uintptr
+
+func (r *root) id() uintptr { return uintptr(unsafe.Pointer(r)) }
+
+// beginStep notes the time at which the worker starts on what may be the next step.
+func (w *Worker) beginStep() {
+	w.stepBegan = xsync.Now()
+	if w.sawStep == 0 {
+		w.sawStep = w.stepBegan - joinTime
+		w.root.steps.Woke(w.root.stepsGaveUp.Swap(0))
+	}
+}
+
+// joinTime is about what it costs a worker to join a step.
+const joinTime = time.Microsecond
 
 // awaitStep spins for the next step, and reports whether something is ready. The worker keeps its permit, and counts as a
 // searcher, so that the step wakes nobody.
+//
+// A step is worth it if the worker spends more time in it than on joining and leaving it, which costs the waiter about as much.
 //
 // On many cores each worker spins only if it had a part in the last step. If the steps are too small for them all, those that get
 // too little stop and use up the credit, so about as many spin as the steps keep busy. Between steps that are too far apart all
 // fail once, and the budget then keeps them from spinning for ten times as long.
 func (w *Worker) awaitStep() bool {
 	r, p := w.root, w.root.pool
-	if w.spunUntil != 0 {
-		took := xsync.Now() - w.spunUntil
-		useful := took == 0 || took >= usefulStep // a coarse clock cannot tell
+	if w.sawStep != 0 {
+		useful := 2*w.stepTook > xsync.Now()-w.sawStep
 		r.steps.Paid(useful)
 		w.expectsStep = w.expectsStep && (useful || !w.idleStep)
-		w.spunUntil, w.idleStep = 0, !useful
+		w.sawStep, w.stepTook, w.idleStep = 0, 0, !useful
 	}
 	if !w.expectsStep || !w.member.Admitted() || p.permits.exceeded() {
 		return false
@@ -114,14 +150,15 @@ func (w *Worker) awaitStep() bool {
 	if r.steps.HasCredit() || xsync.Checked { // or else it may still doze
 		w.member.Search()
 	}
-	ok, gaveUp := r.steps.Spin(func() bool { return p.Ready() || p.Awaited() })
+	last := stepping.Load()
+	ok, gaveUp := r.steps.Spin(func() bool { return p.Ready() || p.Awaited() || stepping.Load() != last && stepping.Load() != r.id() })
 	if !ok {
 		r.stepsGaveUp.Store(gaveUp)
 	}
 	if !ok || !p.Ready() {
 		return false
 	}
-	w.spunUntil = xsync.Now()
+	w.sawStep = xsync.Now()
 	w.expectsStep = !xsync.Checked // whose clock stands still, and so would never end a run of steps in which it has no part
 	return true
 }

@@ -5,7 +5,8 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Source is whatever has callbacks of its own. Its methods are called under the lock.
+// Source is whatever has callbacks of its own. Its methods are called under the lock; but a batch, which has a lock of its own,
+// may be asked to Claim without it.
 type Source interface {
 	// Pending reports whether Claim would find a callback. A backlog's source also reports whether it is busy: it has
 	// callbacks that are not ready yet, or may gain some without an Update.
@@ -50,7 +51,7 @@ func (p *Place) Pool() *Pool { return p.home.queue.pool }
 // Update calls change, which may be nil, under the lock, and then asks the source whether it is ready.
 func (p *Place) Update(change func()) {
 	q := p.home.queue
-	q.pool.root.mu.Lock()
+	q.pool.root.mu.LockSoon()
 	if change != nil {
 		change()
 	}

@@ -103,6 +103,11 @@ func (w *Worker) endTurn(t *turn) {
 	t.charges = t.charges[:0]
 }
 
+// Contested reports whether others were waiting as the callback's turn began.
+func (f *Frame) Contested() bool {
+	return len(f.claim.turn.charges) > 0 || f.worker.takingPart && f.claim.turn.left > 0
+}
+
 // mayStayInLine reports whether the worker may take something else from the line of its callback's queue.
 func (f *Frame) mayStayInLine(q *Queue) bool {
 	if len(f.claim.turn.charges) != 0 {

@@ -3,7 +3,6 @@ package sched
 import (
 	"runtime/pprof"
 	"slices"
-	"time"
 
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/osthread"
@@ -39,10 +38,8 @@ type Worker struct {
 	failure error          // of an init
 
 	// See part.go.
-	takingPart  bool // as a guest
-	expectsStep bool
-	idleStep    bool          // it had too little of the last one
-	spunUntil   time.Duration // when it saw this one, or 0 if it did not spin for it
+	takingPart bool // as a guest
+	stepper
 
 	// See lend.go.
 	ticket   ticket
@@ -202,12 +199,9 @@ func (w *Worker) search() {
 func (w *Worker) work() {
 	f, p, idler := &w.base, w.root.pool, &w.root.idler
 	w.ran = 0
-	if r := w.root; r.stepsGaveUp.Load() != 0 {
-		r.steps.Woke(r.stepsGaveUp.Swap(0))
-	}
 	for {
 		if !f.claimNext() {
-			if idler.Linger != nil && idler.Linger(w) || w.awaitStep() {
+			if idler.Linger != nil && idler.Linger(w) || (w.expectsStep || w.sawStep != 0) && w.awaitStep() {
 				continue
 			}
 			break
@@ -216,6 +210,9 @@ func (w *Worker) work() {
 		w.expectsStep = false
 		if f.claim.flags&OnCaller == 0 {
 			w.member.Relay()
+			if w.sawStep != 0 || w.root.stepsGaveUp.Load() != 0 {
+				w.beginStep()
+			}
 			f.run(idler.Between == nil) //nolint:errcheck // its owner has been told
 			if idler.Between != nil {
 				idler.Between(w)
@@ -234,6 +231,7 @@ func (w *Worker) work() {
 		}
 	}
 	w.expectsStep, w.idleStep = false, false
+	w.member.Worked(w.ran)
 	if idler.Idle == nil && w.member.Doze() {
 		w.phase = parked
 		p.release(nil)

@@ -20,5 +20,5 @@ func (l *runLength) learn(now time.Duration, done, factor, most int) {
 		fit = int64(done) * int64(runTime) / int64(max(now-l.since, 1))
 	}
 	l.steps = int(max(min(fit, max(int64(done)*int64(factor), int64(l.steps)), int64(most)), 1))
-	l.least, l.since = int(min(fit/32, int64(l.steps))), now
+	l.least, l.since = int(min(fit/8, int64(l.steps))), now
 }

@@ -22,17 +22,18 @@ const (
 )
 
 // Start adds the indices from 0 to n-1. At a queue limit it waits for room, unless the caller is about to run them itself.
-func (l *Loop) Start(ctx context.Context, call string, n int) error {
+// Unless limit is 0, at most so many workers run them at once. A loop that has ended, and was not stopped, may start again.
+func (l *Loop) Start(ctx context.Context, call string, n, limit int) error {
 	p := l.Pool()
 	if p.Room() != nil && sched.Caller(p).MayRun(p) {
 		p.Room().Force()
 	} else if err := await.TakeRoom(ctx, call, l.RunQueue()); err != nil {
 		return err
 	}
-	l.isLoop = true
 	err := l.admit(func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
+		l.isLoop, l.started, l.limit, l.proven = true, false, limit, runLength{}
 		l.spans.adopt(make([]struct{}, n))
 		if l.RunQueue().Timed() {
 			l.stamps.Push(l.now())
@@ -49,7 +50,7 @@ func (l *Loop) Start(ctx context.Context, call string, n int) error {
 func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error) error {
 	sched.Show(f, body)
 	r, cancellable := f.Owner().(*run[struct{}]), ctx.Done() != nil
-	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(maxIndices) {
+	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, maxIndices) {
 		first, end := r.first, uint64(len(r.values))
 		for i := uint64(0); i < end; i = r.next.Add(1) - 1 {
 			if cancellable && ctx.Err() != nil {
@@ -67,7 +68,7 @@ func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error)
 func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi int) error) error {
 	sched.Show(f, body)
 	r := f.Owner().(*run[struct{}])
-	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(math.MaxInt32) {
+	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, math.MaxInt32) {
 		end := uint64(len(r.values))
 		if r.next.Swap(end) != 1 { // somebody has just taken the rest back
 			end = 1

@@ -59,7 +59,8 @@ type keys[T any] interface {
 // newRun begins a turn that has no value yet. It needs the lock.
 func (q *Queue[T]) newRun() *run[T] {
 	r := q.spare
-	if q.spare = nil; r == nil {
+	q.spare = nil
+	if r == nil {
 		r = &run[T]{queue: q}
 		r.node.Value = r
 	}
@@ -109,18 +110,9 @@ func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
 
 // Next is part of sched.Owner.
 func (r *run[T]) Next(f *sched.Frame) bool {
-	if r.advance(f) {
-		return true
-	}
-	if q := r.queue; q.client != nil && q.helped.Load() && !q.Changed().Armed() {
-		f.ExpectStep()
-	}
-	return false
-}
-
-func (r *run[T]) advance(f *sched.Frame) bool {
 	q := r.queue
 	if q.isLoop || !f.MayGoOn(q.Listing()) {
+		r.leave(f)
 		return false
 	}
 	if r.finish(nil, true) {
@@ -136,7 +128,18 @@ func (r *run[T]) advance(f *sched.Frame) bool {
 	if quick := r.length.steps >= maxRun/4; quick && len(r.values) < shortRun && r.kept == 0 && q.room == nil { // it has caught up
 		f.AwaitFlood(q.queued)
 	}
-	return r.refill(maxRun)
+	more := r.refill(f, maxRun)
+	if !more {
+		r.leave(f)
+	}
+	return more
+}
+
+// leave tells a worker whose turn is over if the batch's waiter is taking part, and is not asleep.
+func (r *run[T]) leave(f *sched.Frame) {
+	if q := r.queue; q.client != nil && q.helped.Load() && !q.Changed().Armed() {
+		f.ExpectStep()
+	}
 }
 
 // finish sees to the end of the current value, unless that has been done. With keep set it may make the next of the same key
@@ -160,7 +163,7 @@ func (r *run[T]) finish(err error, keep bool) (kept bool) {
 
 // refill takes the next run, of at most so many values. It checks MayStart again, since it may see some that have come after
 // the last check.
-func (r *run[T]) refill(most int) bool {
+func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	q, now, done := r.queue, xsync.Now(), len(r.values)-r.rest()
 	factor, parts := 4, 1
 	if q.isLoop { // which is often short, and has a worker on its way
@@ -192,7 +195,10 @@ func (r *run[T]) refill(most int) bool {
 		}
 		q.proven = r.length
 	}
-	r.take(min(n, max((q.spans.length-1)/max(q.turns, parts)+1, r.length.least)))
+	if !q.isLoop || !f.Contested() { // or else the other workers have other things to do
+		n = min(n, max((q.spans.length-1)/max(q.turns, parts)+1, r.length.least))
+	}
+	r.take(n)
 	return true
 }
 

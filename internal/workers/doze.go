@@ -21,7 +21,7 @@ func (w *Worker) Doze() bool {
 }
 
 // wakeDozer makes the dozing worker a searcher, unless there is one. It reports false if no worker dozes.
-func (g *Group) wakeDozer(kind uint32) bool {
+func (g *Group) wakeDozer(by waker) bool {
 	if g.dozer.Load() == nil {
 		return false
 	}
@@ -30,7 +30,7 @@ func (g *Group) wakeDozer(kind uint32) bool {
 	}
 	if w := g.dozer.Swap(nil); w != nil {
 		w.searching = true
-		late := g.wakeUps.begin(w, kind)
+		late := w.expect(by)
 		w.wake <- true
 		if late {
 			push()

@@ -86,8 +86,9 @@ type Group struct {
 type Worker struct {
 	group     *Group
 	activity  activity
-	searching bool     // it counts among the searchers
-	entered   bool     // as a guest
+	searching bool // it counts among the searchers
+	entered   bool // as a guest
+	wakeUp    wakeUp
 	startup   *startup // nil unless SetMin started it
 
 	// Under the group's lock.
@@ -159,7 +160,7 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 		if by != nil {
 			kind = relayer
 		}
-		late = g.wakeUps.begin(w, kind)
+		late = w.expect(kind)
 	}
 	g.mu.Unlock()
 	if woken != nil {

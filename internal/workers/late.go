@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -8,38 +9,62 @@ import (
 )
 
 // A goroutine that is woken is next on its waker's processor, and before an idle processor takes it from there it sleeps for
-// 50 to 100 µs. That suits a waker which is about to block. Any other should start a second goroutine, which pushes the first to
-// where an idle processor finds it at once. Which kind of waker a pool has is learnt by timing some of its wake-ups.
+// 50 to 100 µs. That suits a waker which is about to block, and a stream of tiny callbacks, which gather meanwhile. Otherwise
+// the waker pushes: it starts a second goroutine, which moves the first to where an idle processor finds it at once.
+//
+// A group learns which case it has by timing some of its wake-ups, which it then does not push, and the work that follows
+// some others.
 const (
-	lateWakeUp   = 25 * time.Microsecond
-	promptWakeUp = 4 * time.Microsecond // in between, the verdict stays
-	timeEvery    = 8                    // wake-ups
+	timeEvery    = 16 // wake-ups
+	lateWakeUp   = 20 * time.Microsecond
+	oftenLate    = 2
+	mostLate     = 5
+	longMemory   = 0b111                 // lasts for three that are followed by short work
+	rareWakeUps  = 90 * time.Microsecond // so far apart that nothing would gather
+	longWork     = 8 * time.Microsecond  // in all, and
+	longCallback = 400 * time.Nanosecond // for each
 )
 
 // wakeUps is what a group knows of them. It is only a hint, so racing updates do no harm.
 type wakeUps struct {
 	coming xsync.Pointer[Worker] // the last that was woken as an active worker, until it runs
-	count  atomic.Uint32
-	at     atomic.Int64 // when that was, or 0 if it is not timed
-	kind   atomic.Uint32
-	late   [2]atomic.Bool // for each kind
+	late   [wakers]atomic.Uint32 // a score from 0 to mostLate, which each timed one raises or lowers
+	long   atomic.Uint32         // not 0 if the work was long after one of the last few
+	lastAt atomic.Int64          // of the last one, while they are late
 }
 
-// The kinds of waker.
+// waker is whoever wakes a worker.
+type waker uint8
+
 const (
-	submitter uint32 = iota
+	submitter waker = iota
 	relayer
+	wakers
 )
 
-// begin comes just before w is woken, and reports whether push should follow.
-func (u *wakeUps) begin(w *Worker, kind uint32) (late bool) {
-	late = u.late[kind].Load()
-	if late || u.count.Add(1)%timeEvery == 0 {
-		u.kind.Store(kind)
-		u.at.Store(int64(xsync.Now()))
-	}
+// wakeUp is a worker's latest. Its waker writes it, and then the worker has it.
+type wakeUp struct {
+	by       waker
+	at       time.Duration // when it was woken, if that is timed; and then when it ran, if its work is
+	timeWork bool
+}
+
+// expect says that the caller is about to wake or start w, and reports whether it should then push.
+func (w *Worker) expect(by waker) bool {
+	u := &w.group.wakeUps
 	u.coming.Store(w)
-	return late
+	w.wakeUp = wakeUp{by: by}
+	draw := rand.N(timeEvery)
+	if draw == 0 || u.late[by].Load() == 1 { // a first late one is checked at once
+		w.wakeUp.at = xsync.Now()
+		return false
+	}
+	w.wakeUp.timeWork = draw == 1
+	if u.late[by].Load() < oftenLate {
+		return false
+	}
+	now := xsync.Now()
+	return now-time.Duration(u.lastAt.Swap(int64(now))) > rareWakeUps || u.long.Load() != 0
 }
 
 // push moves the goroutine that the caller has just woken to where another processor will take it.
@@ -47,11 +72,32 @@ func push() { go func() {}() }
 
 // Arrived says that the worker has been woken or started, and is now running.
 func (w *Worker) Arrived() {
-	u := &w.group.wakeUps
-	if !u.coming.CompareAndSwap(w, nil) || u.at.Load() == 0 {
+	u, own := &w.group.wakeUps, &w.wakeUp
+	if !u.coming.CompareAndSwap(w, nil) {
+		*own = wakeUp{}
+	}
+	switch late := &u.late[own.by]; {
+	case own.timeWork:
+		own.at = xsync.Now()
 		return
+	case own.at <= 0: // as in a bubble
+	case xsync.Now()-own.at > lateWakeUp:
+		late.Store(min(4*late.Load()+1, mostLate))
+	default:
+		late.Store(max(late.Load(), 1) - 1)
 	}
-	if delay := xsync.Now() - time.Duration(u.at.Swap(0)); delay > lateWakeUp || delay < promptWakeUp {
-		u.late[u.kind.Load()].Store(delay > lateWakeUp && !w.group.inBubble)
+	own.at = 0
+}
+
+// Worked says that the worker has run out of callbacks, after so many since it arrived.
+func (w *Worker) Worked(callbacks uint64) {
+	if at := w.wakeUp.at; at > 0 && callbacks > 0 {
+		long := &w.group.wakeUps.long
+		if xsync.Now()-at >= max(longWork, longCallback*time.Duration(callbacks)) {
+			long.Store(longMemory)
+		} else {
+			long.Store(long.Load() / 2)
+		}
 	}
+	w.wakeUp = wakeUp{}
 }

@@ -141,8 +141,9 @@ func (m *machine) submit(rank, n int) {
 // readyWoken follows each call of the group, which may have woken a worker or set its timer.
 func (m *machine) readyWoken() {
 	if last := len(m.parked) - 1; last >= 0 && len(m.parked[last].worker.wake) > 0 {
-		m.parked[last].worker.Sleep()
-		m.on.ready(m.parked[last])
+		if m.parked[last].worker.Sleep() { // or else it has been retired
+			m.on.ready(m.parked[last])
+		}
 		m.parked = m.parked[:last]
 	}
 	m.startTimer(&m.poller, pollInterval)

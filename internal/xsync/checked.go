@@ -62,6 +62,9 @@ type Mutex struct {
 // BusyMutex differs only in how it spins.
 type BusyMutex = Mutex
 
+// LockSoon is Lock.
+func (m *Mutex) LockSoon() { m.Lock() }
+
 // Lock takes the lock.
 func (m *Mutex) Lock() {
 	if s := scheduler.Load(); s != nil {

@@ -57,6 +57,9 @@ func (m *BusyMutex) Lock() {
 	}
 }
 
+// LockSoon is Lock for a caller that takes the lock once for many items, and so gains nothing by staying away.
+func (m *BusyMutex) LockSoon() { m.Mutex.Lock() }
+
 // Unlock frees the lock.
 func (m *Mutex) Unlock() { m.mu.Unlock() }
 

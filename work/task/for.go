@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/values"
@@ -27,42 +29,77 @@ import (
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies prove quick. Bodies may
 // block: what is left of a run is open to other workers. The pool counts a callback for each turn that a worker takes.
 func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i int) error, opts ...Option) error {
-	return (&loop{ctx: ctx, each: body}).run("task.For", env, n, opts)
+	return runLoop("task.For", env, n, opts, loopCall{ctx: ctx, each: body})
 }
 
 // ForRange is [For] for bodies too small to call one by one. Each call of body(lo, hi) is for the indices from lo to hi-1.
 // Those spans are not empty, do not overlap, and together cover 0 to n-1. They start short, and lengthen only while they
 // prove quick, so bodies may block; but no other worker takes any of a span that has begun. Win32 has no counterpart.
 func ForRange(ctx context.Context, env environ.CallbackEnviron, n int, body func(lo, hi int) error, opts ...Option) error {
-	return (&loop{ctx: ctx, span: body}).run("task.ForRange", env, n, opts)
+	return runLoop("task.ForRange", env, n, opts, loopCall{ctx: ctx, span: body})
 }
 
-// loop is one call of For or ForRange.
-type loop struct {
+// loopCall is one call of For or ForRange.
+type loopCall struct {
 	options
 	ctx, labels context.Context
 	each        func(i int) error // one of these is nil
 	span        func(lo, hi int) error
-	failure     failure
-	indices     values.Loop
 }
 
-func (l *loop) run(call string, env environ.CallbackEnviron, n int, opts []Option) error {
+// loop runs such calls on one queue, until one fails.
+type loop struct {
+	loopCall
+	failure failure
+	indices values.Loop
+}
+
+// idleLoops are kept for the next call, since making a loop costs as much as a short one takes.
+var idleLoops sync.Pool
+
+// loopFor returns a loop for an environment.
+func loopFor(e *cleanup.Env) (*loop, error) {
+	q, err := e.Queue()
+	if err != nil {
+		return nil, err
+	}
+	if l, _ := idleLoops.Get().(*loop); l != nil && l.indices.RunQueue() == q && e.Group == nil {
+		return l, nil
+	}
+	l := new(loop)
+	return l, l.indices.Init(e, l, 0, 0)
+}
+
+func runLoop(name string, env environ.CallbackEnviron, n int, opts []Option, call loopCall) error {
 	e := bind.Env(env)
-	switch err := cmp.Or(l.apply(opts), l.indices.Init(e, l, l.limit, 0)); {
+	l, err := loopFor(e)
+	if err != nil {
+		return errs.In(name, err)
+	}
+	l.loopCall = call
+	err = l.run(name, n, opts)
+	if err == nil && e.Group == nil {
+		l.loopCall = loopCall{}
+		idleLoops.Put(l)
+	}
+	return err
+}
+
+func (l *loop) run(name string, n int, opts []Option) error {
+	switch err := l.apply(opts); {
 	case err != nil:
-		return errs.In(call, err)
+		return errs.In(name, err)
 	case l.ctx == nil || l.each == nil && l.span == nil || n < 0:
-		return errs.In(call, errs.Invalid("nil context or body, or a negative count (%d)", n))
+		return errs.In(name, errs.Invalid("nil context or body, or a negative count (%d)", n))
 	case n == 0 || l.ctx.Err() != nil:
 		return l.ctx.Err()
 	}
-	l.labels = e.Pool.LabelsWith(l.ctx)
-	if err := l.indices.Start(l.ctx, call, n); err != nil {
-		return errs.In(call, err)
+	l.labels = l.indices.Pool().LabelsWith(l.ctx)
+	if err := l.indices.Start(l.ctx, name, n, l.limit); err != nil {
+		return errs.In(name, err)
 	}
-	if err := l.indices.Wait(l.ctx, call, l.fail); err != nil {
-		return errs.In(call, err)
+	if err := l.indices.Wait(l.ctx, name, l.fail); err != nil {
+		return errs.In(name, err)
 	}
 	return cmp.Or(l.failure.first(), l.ctx.Err())
 }

@@ -9,7 +9,11 @@ import (
 
 // Env converts env.
 func Env(env environ.CallbackEnviron) *cleanup.Env {
-	return &cleanup.Env{
+	return new(convert(env)) // small enough to be inlined, which spares an allocation
+}
+
+func convert(env environ.CallbackEnviron) cleanup.Env {
+	return cleanup.Env{
 		Pool:     sched.OrDefault(sched.As[sched.Pool](env.Pool)),
 		Level:    env.Priority,
 		Group:    sched.As[cleanup.Group](env.CleanupGroup),

@@ -188,7 +188,7 @@ func (o *ioBody) poolClosing() {
 	}
 }
 
-func (o *ioBody) Release() {
+func (o *ioBody) Dispose() {
 	o.cb = nil
 	o.object.Pool().Open().Remove(&o.closing)
 }

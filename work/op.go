@@ -167,7 +167,7 @@ func (o *opBody[T]) Run(f *sched.Frame) {
 }
 
 func (o *opBody[T]) Disarm()                { o.AbortAll() }
-func (o *opBody[T]) Release()               { o.cb, o.discard = nil, nil }
+func (o *opBody[T]) Dispose()               { o.cb, o.discard = nil, nil }
 func (o *opBody[T]) Owes(closing bool) bool { return closing && o.object.Owed() }
 
 func (o *opBody[T]) AbortAll() {

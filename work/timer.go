@@ -89,7 +89,7 @@ type timerBody Timer
 
 func (t *timerBody) Run(f *sched.Frame) { t.cb(instance(f, t.cb), (*Timer)(t)) }
 func (t *timerBody) Disarm()            { t.entry.Stop() }
-func (t *timerBody) Release()           { t.cb = nil }
+func (t *timerBody) Dispose()           { t.cb = nil }
 func (t *timerBody) Closed() bool       { return t.object.Closed() }
 func (t *timerBody) Fire()              { t.object.Trigger() }
 

@@ -183,7 +183,7 @@ type waitBody Wait
 
 func (w *waitBody) Run(f *sched.Frame) { w.cb(instance(f, w.cb), (*Wait)(w), w.results.Next()) }
 func (w *waitBody) Disarm()            { (*Wait)(w).Stop() }
-func (w *waitBody) Release()           { w.cb = nil }
+func (w *waitBody) Dispose()           { w.cb = nil }
 
 func (w *waitBody) Drop(n int) (tidy func()) {
 	w.results.Drop(n)

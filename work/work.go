@@ -90,4 +90,4 @@ type workBody Work
 
 func (w *workBody) Run(f *sched.Frame) { w.cb(instance(f, w.cb), (*Work)(w)) }
 func (w *workBody) Disarm()            {}
-func (w *workBody) Release()           { w.cb = nil }
+func (w *workBody) Dispose()           { w.cb = nil }

@@ -59,13 +59,13 @@ type blockedWait struct {
 	verdict     error
 
 	// Space for most waits' holds and nodes.
-	twoHolds [2]bounded
-	oneNode  [1]list.Node[*blockedWait]
+	twoOccupied [2]bounded
+	oneNode     [1]list.Node[*blockedWait]
 }
 
 // enter lists the wait.
 func (b *blockedWait) enter() {
-	b.holds, b.nodes = b.twoHolds[:0], b.oneNode[:0]
+	b.holds, b.nodes = b.twoOccupied[:0], b.oneNode[:0]
 	for w := range b.worker.Hosts {
 		b.nodes = append(b.nodes, list.Node[*blockedWait]{Value: b})
 		if w.HasPermit() || w.Pool().Serial() {
@@ -85,8 +85,8 @@ func (b *blockedWait) enter() {
 		need = b.Target.Needs()
 		b.mayRun = b.Remedy == Run || need.Queued
 	}
-	if need.Holders != nil && sharesOf(need.Holders, b.worker) != nil {
-		b.holds = append(b.holds, need.Holders)
+	if need.Occupants != nil && sharesOf(need.Occupants, b.worker) != nil {
+		b.holds = append(b.holds, need.Occupants)
 	}
 	registry.mu.Lock()
 	defer registry.mu.Unlock()

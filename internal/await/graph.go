@@ -36,7 +36,7 @@ type graph struct {
 	waits    map[*blockedWait]*vertex
 	permits  map[permitsOf]*vertex
 	running  map[Target]*vertex
-	rooms    map[Holders]*vertex
+	rooms    map[Occupants]*vertex
 	byOwner  map[*sched.Pool]map[sched.Owner][]*blockedWait // the blocked workers of each root pool that hold an owner up
 }
 
@@ -50,7 +50,7 @@ type permitsOf struct {
 func newGraph(waits []*blockedWait) *graph {
 	g := &graph{
 		waits: map[*blockedWait]*vertex{}, permits: map[permitsOf]*vertex{}, running: map[Target]*vertex{},
-		rooms: map[Holders]*vertex{}, byOwner: map[*sched.Pool]map[sched.Owner][]*blockedWait{},
+		rooms: map[Occupants]*vertex{}, byOwner: map[*sched.Pool]map[sched.Owner][]*blockedWait{},
 	}
 	for _, b := range waits {
 		g.wait(b)
@@ -113,8 +113,8 @@ func (g *graph) addNeeds(v *vertex, t Target, on *sched.Pool) {
 		}
 	}
 	switch {
-	case need.Holders != nil:
-		connect(&edge{from: v, to: g.room(need.Holders, on), weight: 1, timed: b.hasDeadline})
+	case need.Occupants != nil:
+		connect(&edge{from: v, to: g.room(need.Occupants, on), weight: 1, timed: b.hasDeadline})
 	case need.Running:
 		// A deadline does not end a call or a loop while its functions are running.
 		timed := b.hasDeadline && b.Remedy <= JoinOrRefuse
@@ -142,7 +142,7 @@ func (g *graph) permitsOf(key permitsOf) *vertex {
 func (g *graph) runningOf(t Target, owner sched.Owner, on *sched.Pool) *vertex {
 	if g.running[t] == nil {
 		v := g.add(&vertex{says: ", which waits for:", enough: 1})
-		for _, b := range g.holdingUp(owner, on) {
+		for _, b := range g.delaying(owner, on) {
 			if covers(t, b.worker) {
 				connect(&edge{from: v, to: g.wait(b), weight: 1})
 			}
@@ -153,7 +153,7 @@ func (g *graph) runningOf(t Target, owner sched.Owner, on *sched.Pool) *vertex {
 }
 
 // room has a vertex for each owner of some of its units, since several attached children may hold up the same ones.
-func (g *graph) room(h Holders, on *sched.Pool) *vertex {
+func (g *graph) room(h Occupants, on *sched.Pool) *vertex {
 	if g.rooms[h] == nil {
 		v, owners := g.add(&vertex{says: ", which needs room. All who hold it are stuck, among them:", enough: h.Max()}), map[sched.Owner]*vertex{}
 		for _, b := range blockedOn(on) {
@@ -170,8 +170,8 @@ func (g *graph) room(h Holders, on *sched.Pool) *vertex {
 	return g.rooms[h]
 }
 
-// holdingUp returns the blocked workers of p's root that hold an owner up, or with a nil owner all of them.
-func (g *graph) holdingUp(owner sched.Owner, p *sched.Pool) []*blockedWait {
+// delaying returns the blocked workers of p's root that hold an owner up, or with a nil owner all of them.
+func (g *graph) delaying(owner sched.Owner, p *sched.Pool) []*blockedWait {
 	if owner == nil {
 		return blockedOn(p)
 	}

@@ -14,12 +14,12 @@ import (
 
 // RoomWait describes a wait for a unit of room.
 type RoomWait struct {
-	Call    string
-	Queue   *sched.Queue // whose pool's callbacks free the room, and whose priority is the waiter's
-	Room    *sema.Semaphore
-	Open    *scope.Scope   // its end gives ErrClosed
-	Holders func() Holders // nil for a pool's room, of which no worker holds two units
-	Remedy  Remedy
+	Call      string
+	Queue     *sched.Queue // whose pool's callbacks free the room, and whose priority is the waiter's
+	Room      *sema.Semaphore
+	Open      *scope.Scope     // its end gives ErrClosed
+	Occupants func() Occupants // nil for a pool's room, of which no worker holds two units
+	Remedy    Remedy
 
 	// Backlog may be nil. It is what the waiter lends to.
 	Backlog Backlog
@@ -62,8 +62,8 @@ func (l *limitedPool) Claim(c *sched.Claim) (ok bool) {
 	return ok
 }
 
-// Holders are the callbacks that hold the units of a room.
-type Holders interface {
+// Occupants are the callbacks that hold the units of a room.
+type Occupants interface {
 	// Max returns how many units there are.
 	Max() int
 	// Share returns how many of them cannot be freed before the callback in f has ended, and their owner, which other
@@ -72,7 +72,7 @@ type Holders interface {
 }
 
 // sharesOf returns the units that a worker holds up, by their owner.
-func sharesOf(h Holders, w *sched.Worker) (shares map[sched.Owner]int) {
+func sharesOf(h Occupants, w *sched.Worker) (shares map[sched.Owner]int) {
 	for f := range w.Frames {
 		if owner, n := h.Share(f); n > 0 {
 			if shares == nil {
@@ -202,8 +202,8 @@ func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || 
 // Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
 func (w *roomWaiter) Needs() Need {
 	need := Need{Parents: true, Declined: w.Backlog != nil && w.Backlog.Declines()}
-	if w.Holders != nil {
-		need.Holders = w.Holders()
+	if w.Occupants != nil {
+		need.Occupants = w.Occupants()
 	}
 	return need
 }

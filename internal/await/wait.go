@@ -27,9 +27,9 @@ type Need struct {
 	// Parents is set if some have started, which either are running or await their attached children.
 	Parents bool
 
-	Owner    sched.Owner // if not nil, it covers only callbacks that hold this one up
-	Holders  Holders     // of a room, any one of whose units will do; or nil
-	Declined bool        // the wait's Helper will not run what is queued
+	Owner     sched.Owner // if not nil, it covers only callbacks that hold this one up
+	Occupants Occupants   // of a room, any one of whose units will do; or nil
+	Declined  bool        // the wait's Helper will not run what is queued
 }
 
 // A Continuation is a Target whose callback may be held until another is done.
@@ -191,7 +191,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if w == nil {
 		return nil
 	}
-	if covers(wait.Target, w) || wait.holdsAllRoom(w) {
+	if covers(wait.Target, w) || wait.occupiesAllRoom(w) {
 		return cycleError(describe(w, wait) + ", which waits for that same callback")
 	}
 	only := needsOnly(wait.Pool, w)
@@ -216,17 +216,17 @@ func covers(t Target, w *sched.Worker) bool {
 	return false
 }
 
-// holdsAllRoom reports whether the wait is for room, none of which can be freed before the worker has moved on.
-func (wait *Wait) holdsAllRoom(w *sched.Worker) bool {
+// occupiesAllRoom reports whether the wait is for room, none of which can be freed before the worker has moved on.
+func (wait *Wait) occupiesAllRoom(w *sched.Worker) bool {
 	room, ok := wait.Target.(*roomWaiter)
-	if !ok || room.Holders == nil {
+	if !ok || room.Occupants == nil {
 		return false
 	}
-	holders, held := room.Holders(), 0
-	for _, units := range sharesOf(holders, w) {
+	occupants, held := room.Occupants(), 0
+	for _, units := range sharesOf(occupants, w) {
 		held += units
 	}
-	return held >= holders.Max()
+	return held >= occupants.Max()
 }
 
 // needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.

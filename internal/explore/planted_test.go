@@ -54,7 +54,7 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a lender keeps its turn while the borrower waits", "await/room.go", "w.Queue, take, w.withdraw)", "w.Queue, take, nil)", "explore"},
 	{"a backlog keeps its share with nothing to run", "sched/turn.go", "b.place.sync()", "", "explore"},
 	{"a value is merged into one that has started", "values/merge.go", "f.queued, v.value, false", "f.queued, v.value, true", "explore"},
-	{"a waiter overtakes urgent work", "sched/claim.go", "return c.outOfTurn || q.MayStart() }", "return c.outOfTurn || c.worker != nil && c.worker.takingPart || q.MayStart() }", "explore"},
+	{"a waiter overtakes urgent work", "sched/claim.go", "return c.forWaiter || q.MayStart() }", "return c.forWaiter || c.worker != nil && c.worker.takingPart || q.MayStart() }", "explore"},
 	{"a joiner overtakes the ring", "sched/entry.go", " && q.listFirst(q.ring.Head()) && q.MayStart())", " && q.MayStart())", "explore"},
 	{"a joiner overtakes an entry", "sched/entry.go", "q.items.Front() == e.node() && ", "", "explore"},
 	{"a waiter breaks the order of a pool of one", "sched/part.go", "if b != nil && q.pool.Max() == 1 && !b.unopposed(q) {", "if false {", "explore"},

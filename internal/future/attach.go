@@ -69,7 +69,7 @@ func Attach(f *sched.Frame, job sched.Job) {
 	fam.mu.Lock()
 	fam.pending++
 	fam.mu.Unlock()
-	spawn(f, child, sched.Spared)
+	spawn(f, child, sched.Protected)
 	fam.mu.Lock()
 	if !child.Done() {
 		fam.children.PushBack(&child.node)

@@ -79,7 +79,7 @@ func Call(ctx context.Context, name string, q *sched.Queue, fn Function) error {
 		defer w.EndWait()
 	}
 	if isWorker && q.Len() == 0 && q.MayStart() || !isWorker && !p.Pinned() && q.Clear() {
-		if ran, err := runAtOnce(w, q, fn, sched.HoldsRoom); ran {
+		if ran, err := runAtOnce(w, q, fn, sched.UsesRoom); ran {
 			return err
 		}
 	}
@@ -105,7 +105,7 @@ func runAtOnce(w *sched.Worker, q *sched.Queue, fn Function, flags sched.Flags) 
 		flags |= sched.OnCaller
 	}
 	ran, err = w.RunHere(q, func(c *sched.Claim) bool {
-		ok := flags&sched.HoldsRoom == 0 || !q.Pool().Closing()
+		ok := flags&sched.UsesRoom == 0 || !q.Pool().Closing()
 		if ok {
 			c.SetJob(job, flags|sched.Unqueued)
 		}
@@ -131,7 +131,7 @@ type call struct {
 // await queues the call, which has taken room, and returns why it was refused or cancelled.
 func (c *call) await(q *sched.Queue, isWorker bool) error {
 	Bind(q, c)
-	flags, wait := sched.HoldsRoom, c.MemberWait(c.name, cleanup.Waiting)
+	flags, wait := sched.UsesRoom, c.MemberWait(c.name, cleanup.Waiting)
 	wait.Remedy, wait.Spins = await.RefuseIfQueued, q.Pool().Serial() && q.Pool().Serving()
 	if !q.Pool().Pinned() {
 		flags |= sched.OnCaller
@@ -140,7 +140,7 @@ func (c *call) await(q *sched.Queue, isWorker bool) error {
 		flags |= sched.FromWorker
 		wait.Helper = c
 	}
-	if err := c.Release("", flags); err != nil {
+	if err := c.Dispatch("", flags); err != nil {
 		return err
 	}
 	if err := wait.Run(c.ctx); err != nil {

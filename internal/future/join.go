@@ -31,7 +31,7 @@ func (t *Task) join(ctx context.Context, call string) error {
 		if step.Done() {
 			if step != t {
 				steps = steps[:len(steps)-1]
-				releaseAll([]*Task{steps[len(steps)-1]}) // in case step's worker has not got that far
+				dispatchAll([]*Task{steps[len(steps)-1]}) // in case step's worker has not got that far
 			}
 			continue
 		}
@@ -53,7 +53,7 @@ func (t *Task) Help(w *sched.Worker) bool {
 		return true
 	}
 	family := t.children()
-	if family == nil || w.HoldsUp(t.entry.Owner()) {
+	if family == nil || w.Delays(t.entry.Owner()) {
 		return false
 	}
 	for child := family.firstQueued(); child != nil; child = family.firstQueued() {

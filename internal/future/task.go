@@ -52,29 +52,29 @@ func (t *Task) more() *extra {
 
 func (t *Task) pool() *sched.Pool { return t.entry.Queue().Pool() }
 
-// Submit is Hold and then Enqueue.
+// Submit is Prepare and then Enqueue.
 func Submit(env *cleanup.Env, j Job, call string) error {
-	if err := Hold(env, j, call); err != nil {
+	if err := Prepare(env, j, call); err != nil {
 		return err
 	}
 	return j.task().Enqueue(call)
 }
 
-// Bind is Hold for a task that is in no cleanup group.
+// Bind is Prepare for a task that is in no cleanup group.
 func Bind(q *sched.Queue, j Job) { j.task().entry.Bind(q, j) }
 
-// Hold binds j to an environment, and leaves it for Release to queue. If it returns an error, the task
+// Prepare binds j to an environment, and leaves it for Dispatch to queue. If it returns an error, the task
 // has been resolved with it, in the name of call.
-func Hold(env *cleanup.Env, j Job, call string) error {
+func Prepare(env *cleanup.Env, j Job, call string) error {
 	q, err := env.Queue()
 	if err != nil {
 		Refuse(j, errs.In(call, err))
 		return err
 	}
-	return hold(env, q, j, call)
+	return prepare(env, q, j, call)
 }
 
-func hold(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
+func prepare(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
 	t := j.task()
 	if t.entry.Bind(q, j); env.Group != nil {
 		x := t.more()
@@ -96,17 +96,17 @@ func Refuse(j Job, err error) {
 	t.complete(j, err)
 }
 
-// Enqueue is Release, subject to the queue limit.
+// Enqueue is Dispatch, subject to the queue limit.
 func (t *Task) Enqueue(call string) error {
 	if err := t.pool().TakeRoom(); err != nil {
 		return t.refuse(call, err)
 	}
-	return t.Release(call, sched.HoldsRoom)
+	return t.Dispatch(call, sched.UsesRoom)
 }
 
-// Release queues a held task, as Entry.Submit does. If it returns an error, the task has been resolved with it, in
+// Dispatch queues a held task, as Entry.Submit does. If it returns an error, the task has been resolved with it, in
 // the name of call. A task that is no longer held is left alone.
-func (t *Task) Release(call string, flags sched.Flags) error {
+func (t *Task) Dispatch(call string, flags sched.Flags) error {
 	if err := t.entry.Submit(flags); err != nil {
 		return t.refuse(call, err)
 	}
@@ -121,9 +121,9 @@ func (t *Task) refuse(call string, err error) error {
 	return err
 }
 
-// TryRelease is Release for a task that has been accepted already: it ignores the queue limit, and if
+// TryDispatch is Dispatch for a task that has been accepted already: it ignores the queue limit, and if
 // the pool is closing reports false and leaves the task held.
-func (t *Task) TryRelease() bool { return t.entry.Submit(0) == nil }
+func (t *Task) TryDispatch() bool { return t.entry.Submit(0) == nil }
 
 // Spawn queues j on the deque of f's worker.
 func Spawn(f *sched.Frame, j Job) { spawn(f, j, 0) }
@@ -203,7 +203,7 @@ func (t *Task) job() Job { return t.entry.Owner().(Job) }
 // Finish makes a task done, and releases its continuations. It is for whoever got the entry.
 func (t *Task) Finish(err error) {
 	if next := t.complete(t.job(), err); next != nil {
-		releaseAll(next)
+		dispatchAll(next)
 	}
 }
 
@@ -293,7 +293,7 @@ func (t *Task) Lifetime() sched.Lifetime {
 }
 
 // Covers is part of await.Target.
-func (t *Task) Covers(f *sched.Frame) bool { return f.HoldsUp(t.entry.Owner()) }
+func (t *Task) Covers(f *sched.Frame) bool { return f.Delays(t.entry.Owner()) }
 
 // Needs is part of await.Target.
 func (t *Task) Needs() await.Need {

@@ -45,7 +45,7 @@ func (t *Task) Follow(antecedent *Task) {
 	x.mu.Unlock()
 	before.mu.Unlock()
 	if late {
-		releaseAll([]*Task{t})
+		dispatchAll([]*Task{t})
 	} else {
 		t.listen(t.pool().Open(), func() { t.outlastClosing(foreign) })
 	}
@@ -65,7 +65,7 @@ func (t *Task) outlastClosing(foreign *Task) {
 	} else {
 		foreign.OnEnd(holdOpen)
 	}
-	t.listen(p.Spared(), func() { t.Cancel() })
+	t.listen(p.UntilTerminated(), func() { t.Cancel() })
 }
 
 // listen calls fn if s, which may be nil, ends before the task does.
@@ -78,14 +78,14 @@ func (t *Task) listen(s *scope.Scope, fn func()) {
 	}
 }
 
-// releaseAll queues continuations. Those that are refused are resolved in turn, by a loop, since a
+// dispatchAll queues continuations. Those that are refused are resolved in turn, by a loop, since a
 // chain of them can be of any length.
-func releaseAll(next []*Task) {
+func dispatchAll(next []*Task) {
 	for len(next) > 0 {
 		t := next[0]
 		next = next[1:]
 		t.pool().Room().Force()
-		switch err := t.entry.Submit(sched.HoldsRoom | sched.Promised); {
+		switch err := t.entry.Submit(sched.UsesRoom | sched.Promised); {
 		case errors.Is(err, errs.ErrCanceled) && t.withdraw():
 			next = append(next, t.complete(t.job(), err)...)
 		case err != nil && t.entry.Refuse():

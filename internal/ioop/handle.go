@@ -79,7 +79,7 @@ type lane struct {
 	owed          xsync.Int32
 	vacant        int // how many more goroutines there may be
 	serve         func()
-	spare         *operation
+	unused        *operation
 	setDeadline   func(time.Time) error // nil without deadlines
 	deadlineIsSet bool
 }
@@ -132,8 +132,8 @@ func (h *Handle) Start(op Op) error {
 }
 
 func (h *Handle) add(l *lane, op Op) {
-	o := l.spare
-	if l.spare = nil; o == nil {
+	o := l.unused
+	if l.unused = nil; o == nil {
 		o = new(operation)
 	}
 	o.Op, o.lane, o.node.Value = op, l, o
@@ -242,7 +242,7 @@ func (h *Handle) complete(o *operation, n int, err error) {
 		l.owed.Add(-1)
 	}
 	h.sink.Settle()
-	*o, l.spare = operation{}, o
+	*o, l.unused = operation{}, o
 }
 
 // Owes reports whether a write is unfinished, or with reads set any operation. It leaves out what is abandoned.

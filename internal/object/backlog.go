@@ -81,15 +81,15 @@ type Turn struct {
 	apart  xsync.Bool // its callback is disassociated
 }
 
-// Holder is an owner that embeds a Turn.
-type Holder interface {
+// TurnOwner is an owner that embeds a Turn.
+type TurnOwner interface {
 	sched.Owner
 	// Share returns how many of the object's callbacks cannot end before the present one has, that one included.
 	Share() int
 	turn() *Turn
 }
 
-func (t *Turn) turn() *Turn { return t } //nolint:unused // generic types have it as a Holder
+func (t *Turn) turn() *Turn { return t } //nolint:unused // generic types have it as a TurnOwner
 
 // Begin counts the Turn as running. It must come before its first callback stops counting in Len. It ends with the Finish
 // of its Parent.
@@ -112,10 +112,10 @@ func (t *Turn) Parent() sched.Owner {
 // Lifetime is part of sched.Owner.
 func (t *Turn) Lifetime() sched.Lifetime { return t.object.Lifetime() }
 
-// HolderIn returns the holder of the object's turn that cannot end before the callback in f has, or nil.
-func (o *Object) HolderIn(f *sched.Frame) Holder {
+// TurnOwnerIn returns the holder of the object's turn that cannot end before the callback in f has, or nil.
+func (o *Object) TurnOwnerIn(f *sched.Frame) TurnOwner {
 	for owner := range f.Owners {
-		if h, ok := owner.(Holder); ok && h.turn().object == o {
+		if h, ok := owner.(TurnOwner); ok && h.turn().object == o {
 			return h
 		}
 	}

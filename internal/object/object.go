@@ -16,8 +16,8 @@ type Body interface {
 	sched.Job
 	// Disarm stops the object's trigger for good, and returns once it has.
 	Disarm()
-	// Release drops the callback, which will not run again, and undoes Init's prepare.
-	Release()
+	// Dispose drops the callback, which will not run again, and undoes Init's prepare.
+	Dispose()
 }
 
 // Object is the source and the owner of its callbacks, and a member of its cleanup group.
@@ -63,7 +63,7 @@ const (
 	open     uint32 = iota
 	closing         // posts are refused
 	disarmed        // and nothing but what is owed can come
-	released        // and idle, for good
+	disposed        // and idle, for good
 )
 
 // pending returns posts less takes, of which only the low bits are kept. It is negative if the number of posts is out of
@@ -94,7 +94,7 @@ func (o *Object) init(env *cleanup.Env, source sched.Source, body Body, prepare 
 		prepare()
 	}
 	if err = o.member.Join(); err != nil {
-		body.Release()
+		body.Dispose()
 	}
 	return err
 }
@@ -267,7 +267,7 @@ func Disassociate(f *sched.Frame) {
 	case *Object:
 		f.SetOwner(disassociated{owner})
 		owner.disassociate()
-	case Holder:
+	case TurnOwner:
 		if t := owner.turn(); !t.apart.Swap(true) {
 			f.SetOwner(owner) // which makes this callback the turn's last
 			t.object.disassociate()

@@ -40,8 +40,8 @@ func (o *Object) settle() {
 	if owed && o.member == nil || !o.isQuiet() { // a group's waits do not cover all that is owed
 		return
 	}
-	if closed && !owed && o.owed.Load() == 0 && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, released) {
-		o.body.Release()
+	if closed && !owed && o.owed.Load() == 0 && o.apart.Load() == 0 && o.stage.CompareAndSwap(disarmed, disposed) {
+		o.body.Dispose()
 		o.member.Ended()
 	}
 	o.idle.Notify()
@@ -75,10 +75,10 @@ func (t *target) owes() bool {
 }
 
 func (t *target) Covers(f *sched.Frame) bool {
-	if h := t.HolderIn(f); h != nil && !t.discard && h.Share() > 1 {
+	if h := t.TurnOwnerIn(f); h != nil && !t.discard && h.Share() > 1 {
 		return true
 	}
-	return f.HoldsUp(t.Object) || t.all && f.HoldsUp(disassociated{t.Object})
+	return f.Delays(t.Object) || t.all && f.Delays(disassociated{t.Object})
 }
 
 func (t *target) Needs() await.Need {

@@ -158,8 +158,8 @@ func (f *Frame) Owners(yield func(Owner) bool) {
 	}
 }
 
-// HoldsUp reports whether owner is among the callback's Owners.
-func (f *Frame) HoldsUp(owner Owner) bool {
+// Delays reports whether owner is among the callback's Owners.
+func (f *Frame) Delays(owner Owner) bool {
 	for o := range f.Owners {
 		if o == owner {
 			return true

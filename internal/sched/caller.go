@@ -63,10 +63,10 @@ func (w *Worker) RunsOn(p *Pool) bool {
 	return false
 }
 
-// HoldsUp reports whether any of the worker's callbacks does.
-func (w *Worker) HoldsUp(owner Owner) bool {
+// Delays reports whether any of the worker's callbacks does.
+func (w *Worker) Delays(owner Owner) bool {
 	for f := range w.Frames {
-		if f.HoldsUp(owner) {
+		if f.Delays(owner) {
 			return true
 		}
 	}

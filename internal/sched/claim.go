@@ -19,7 +19,7 @@ type Claim struct {
 	worker    *Worker // whose frame it is in, or nil
 	queuedAt  time.Duration
 	flags     Flags
-	outOfTurn bool // it is being taken by or for a waiter
+	forWaiter bool // it is being taken by or for a waiter
 	metCall   bool // and has been refused a call, which only its own caller can run
 	turn      turn
 	admitted  *workers.Worker // the guest who is to run a granted call, if that is active already
@@ -30,14 +30,14 @@ type Flags uint8
 
 // The flags.
 const (
-	// HoldsRoom means that it counts towards its pool's queue limit.
-	HoldsRoom Flags = 1 << iota
+	// UsesRoom means that it counts towards its pool's queue limit.
+	UsesRoom Flags = 1 << iota
 	// Spawned means that it counts as submitted only once it has run or been cancelled.
 	Spawned
 	// Unqueued means that it has been in no queue, and counts as submitted as it starts.
 	Unqueued
-	// Spared means that CancelPending leaves it in its deque.
-	Spared
+	// Protected means that CancelPending leaves it in its deque.
+	Protected
 	// Promised means that it was accepted before its submission, so a closing pool takes it until it has drained.
 	Promised
 	// OnCaller means that it runs on the goroutine that submitted it, and that its panic goes on there. The owner of
@@ -61,13 +61,13 @@ func (c *Claim) SetQueuedAt(at time.Duration) { c.queuedAt = at }
 
 // MayStart reports whether the claim may take a callback of q that has been seen. A waiter's always may, since it is for the
 // waiter's own permits.
-func (c *Claim) MayStart(q *Queue) bool { return c.outOfTurn || q.MayStart() }
+func (c *Claim) MayStart(q *Queue) bool { return c.forWaiter || q.MayStart() }
 
-// takeOutOfTurn lets take fill in the claim with a callback of q.
-func (c *Claim) takeOutOfTurn(q *Queue, take func(*Claim) bool) bool {
-	c.queue, c.outOfTurn = q, true
+// takeForWaiter lets take fill in the claim with a callback of q.
+func (c *Claim) takeForWaiter(q *Queue, take func(*Claim) bool) bool {
+	c.queue, c.forWaiter = q, true
 	ok := take(c)
-	c.outOfTurn = false
+	c.forWaiter = false
 	if !ok {
 		c.queue = nil
 	}
@@ -159,7 +159,7 @@ func (q *Queue) claimLine(c *Claim) bool { return q.claimFunction(c) == taken ||
 func (q *Queue) claimFunction(c *Claim) outcome {
 	job, result := q.takeFunction(c)
 	if result == taken {
-		c.job, c.queue, c.flags = job, q, HoldsRoom
+		c.job, c.queue, c.flags = job, q, UsesRoom
 	}
 	return result
 }
@@ -189,7 +189,7 @@ func (q *Queue) claimItem(c *Claim) bool {
 	if n == nil || q.discarding > 0 || !q.listFirst(q.ring.Head()) || !c.MayStart(q) {
 		return false
 	}
-	if c.outOfTurn && n.Value.flags&OnCaller != 0 {
+	if c.forWaiter && n.Value.flags&OnCaller != 0 {
 		c.metCall = true
 		return false
 	}
@@ -228,9 +228,9 @@ func (q *Queue) nothingAbove(rank int) bool {
 	return true
 }
 
-// ownTurns is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find
+// ownTasks is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find
 // its own deque's place there, so another's turn can be two rounds away.
-const ownTurns = 30
+const ownTasks = 30
 
 // claimNext claims a callback for f, whose worker holds the root's permit. It reports false if none is ready, or if the
 // worker has to give the permit back.
@@ -240,7 +240,7 @@ func (f *Frame) claimNext() bool {
 		return true
 	}
 	f.leaveQueue()
-	w.ownTurns = 0
+	w.ownTasks = 0
 	for tries := 1; ; tries++ {
 		q := p.first()
 		switch {
@@ -263,14 +263,14 @@ func (f *Frame) claimNearby() bool {
 	if !w.member.Active(q.rank) || !f.mayStayInLine(q) {
 		return false
 	}
-	if d := w.deque(q); d != nil && w.ownTurns < ownTurns && d.pop(&f.claim) {
-		w.ownTurns++
+	if d := w.deque(q); d != nil && w.ownTasks < ownTasks && d.pop(&f.claim) {
+		w.ownTasks++
 		return true
 	}
 	if q.parent == nil || len(f.claim.turn.charges) != 0 || !q.claim(&f.claim) {
 		return false
 	}
-	f.last, w.ownTurns = f.claim.queue, 0
+	f.last, w.ownTasks = f.claim.queue, 0
 	return true
 }
 

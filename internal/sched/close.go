@@ -92,7 +92,7 @@ func (p *Pool) Terminate() {
 	p.terminated.Store(true)
 	p.Close(time.Time{})
 	p.discardTree()
-	p.spared.End()
+	p.untilTerminated.End()
 	p.EndDrain()
 	p.EndContext()
 }
@@ -198,8 +198,10 @@ func (p *Pool) Open() *scope.Scope {
 // Life returns a scope that ends when the pool has closed, or at EndContext.
 func (p *Pool) Life() *scope.Scope { return p.scope(func(p *Pool) *scope.Lazy { return &p.life }) }
 
-// Spared returns a scope that ends as the pool is terminated.
-func (p *Pool) Spared() *scope.Scope { return p.scope(func(p *Pool) *scope.Lazy { return &p.spared }) }
+// UntilTerminated returns a scope that ends as the pool is terminated.
+func (p *Pool) UntilTerminated() *scope.Scope {
+	return p.scope(func(p *Pool) *scope.Lazy { return &p.untilTerminated })
+}
 
 // InTime returns a scope that ends at EndDrain.
 func (p *Pool) InTime() *scope.Scope { return p.scope(func(p *Pool) *scope.Lazy { return &p.inTime }) }

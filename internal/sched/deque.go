@@ -113,7 +113,7 @@ func (d *deque) Discard() (n uint64, finish func()) {
 	for next := d.entries.Front(); next != nil; {
 		e := (*Entry)(next)
 		next = next.Next()
-		if e.Value.flags&Spared == 0 || d.place.Pool().Terminated() {
+		if e.Value.flags&Protected == 0 || d.place.Pool().Terminated() {
 			d.entries.Remove(e.node())
 			all.add(e.discard())
 		}

@@ -38,12 +38,12 @@ func (e *Entry) Queue() *Queue {
 	return e.Value.home.queue
 }
 
-// Submit queues a held entry, and leaves alone one that is no longer held. With HoldsRoom among the flags the caller
+// Submit queues a held entry, and leaves alone one that is no longer held. With UsesRoom among the flags the caller
 // has taken a unit of room, which is no longer its to free.
 func (e *Entry) Submit(flags Flags) (err error) {
 	q, queued := e.Value.home.queue, false
 	q.pool.root.mu.Lock()
-	if e.Value.kind == heldEntry {
+	if e.Value.kind == newEntry {
 		err = q.pool.refusal(flags)
 		queued = err == nil
 	}
@@ -74,7 +74,7 @@ func (e *Entry) Stage() (held, queued bool) {
 	mu := e.lock()
 	mu.Lock()
 	defer mu.Unlock()
-	return e.Value.kind == heldEntry, e.Value.kind == listedEntry
+	return e.Value.kind == newEntry, e.Value.kind == listedEntry
 }
 
 // Refuse takes back an entry that is held, and counts nothing.
@@ -82,7 +82,7 @@ func (e *Entry) Refuse() bool {
 	mu := e.lock()
 	mu.Lock()
 	defer mu.Unlock()
-	ok := e.Value.kind == heldEntry
+	ok := e.Value.kind == newEntry
 	if ok {
 		e.Value.kind = goneEntry
 	}
@@ -95,7 +95,7 @@ func (e *Entry) Withdraw() bool {
 	q := e.Value.home.queue
 	q.pool.Hold() // or the pool could be idle before the count is right
 	defer q.pool.Unhold()
-	c := Claim{flags: Spawned, outOfTurn: true} // a held one has not been counted either
+	c := Claim{flags: Spawned, forWaiter: true} // a held one has not been counted either
 	ok := e.Refuse() || e.Take(&c)
 	if ok {
 		q.cancel(c.flags)
@@ -110,7 +110,7 @@ func (e *Entry) Take(c *Claim) bool {
 	}
 	q := e.Value.home.queue
 	q.pool.root.mu.Lock()
-	ok := e.Value.kind == listedEntry && (c.outOfTurn || q.items.Front() == e.node() && q.listFirst(q.ring.Head()) && q.MayStart())
+	ok := e.Value.kind == listedEntry && (c.forWaiter || q.items.Front() == e.node() && q.listFirst(q.ring.Head()) && q.MayStart())
 	if ok {
 		q.unlink(e.node())
 		e.claim(c)

@@ -9,11 +9,11 @@ import "github.com/threadpool/threadpool/internal/xsync"
 //
 // The constants were tuned on two cores.
 const (
-	pauseTurns = 16384 // about 5 µs
-	longStreak = 32    // callbacks; an awaited batch of fewer is not worth a pause
-	floodDepth = 8     // arrivals in one pause that make a flood
-	mostPauses = 10
-	deepEnough = 1000 // to keep the worker off the cache lines that the submitter is writing
+	pauseCycles = 16384 // about 5 µs
+	longStreak  = 32    // callbacks; an awaited batch of fewer is not worth a pause
+	floodDepth  = 8     // arrivals in one pause that make a flood
+	mostPauses  = 10
+	deepEnough  = 1000 // to keep the worker off the cache lines that the submitter is writing
 )
 
 // retake tries again for a streak's next function after a failure, where that is likely to pay. It returns nil if the
@@ -39,14 +39,14 @@ func (f *Frame) AwaitFlood(length func() int64) bool {
 	if w.ran < longStreak || len(f.claim.turn.charges) != 0 || !f.ownsGoroutine() || !w.pausing.try() || !xsync.Parallel() {
 		return false
 	}
-	xsync.Pause(pauseTurns * 3 / 4)
+	xsync.Pause(pauseCycles * 3 / 4)
 	early := length()
-	xsync.Pause(pauseTurns / 4)
+	xsync.Pause(pauseCycles / 4)
 	late := length()
 	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
 	w.pausing.learn(flood)
 	for before, pauses := int64(0), 1; flood && late-before >= 2*floodDepth && late < deepEnough && pauses < mostPauses; pauses++ {
-		xsync.Pause(pauseTurns)
+		xsync.Pause(pauseCycles)
 		before, late = late, length()
 	}
 	return late > 1

@@ -58,7 +58,7 @@ type events struct {
 func (f *Frame) run(streak bool) (err error) {
 	w, q, owner := f.worker, f.claim.queue, f.claim.owner
 	var room *sema.Semaphore // in which each callback of a streak has a unit
-	if f.claim.flags&HoldsRoom != 0 {
+	if f.claim.flags&UsesRoom != 0 {
 		room = q.pool.room
 	}
 	streak = streak && !q.timed
@@ -122,11 +122,11 @@ func (f *Frame) begin() Job {
 		}
 	}
 	observed := q != nil && q.timed
-	if f.inline && (observed || c.flags&HoldsRoom != 0 && f.pool.room != nil) {
+	if f.inline && (observed || c.flags&UsesRoom != 0 && f.pool.room != nil) {
 		inside := w.RunsOn(f.pool)
 		if inside { // it gives back its room, so that no worker holds two units
 			q.freeRoom(c.flags)
-			c.flags &^= HoldsRoom
+			c.flags &^= UsesRoom
 		}
 		observed = observed && !inside && c.flags&OnCaller != 0 // to the pool it is a call like any other
 	}

@@ -118,7 +118,7 @@ func (w *Worker) enterAsGuest(q *Queue) *Worker {
 
 func (w *Worker) runInner(q *Queue, take func(*Claim) bool) (ran bool, err error) {
 	f := w.push()
-	if !f.claim.takeOutOfTurn(q, take) {
+	if !f.claim.takeForWaiter(q, take) {
 		return false, nil
 	}
 	f.inline = w.InCallback()

@@ -176,14 +176,14 @@ func (w *Worker) Lend(q *Queue, take func(*Claim) bool, blocking func()) *Loan {
 	}
 	guest := own.root.newGuest()
 	c, loan := &guest.base.claim, &Loan{lent: held}
-	if !c.takeOutOfTurn(q, take) {
+	if !c.takeForWaiter(q, take) {
 		guest.retire()
 		own.giveUp(q, held)
 		return nil
 	}
 	if own.RunsOn(c.queue.pool) { // as for a callback that runs inside another, one permit must not hold two units of room
 		c.queue.freeRoom(c.flags)
-		c.flags &^= HoldsRoom
+		c.flags &^= UsesRoom
 	}
 	guest.loan, guest.blocking = loan, blocking
 	xsync.Go(func() {

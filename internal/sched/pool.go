@@ -45,15 +45,15 @@ type Pool struct {
 	watched            xsync.Bool // somebody wants to hear when the pool becomes full
 
 	// See close.go.
-	stage         xsync.Uint32 // written under the lock
-	holds         int32        // under the lock: its own and those of the pools below
-	terminated    xsync.Bool
-	changed       xsync.Signal
-	open          scope.Scope // ends as closing begins
-	life          scope.Lazy  // ends as closing ends, or a Shutdown gives up
-	spared        scope.Lazy  // ends as it is terminated
-	inTime        scope.Lazy  // ends as it is terminated, or a close's deadline passes
-	drainDeadline atomic.Time
+	stage           xsync.Uint32 // written under the lock
+	holds           int32        // under the lock: its own and those of the pools below
+	terminated      xsync.Bool
+	changed         xsync.Signal
+	open            scope.Scope // ends as closing begins
+	life            scope.Lazy  // ends as closing ends, or a Shutdown gives up
+	untilTerminated scope.Lazy  // ends as it is terminated
+	inTime          scope.Lazy  // ends as it is terminated, or a close's deadline passes
+	drainDeadline   atomic.Time
 
 	// See stats.go.
 	panicked, rejected xsync.Uint64

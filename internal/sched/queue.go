@@ -62,7 +62,7 @@ type home struct {
 type kind uint8
 
 const (
-	heldEntry   kind = iota // not yet submitted
+	newEntry    kind = iota // not yet submitted
 	listedEntry             // in a queue's list or in a deque
 	goneEntry               // claimed or withdrawn
 	place

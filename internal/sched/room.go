@@ -30,7 +30,7 @@ func (p *Pool) NoRoom() error {
 }
 
 func (q *Queue) freeRoom(flags Flags) {
-	if flags&HoldsRoom != 0 {
+	if flags&UsesRoom != 0 {
 		q.pool.room.Free(1)
 	}
 }

@@ -24,7 +24,7 @@ type Worker struct {
 	top           *Frame // the innermost running callback's, or nil
 	ran           uint64 // callbacks since it took its permit
 	pausing       pausing
-	ownTurns      int // tasks in a row from its own deque
+	ownTasks      int // tasks in a row from its own deque
 	longCallbacks int // of those that it is in, how many have called MayRunLong
 	shown         shown
 	tallies       [levels]tally // of the root pool's callbacks that it has run

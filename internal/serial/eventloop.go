@@ -38,10 +38,10 @@ func (e *eventLoop) wakeIfArmed() {
 	}
 }
 
-// rearm arms the loop, and wakes it if more than spare callbacks are queued.
-func (e *eventLoop) rearm(w *sched.Worker, spare int64) {
+// rearm arms the loop, and wakes it if more than most callbacks are queued.
+func (e *eventLoop) rearm(w *sched.Worker, most int64) {
 	e.armed.Store(true)
-	if w.Pool().Backlog() > spare {
+	if w.Pool().Backlog() > most {
 		e.wakeIfArmed()
 	}
 }
@@ -66,7 +66,7 @@ func (e *eventLoop) idle(w *sched.Worker) bool {
 		return false
 	}
 	if !w.Pool().Ready() {
-		e.turn(w, e.wait)
+		e.pump(w, e.wait)
 	}
 	return true
 }
@@ -74,14 +74,14 @@ func (e *eventLoop) idle(w *sched.Worker) bool {
 // visit follows each callback, and now and then lets the loop handle its events without blocking.
 func (e *eventLoop) visit(w *sched.Worker) {
 	if time.Since(e.visited) >= visitInterval {
-		e.turn(w, func() {
+		e.pump(w, func() {
 			e.wake()
 			e.wait()
 		})
 	}
 }
 
-func (e *eventLoop) turn(w *sched.Worker, wait func()) {
+func (e *eventLoop) pump(w *sched.Worker, wait func()) {
 	_ = w.Hook(func() { // it can fail only by Goexit, which does not return here
 		// A panic has unwound the loop's own frames, perhaps C's with their locks held, so the loop cannot be entered again.
 		defer errs.CrashOnPanic()

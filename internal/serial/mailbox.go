@@ -89,7 +89,7 @@ func (m *mailbox) collect(name string, p *sched.Pool) (returned, abrupt error) {
 
 // Done, Covers and Needs make the box the target of a caller who has gone to sleep.
 func (m *mailbox) Done() bool                 { return m.state.Load() != awaited }
-func (m *mailbox) Covers(f *sched.Frame) bool { return f.HoldsUp(&m.server) }
+func (m *mailbox) Covers(f *sched.Frame) bool { return f.Delays(&m.server) }
 func (*mailbox) Needs() await.Need            { return await.Need{Running: true} }
 
 // server is the worker's side. It copies the call and writes to the box only once, to answer, since

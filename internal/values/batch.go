@@ -118,13 +118,13 @@ func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semapho
 		return true, nil
 	}
 	var refused error
-	w, wait := sched.Caller(b.Pool()), b.roomWait(call, room, b.holders)
+	w, wait := sched.Caller(b.Pool()), b.roomWait(call, room, b.occupants)
 	wait.Remedy = await.RefuseLast
 	if w.RunsOn(b.Pool()) {
 		wait.Remedy = await.Run
 	}
 	if room != b.room {
-		wait.Holders = nil
+		wait.Occupants = nil
 	}
 	if room != b.room && b.room != nil {
 		wait.GiveBack = func() { b.room.Free(1) }
@@ -309,7 +309,7 @@ func (b *Batch[T]) HasReady() bool {
 
 // ValueIn returns the value whose callback cannot end before the one in f has, if there is one.
 func (b *Batch[T]) ValueIn(f *sched.Frame) (value T, ok bool) {
-	if r, ok := b.HolderIn(f).(*run[T]); ok {
+	if r, ok := b.TurnOwnerIn(f).(*run[T]); ok {
 		return r.current, true
 	}
 	return value, false

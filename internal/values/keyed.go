@@ -46,7 +46,7 @@ type stripe[K comparable, T any] struct {
 	mu     xsync.Mutex
 	keys   table[K, *followers[K, T]] // nil until a key has any
 	length int                        // of all the followers
-	spare  *followers[K, T]
+	unused *followers[K, T]
 	rooms  table[K, keyRoom]
 
 	// submitting comes before all other locks. In a queue that merges it keeps a Submit from being refused the room that another has
@@ -135,7 +135,7 @@ func (k *Keyed[K, T]) SubmitContext(ctx context.Context, call string, key K, val
 			if err = k.takeKeyRoom(ctx, call, s, key); err != nil || k.room.TryTake(1) {
 				break
 			}
-			wait := k.roomWait(call, k.room, k.holders)
+			wait := k.roomWait(call, k.room, k.occupants)
 			if k.keyCapacity != 0 {
 				wait.GiveBack = func() { k.freeKeyRoom(s, key) }
 			}
@@ -219,7 +219,7 @@ func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T, at time.Durati
 func (s *stripe[K, T]) followersOf(key K) *followers[K, T] {
 	f := s.keys.entries[key]
 	if f == nil {
-		f, s.spare = s.spare, nil
+		f, s.unused = s.unused, nil
 		if f == nil {
 			f = &followers[K, T]{stripe: s}
 		}
@@ -280,13 +280,13 @@ func (k *Keyed[K, T]) finish(r *run[keyed[K, T]], keep bool) (kept bool) {
 	case f.len() == 0:
 		s.keys.remove(key)
 		if f != nil {
-			s.spare = f
+			s.unused = f
 		}
 	case f.retry != nil && f.retry.pause > 0:
 		pausing = f.retry
 		pausing.paused = true
 		k.pauses.Add(1)
-	case keep && (r.inARow < r.keyTurn || !k.placed.Load()) && k.RunQueue().MayStart():
+	case keep && (r.inARow < r.mostInARow || !k.placed.Load()) && k.RunQueue().MayStart():
 		value, _ := s.pop(f)
 		r.current, kept = k.deposit(s, key, value), true
 	default:

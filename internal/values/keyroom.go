@@ -40,7 +40,7 @@ func (k *Keyed[K, T]) takeKeyRoom(ctx context.Context, call string, s *stripe[K,
 	}
 	s.rooms.set(key, keyRoom{r.users + 1, r.room})
 	s.mu.Unlock()
-	wait := k.roomWait(call, r.room, func() await.Holders { return k.holdersOf(s, key) })
+	wait := k.roomWait(call, r.room, func() await.Occupants { return k.occupantsOf(s, key) })
 	_, err := wait.Run(ctx)
 	if err != nil {
 		s.mu.Lock()
@@ -50,27 +50,27 @@ func (k *Keyed[K, T]) takeKeyRoom(ctx context.Context, call string, s *stripe[K,
 	return err
 }
 
-// holdersOf returns what a wait for a key's room needs to end. If the key has no value, its room has gone to submitters who
+// occupantsOf returns what a wait for a key's room needs to end. If the key has no value, its room has gone to submitters who
 // now wait for the queue's.
-func (k *Keyed[K, T]) holdersOf(s *stripe[K, T], key K) await.Holders {
+func (k *Keyed[K, T]) occupantsOf(s *stripe[K, T], key K) await.Occupants {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, present := s.keys.entries[key]; !present && k.room != nil {
-		return k.holders()
+		return k.occupants()
 	}
-	return keyHolders[K, T]{k, key}
+	return keyOccupants[K, T]{k, key}
 }
 
-// keyHolders is the callback of one key, which holds up all of that key's room.
-type keyHolders[K comparable, T any] struct {
+// keyOccupants is the callback of one key, which holds up all of that key's room.
+type keyOccupants[K comparable, T any] struct {
 	queue *Keyed[K, T]
 	key   K
 }
 
-func (keyHolders[K, T]) Max() int { return 1 }
+func (keyOccupants[K, T]) Max() int { return 1 }
 
-func (h keyHolders[K, T]) Share(f *sched.Frame) (sched.Owner, int) {
-	if r, ok := h.queue.HolderIn(f).(*run[keyed[K, T]]); ok && r.current.key == h.key {
+func (h keyOccupants[K, T]) Share(f *sched.Frame) (sched.Owner, int) {
+	if r, ok := h.queue.TurnOwnerIn(f).(*run[keyed[K, T]]); ok && r.current.key == h.key {
 		return r, 1
 	}
 	return nil, 0

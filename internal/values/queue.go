@@ -49,7 +49,7 @@ type Queue[T any] struct {
 	extra   int       // those of the turns that do not count against the limit
 	proven  runLength // in a loop, that of the last run
 	started bool      // it has had a turn
-	spare   *run[T]
+	unused  *run[T]
 }
 
 // Init binds the queue to an environment.
@@ -94,7 +94,7 @@ func (q *Queue[T]) full() error {
 
 // SubmitContext adds a value, and waits for room if need be.
 func (q *Queue[T]) SubmitContext(ctx context.Context, call string, value T) error {
-	wait := q.roomWait(call, q.room, q.holders)
+	wait := q.roomWait(call, q.room, q.occupants)
 	if _, err := wait.Run(ctx); err != nil {
 		return err
 	}
@@ -102,8 +102,8 @@ func (q *Queue[T]) SubmitContext(ctx context.Context, call string, value T) erro
 }
 
 // roomWait returns a wait for a unit of a room that the queue's callbacks free.
-func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, holders func() await.Holders) await.RoomWait {
-	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Holders: holders, Backlog: q}
+func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, occupants func() await.Occupants) await.RoomWait {
+	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Occupants: occupants, Backlog: q}
 }
 
 // Stalled is part of sched.Lendable. Whoever waits for a batch's room has a value of its own to lend to.
@@ -124,21 +124,21 @@ func (q *Queue[T]) Declines() bool {
 // ServedBy is part of await.Backlog.
 func (q *Queue[T]) ServedBy(w *sched.Worker) bool {
 	for f := range w.Frames {
-		if q.HolderIn(f) != nil {
+		if q.TurnOwnerIn(f) != nil {
 			return true
 		}
 	}
 	return false
 }
 
-func (q *Queue[T]) holders() await.Holders { return q }
+func (q *Queue[T]) occupants() await.Occupants { return q }
 
-// Max is part of await.Holders.
+// Max is part of await.Occupants.
 func (q *Queue[T]) Max() int { return q.capacity }
 
-// Share is part of await.Holders.
+// Share is part of await.Occupants.
 func (q *Queue[T]) Share(f *sched.Frame) (sched.Owner, int) {
-	if r, ok := q.HolderIn(f).(*run[T]); ok && !r.extra {
+	if r, ok := q.TurnOwnerIn(f).(*run[T]); ok && !r.extra {
 		return r, r.Share()
 	}
 	return nil, 0
@@ -231,8 +231,8 @@ func (q *Queue[T]) takeAll() (taken spans[T]) {
 // Disarm is part of object.Body.
 func (q *Queue[T]) Disarm() { q.open.End() }
 
-// Release is part of object.Body.
-func (q *Queue[T]) Release() { q.call = nil }
+// Dispose is part of object.Body.
+func (q *Queue[T]) Dispose() { q.call = nil }
 
 // Drop is part of object.Backlog.
 func (q *Queue[T]) Drop() (n uint64, tidy func()) {
@@ -274,7 +274,7 @@ func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags) bool {
 	case q.isLoop && q.started:
 		flags |= sched.Unqueued
 	case q.client != nil:
-		flags |= sched.HoldsRoom
+		flags |= sched.UsesRoom
 	}
 	r := q.newRun()
 	r.take(1)

@@ -32,18 +32,18 @@ type run[T any] struct {
 	length     runLength
 
 	// For a keyed queue.
-	retried   bool
-	kept      int // values since the last take that have followed another of their key
-	keyTurn   int // how many values a key may run in a row while others are ready
-	inARow    int
-	followers any // of the current key, or nil if they are not known
-	_         [xsync.CacheLine]byte
+	retried    bool
+	kept       int // values since the last take that have followed another of their key
+	mostInARow int // how many values a key may run in a row while others are ready
+	inARow     int
+	followers  any // of the current key, or nil if they are not known
+	_          [xsync.CacheLine]byte
 }
 
 const (
-	maxRun     = 256
-	shortRun   = 8
-	maxKeyTurn = 32
+	maxRun    = 256
+	shortRun  = 8
+	maxInARow = 32
 	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
 	overdue = 8 * runTime
 )
@@ -58,15 +58,15 @@ type keys[T any] interface {
 
 // newRun begins a turn that has no value yet. It needs the lock.
 func (q *Queue[T]) newRun() *run[T] {
-	r := q.spare
-	q.spare = nil
+	r := q.unused
+	q.unused = nil
 	if r == nil {
 		r = &run[T]{queue: q}
 		r.node.Value = r
 	}
 	q.turns++
 	r.Begin(&q.Backed)
-	r.length, r.kept, r.keyTurn, r.roomless = runLength{}, 0, 1, false
+	r.length, r.kept, r.mostInARow, r.roomless = runLength{}, 0, 1, false
 	return r
 }
 
@@ -172,9 +172,9 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	wasFirst := r.length.steps == 1
 	r.length.learn(now, done+r.kept, factor, most)
 	line, n := q.RunQueue(), r.length.steps
-	r.keyTurn = min(n, maxKeyTurn)
+	r.mostInARow = min(n, maxInARow)
 	if line.Pool().Max() == 1 {
-		r.keyTurn = 1
+		r.mostInARow = 1
 	}
 	if r.kept > 0 {
 		n = max(n*done/(done+r.kept), 1)
@@ -214,7 +214,7 @@ func (r *run[T]) Finish(err error) {
 		r.extra = false
 		q.extra--
 	}
-	q.spare, q.turns = r, q.turns-1
+	q.unused, q.turns = r, q.turns-1
 	stale := q.ready() != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
 	q.mu.Unlock()
 	if stale {
@@ -226,7 +226,7 @@ func (r *run[T]) Finish(err error) {
 	parent.Finish(err)
 }
 
-// Share is part of object.Holder.
+// Share is part of object.TurnOwner.
 func (r *run[T]) Share() int {
 	if keys := r.queue.keys; keys != nil {
 		return 1 + keys.behind(r)

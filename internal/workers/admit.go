@@ -38,7 +38,7 @@ func (w *Worker) Admit(rank int) bool {
 	}
 	stale := (now - g.policy.lookedAt).Abs() >= pollInterval
 	if stale && g.sensors.fake() {
-		if !g.policy.hasRoom(rank) {
+		if !g.policy.hasSlot(rank) {
 			g.policy.deactivate(g.policy.active[0])
 		}
 		g.activate(a, rank)
@@ -134,7 +134,7 @@ func (w *Worker) retreat() {
 
 func (g *Group) deactivate(a *activity) {
 	g.policy.forget(a)
-	if refused := g.refused.Load(); refused != 0 && g.policy.hasRoom(int(refused-1)) {
+	if refused := g.refused.Load(); refused != 0 && g.policy.hasSlot(int(refused-1)) {
 		g.refused.Store(0)
 	}
 }
@@ -156,7 +156,7 @@ func (g *Group) poll() {
 	now := g.sensors.now()
 	g.look(now, nil)
 	rank, ready := g.host.Ready()
-	if g.refused.Load() == 0 || !ready || g.stopped || g.policy.findRoom(rank, now) {
+	if g.refused.Load() == 0 || !ready || g.stopped || g.policy.findSlot(rank, now) {
 		g.refused.Store(0)
 		return
 	}

@@ -150,7 +150,7 @@ func (g *Group) wakeOne(rank int, by *Worker) {
 		g.join(started)
 	}
 	late := false
-	if !g.policy.hasRoom(rank) {
+	if !g.policy.hasSlot(rank) {
 		if by != nil {
 			by.leaveTrace()
 		}

@@ -12,12 +12,12 @@ func (w *Worker) Enter(rank int, displace bool) bool {
 	g := w.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if displace && !g.policy.hasRoom(rank) {
+	if displace && !g.policy.hasSlot(rank) {
 		if coming := g.wakeUps.coming.Swap(nil); coming != nil {
 			g.deactivate(&coming.activity)
 		}
 	}
-	admitted := g.policy.hasRoom(rank) && !g.saturates(rank)
+	admitted := g.policy.hasSlot(rank) && !g.saturates(rank)
 	if admitted {
 		w.entered = true
 		g.activate(&w.activity, rank)

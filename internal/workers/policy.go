@@ -114,7 +114,7 @@ type load struct {
 
 func (p *policy) target() int { return max(p.procs, p.min) }
 
-func (p *policy) hasRoom(rank int) bool {
+func (p *policy) hasSlot(rank int) bool {
 	if len(p.active) < p.target() {
 		return true
 	}
@@ -170,7 +170,7 @@ func (p *policy) resume(a *activity, rank int, now time.Duration) bool {
 	slow := (a.isWatched() || a.blocked) && now-a.since > 10*instant
 	a.woke = a.blocked && !a.suspect
 	p.forget(a)
-	return p.hasRoom(rank) && !slow
+	return p.hasSlot(rank) && !slow
 }
 
 // watchAll follows a refusal. Each active worker will report its next callback.
@@ -182,7 +182,7 @@ func (p *policy) watchAll(now time.Duration) {
 
 // admit makes a worker active in the place of a blocked one, if it can.
 func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
-	if !p.findRoom(rank, now) {
+	if !p.findSlot(rank, now) {
 		return false
 	}
 	p.activate(a, rank)
@@ -202,14 +202,14 @@ func (p *policy) follow(a *activity, now time.Duration) {
 	}
 }
 
-// findRoom is makeRoom, with a guess if need be.
-func (p *policy) findRoom(rank int, now time.Duration) bool {
-	return p.makeRoom(rank, now) || p.suspect(rank, now) && p.makeRoom(rank, now)
+// findSlot is makeSlot, with a guess if need be.
+func (p *policy) findSlot(rank int, now time.Duration) bool {
+	return p.makeSlot(rank, now) || p.suspect(rank, now) && p.makeSlot(rank, now)
 }
 
-// makeRoom reports whether there is room at a rank, once blocked workers have been made inactive.
-func (p *policy) makeRoom(rank int, now time.Duration) bool {
-	for !p.hasRoom(rank) {
+// makeSlot reports whether there is room at a rank, once blocked workers have been made inactive.
+func (p *policy) makeSlot(rank int, now time.Duration) bool {
+	for !p.hasSlot(rank) {
 		i := slices.IndexFunc(p.active, func(a *activity) bool { return a.blocked && a.rank() <= rank })
 		if i < 0 || !p.active[i].suspect && !p.paced(now) {
 			return false

@@ -34,10 +34,10 @@ func (m *Mutex) Lock() {
 // there can be thousands, and then spinning is in vain until they have all had their turn. So the more, the less of it.
 var lockSleepers atomic.Int32
 
-func (m *Mutex) lockSlow(turns int) {
+func (m *Mutex) lockSlow(cycles int) {
 	limit := spinLimit / (1 + int(lockSleepers.Load())/4)
-	for spent := 0; spent < limit; spent, turns = spent+turns, min(2*turns, backoffTurns) {
-		if Pause(turns); m.mu.TryLock() {
+	for spent := 0; spent < limit; spent, cycles = spent+cycles, min(2*cycles, backoffCycles) {
+		if Pause(cycles); m.mu.TryLock() {
 			return
 		}
 	}
@@ -53,7 +53,7 @@ type BusyMutex struct{ Mutex }
 // Lock takes the lock.
 func (m *BusyMutex) Lock() {
 	if !m.mu.TryLock() {
-		m.lockSlow(backoffTurns)
+		m.lockSlow(backoffCycles)
 	}
 }
 
@@ -73,7 +73,7 @@ func Go(fn func()) { go fn() }
 // for workers, and never for a goroutine that submits.
 func Yield() { runtime.Gosched() }
 
-// Pause keeps the core busy for n turns of an empty loop, each about a cycle, and touches no
+// Pause keeps the core busy for n cycles of an empty loop, each about a cycle, and touches no
 // memory. It counts rather than reads a clock, because the clock of a synctest bubble stands still.
 //
 //go:noinline

@@ -24,7 +24,7 @@ const (
 	spinCost   = 11                   // a failed spin is paid for by so many times its length without one
 	spinSlack  = 5 * time.Millisecond // how much may be unpaid
 
-	pollGap   = 48   // turns of Pause, in which the other side can finish its writes
+	pollGap   = 48   // cycles of Pause, in which the other side can finish its writes
 	mostPolls = 6000 // about SpinTime, for a clock that is too coarse to tell
 	clockGap  = 128  // polls
 )

@@ -95,12 +95,12 @@ func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func
 		sched.Show(frame, fn)
 		return fn(i)
 	}
-	if future.Hold(e, &f.job, name) != nil {
+	if future.Prepare(e, &f.job, name) != nil {
 		e.Pool.Room().Free(1)
 		return f
 	}
 	f.job.Under(ctx, why)
-	_ = f.job.Release(name, sched.HoldsRoom) // a refusal resolves the future
+	_ = f.job.Dispatch(name, sched.UsesRoom) // a refusal resolves the future
 	return f
 }
 
@@ -119,7 +119,7 @@ func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Ins
 		sched.Show(frameOf(i, "task.Then"), fn)
 		return fn(i, f.job.value, f.job.Err())
 	}
-	if future.Hold(bind.Env(env), &next.job, "task.Then") == nil {
+	if future.Prepare(bind.Env(env), &next.job, "task.Then") == nil {
 		next.job.Follow(&f.job.Task)
 	}
 	return next

@@ -28,7 +28,7 @@ func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb 
 	w := &waiter{sem: s, cb: cb, ctx: ctx, err: ctx.Err()}
 	w.hasSlot = w.err == nil && s.TryAcquire()
 	mustWait := w.err == nil && !w.hasSlot
-	if err := future.Hold(bind.Env(env), w, name); err != nil {
+	if err := future.Prepare(bind.Env(env), w, name); err != nil {
 		return errs.In(name, err)
 	}
 	if !mustWait {
@@ -75,7 +75,7 @@ func (w *waiter) Grant() bool {
 	w.granted.Store(true)
 	w.mu.Lock()
 	w.err = w.ctx.Err()
-	queued := w.cb != nil && w.TryRelease()
+	queued := w.cb != nil && w.TryDispatch()
 	taken := queued && w.err == nil
 	w.hasSlot = taken
 	w.mu.Unlock()

@@ -19,6 +19,7 @@ import (
 
 func TestMain(m *testing.M) {
 	serveAsBusyChild()
+	serveAsMeasuringChild()
 	goleak.VerifyTestMain(releasingAnts{m})
 }
 
@@ -35,7 +36,7 @@ var quiet = log.New(io.Discard, "", 0)
 // runTiny runs the command at a size that shows nothing about speed.
 func runTiny(t *testing.T, args ...string) string {
 	t.Helper()
-	opts, err := parseFlags(append([]string{"-scale", "0.002", "-rounds", "1"}, args...), t.Output())
+	opts, err := parseFlags(append([]string{"-scale", "0.002", "-rounds", "1", "-processes", "1"}, args...), t.Output())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,11 +79,25 @@ func TestEverySideOfEveryRowDoesItsWork(t *testing.T) {
 	}
 }
 
-func TestEveryConditionHasAColumn(t *testing.T) {
+func needSubprocesses(t *testing.T) {
+	t.Helper()
 	probe := exec.CommandContext(t.Context(), must(os.Executable()), "-test.list=^$")
 	if err := probe.Run(); probe.ProcessState == nil {
 		t.Skipf("cannot start a subprocess here: %v", err)
 	}
+}
+
+func TestEachProcessGivesOneSampleOfEachSide(t *testing.T) {
+	needSubprocesses(t)
+	args := []string{"-scale", "0.002", "-rounds", "2", "-processes", "3", "-conditions", "base", "-run", "^Serial Submit, 1 producer$"}
+	got := must(measureInProcesses(must(parseFlags(args, t.Output())), quiet))[0].results[0]
+	if len(got.ours.figures) != 3 || len(got.peer.figures) != 3 || got.peer.side.name != "locked channel" || got.verdict() == unjudged {
+		t.Errorf("three processes gave %+v against %+v", got.ours, got.peer)
+	}
+}
+
+func TestEveryConditionHasAColumn(t *testing.T) {
+	needSubprocesses(t)
 	out := runTiny(t, "-run", "^Serial Submit, 1 producer$")
 	for _, c := range allConditions[1:] {
 		if !strings.Contains(out, "| "+c.heading+" |") {
@@ -166,7 +181,7 @@ func TestSidesTakeTurnsAndSlowPeersDropOut(t *testing.T) {
 		t.Errorf("the sides ran in the order %s, want %s", order, want)
 	}
 	table := baseTable(column{rounds: 3, results: []result{got}})
-	if want := "| Load | 10.0 ns | b, 25.0 ns | 2.50x (1.25–9.00) | 3x | **missed** |"; !strings.Contains(table, want) {
+	if want := "| Load | 10.0 ns | b, 25.0 ns | 2.50x (1.25x) | 3x | **missed** |"; !strings.Contains(table, want) {
 		t.Errorf("no line %q in:\n%s", want, table)
 	}
 }
@@ -218,6 +233,7 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 		"no row matches":        {"-run", "no such row"},
 		`called "windy"`:        {"-conditions", "base,windy"},
 		"-rounds is 0":          {"-rounds", "0"},
+		"-processes is 0":       {"-processes", "0"},
 		"-scale is NaN":         {"-scale", "NaN"},
 		"needs the base":        {"-svg", "x.svg", "-conditions", "busy"},
 		"runs no peers":         {"-svg", "x.svg", "-cpuprofile", "x.prof"},

@@ -9,8 +9,9 @@
 // A row is one load, run by several sides: ours and its peers. Every side runs
 // the same function bodies, and a sample counts only if each of them ran. Two
 // short heats find the peers that could be the best. Those and our side then take
-// turns for some rounds. A row's ratio is the best peer's median over ours, so
-// more than 1 is a win, and its spread is the range of that ratio over the rounds.
+// turns for some rounds. All that is repeated in several fresh processes. A row's
+// ratio is the best peer's median over ours, so more than 1 is a win, and beside it
+// is the worst that any one process gave.
 //
 // It exits 1 if a side did not do its work, and 2 on a bad flag. A missed target
 // is a result, not a failure.
@@ -33,7 +34,8 @@ import (
 type options struct {
 	rows                 []row
 	conditions           []condition
-	rounds               int
+	args                 []string // from which the rest came
+	rounds, processes    int
 	scale                float64
 	verbose              bool
 	cpuProfile, svg, doc string
@@ -41,6 +43,7 @@ type options struct {
 
 func main() {
 	serveAsBusyChild()
+	serveAsMeasuringChild()
 	progress := log.New(os.Stderr, "", 0)
 	opts, err := parseFlags(os.Args[1:], os.Stderr)
 	if errors.Is(err, flag.ErrHelp) {
@@ -56,7 +59,7 @@ func main() {
 
 // parseFlags explains any error that it returns on stderr.
 func parseFlags(args []string, stderr io.Writer) (options, error) {
-	opts := options{rows: allRows(), conditions: allConditions}
+	opts := options{args: args, rows: allRows(), conditions: allConditions}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.Func("run", "measure only the rows whose names match `regexp`", func(pattern string) (err error) {
@@ -68,6 +71,7 @@ func parseFlags(args []string, stderr io.Writer) (options, error) {
 		return err
 	})
 	flags.IntVar(&opts.rounds, "rounds", 7, "samples of each side; conditions other than base take half as many")
+	flags.IntVar(&opts.processes, "processes", 5, "fresh processes to measure in; with 1, or with -cpuprofile, this one measures")
 	flags.Float64Var(&opts.scale, "scale", 1, "multiply every size by this")
 	flags.BoolVar(&opts.verbose, "v", false, "log every side's figure")
 	flags.StringVar(&opts.cpuProfile, "cpuprofile", "", "run our side alone, and write its CPU profile to `file`")
@@ -90,6 +94,8 @@ func (o options) validate(extra []string) error {
 		return fmt.Errorf("unexpected argument %q", extra[0])
 	case o.rounds < 1:
 		return fmt.Errorf("-rounds is %d, and must be at least 1", o.rounds)
+	case o.processes < 1:
+		return fmt.Errorf("-processes is %d, and must be at least 1", o.processes)
 	case !(o.scale > 0 && o.scale <= 100):
 		return fmt.Errorf("-scale is %v, and must be above 0 and at most 100", o.scale)
 	case o.cpuProfile != "" && (o.svg != "" || o.doc != ""):
@@ -115,6 +121,10 @@ func chooseRows(pattern string) ([]row, error) {
 	return rows, nil
 }
 
+func (o options) harness(progress *log.Logger) harness {
+	return harness{rounds: o.rounds, scale: o.scale, patience: time.Minute, profiling: o.cpuProfile != "", verbose: o.verbose, progress: progress}
+}
+
 func run(opts options, stdout io.Writer, progress *log.Logger) (err error) {
 	if opts.cpuProfile != "" {
 		file, createErr := os.Create(opts.cpuProfile)
@@ -127,15 +137,12 @@ func run(opts options, stdout io.Writer, progress *log.Logger) (err error) {
 		}
 		defer pprof.StopCPUProfile()
 	}
-	h := harness{
-		rounds:    opts.rounds,
-		scale:     opts.scale,
-		patience:  time.Minute,
-		profiling: opts.cpuProfile != "",
-		verbose:   opts.verbose,
-		progress:  progress,
+	var columns []column
+	if opts.processes > 1 && opts.cpuProfile == "" {
+		columns, err = measureInProcesses(opts, progress)
+	} else {
+		columns, err = opts.harness(progress).measureAll(opts.rows, opts.conditions)
 	}
-	columns, err := h.measureAll(opts.rows, opts.conditions)
 	if err != nil {
 		return err
 	}

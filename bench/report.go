@@ -36,8 +36,8 @@ func hardware() string {
 }
 
 func baseTable(col column) string {
-	text := fmt.Sprintf("Medians of %s; times and allocations are for one operation. The ratio is the best peer's "+
-		"figure over ours, with its range over the rounds. %s\n\n", plural(col.rounds, "round"), score(col)) +
+	text := fmt.Sprintf("%s; times and allocations are for one operation. The ratio is the best peer's "+
+		"figure over ours, with the worst in brackets. %s\n\n", col.method(), score(col)) +
 		tableLine("Row", "Ours", "Best peer", "Ratio", "Target", "Result", "Our allocations", "CPU time") +
 		"|---|--:|---|--:|---|---|--:|--:|\n"
 	lines := make([]string, len(col.results))
@@ -66,8 +66,7 @@ func (r result) ratioCell() string {
 	if !r.hasRatio() {
 		return absent
 	}
-	low, high := r.spread()
-	return fmt.Sprintf("%s (%s–%s)", formatRatio(r.ratio()), significant(low), significant(high))
+	return fmt.Sprintf("%s (%s)", formatRatio(r.ratio()), formatRatio(r.worst()))
 }
 
 // cpuCell has the process's processor time for each operation: with our side, and with the peer.

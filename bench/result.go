@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -9,10 +10,11 @@ import (
 type column struct {
 	condition condition
 	rounds    int
+	processes int // 0 if this one has measured
 	results   []result
 }
 
-// A series holds one side's samples, a round each.
+// A series holds one side's samples, one for each round or for each process.
 type series struct {
 	side                 side
 	figures, allocs, cpu []float64
@@ -36,13 +38,21 @@ func (r result) hasRatio() bool { return len(r.peer.figures) > 0 && slices.Min(r
 
 func (r result) ratio() float64 { return r.peer.median() / r.ours.median() }
 
-// spread is the range of the ratio over the rounds.
-func (r result) spread() (low, high float64) {
+// worst is the lowest ratio of any pair of samples.
+func (r result) worst() float64 {
 	ratios := make([]float64, len(r.ours.figures))
 	for i, ours := range r.ours.figures {
 		ratios[i] = r.peer.figures[i] / ours
 	}
-	return slices.Min(ratios), slices.Max(ratios)
+	return slices.Min(ratios)
+}
+
+// method says what the column's medians are taken over.
+func (c column) method() string {
+	if c.processes == 0 {
+		return "Medians of " + plural(c.rounds, "round")
+	}
+	return fmt.Sprintf("Medians over %d fresh processes, of %s each", c.processes, plural(c.rounds, "round"))
 }
 
 type verdict string

@@ -7,6 +7,12 @@ import (
 
 // headlines are the rows that answer "how fast is it for my load", each with its label in the summary and the chart.
 var headlines = []struct{ row, label string }{
+	{"Steps: ForRange of 5µs in all", "Loops of 5 µs"},
+	{"Steps: ForRange of 20µs in all", "Loops of 20 µs"},
+	{"Steps: matrix times vector", "Matrix times vector, 256 by 256"},
+	{"Groups of 3 closures of 100ns", "Group of 3, 100 ns each"},
+	{"Groups of 10 closures of 2µs", "Group of 10, 2 µs each"},
+	{"Median delay to start, from a producer that computes for 200 µs", "Median delay, busy producer"},
 	{"Hashing a source tree, for each file", "Hashing a source tree"},
 	{"Decoding small JSON records", "Decoding JSON records"},
 	{"Records that arrive every 10µs, p99 delay", "p99 delay, 100,000 a second"},
@@ -25,7 +31,7 @@ var headlines = []struct{ row, label string }{
 	{"Queue, empty bodies", "Queue of values"},
 	{"KeyedQueue, 100,000 keys", "Order for 100,000 keys"},
 	{"Map, bodies of 1 µs, window 256", "Ordered map, 1 µs each"},
-	{"Group of 100, max P", "Group of 100"},
+	{"Groups of 100 closures of 100 ns", "Group of 100, 100 ns each"},
 	{"Groups of 10,000 closures of 100 ns", "Group of 10,000, 100 ns each"},
 	{"Three bounded stages that compute for 2 µs", "Three bounded stages, 2 µs each"},
 	{"Fork-join to tiny leaves, max 500", "Recursive fork-join"},
@@ -37,7 +43,7 @@ var headlines = []struct{ row, label string }{
 
 // summary returns the headline rows as Markdown, with no targets. The first column must be the base.
 func summary(columns []column) string {
-	headings := []string{"Load", "Ours", "Fastest peer", "Ratio", "CPU time"}
+	headings := []string{"Load", "Ours", "Fastest peer", "Ratio (worst)", "CPU time"}
 	for _, col := range columns[1:] {
 		headings = append(headings, col.condition.heading)
 	}
@@ -58,6 +64,6 @@ func summary(columns []column) string {
 		}
 		lines = append(lines, tableLine(cells...))
 	}
-	return hardware() + " Medians of " + plural(columns[0].rounds, "round") + ".\n\n" + tableLine(headings...) +
+	return hardware() + " " + columns[0].method() + ".\n\n" + tableLine(headings...) +
 		"|---|--:|---|" + strings.Repeat("--:|", len(headings)-3) + "\n" + strings.Join(lines, "")
 }

@@ -9,10 +9,10 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
-// Shutdown closes p, and waits for that until ctx ends.
+// Shutdown closes p, and waits until it has closed or ctx ends.
 func Shutdown(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, false) }
 
-// Terminate is Shutdown, and cancels what has not started.
+// Terminate is like Shutdown, but also cancels the callbacks that have not started.
 func Terminate(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, true) }
 
 func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
@@ -61,9 +61,9 @@ type hold struct {
 	target Target
 }
 
-// HoldOpen keeps a closing pool from draining until release is called, which must follow the target's being done.
-// It is for a listener of the pool's Open.
-func HoldOpen(p *sched.Pool, target Target) (release func()) {
+// HoldOpen keeps a closing pool from draining, and tells the search for deadlocks that the pool waits for target. Call it
+// from a listener of the pool's Open scope, and call unhold once the target is done.
+func HoldOpen(p *sched.Pool, target Target) (unhold func()) {
 	n := &list.Node[hold]{Value: hold{p, target}}
 	p.Hold()
 	registry.mu.Lock()
@@ -78,8 +78,8 @@ func HoldOpen(p *sched.Pool, target Target) (release func()) {
 	}
 }
 
-// holders yields the targets that hold p, or a pool below it, open.
-func (p closed) holders(yield func(Target, *sched.Pool) bool) {
+// holds yields the unfinished targets that keep p, or a pool below it, from draining.
+func (p closed) holds(yield func(Target, *sched.Pool) bool) {
 	registry.mu.AssertHeld()
 	for n := registry.holds.Front(); n != nil; n = n.Next() {
 		if h := n.Value; h.pool.Within(p.Pool) && !h.target.Done() && !yield(h.target, h.pool) {

@@ -10,8 +10,8 @@ import (
 // ErrMustRun tells a wait whose Remedy is JoinOrRefuse or Run to end a deadlock by running the callback itself.
 var ErrMustRun = errors.New("the waiter must run the callback itself")
 
-// cutDeadlocks gives a verdict to one wait in each deadlock that holds up a worker of a root pool. It needs the registry's
-// lock. Running a callback harms nobody, so that is tried first, and whatever deadlines there are.
+// cutDeadlocks ends each deadlock that blocks a worker of one root pool, by giving a wait in it a verdict. Having a waiter
+// run its callback harms nobody, so that is tried first, even if a deadline would end the wait. It needs the registry's lock.
 func cutDeadlocks(r *rootWaits) {
 	g := newGraph(r.waits.Values())
 	g.strikeOut()
@@ -47,7 +47,7 @@ func (g *graph) refuse() {
 	}
 }
 
-// strikeOut takes every vertex for stuck, and then frees those that do not meet the definition.
+// strikeOut works out which vertices are stuck. It marks them all, and then frees those with too few edges to stuck ones.
 func (g *graph) strikeOut() {
 	for _, v := range g.vertices {
 		v.stuck, v.weight = true, 0
@@ -62,7 +62,7 @@ func (g *graph) strikeOut() {
 	}
 }
 
-// free says that v is not stuck, and so neither is whatever was stuck only because of it.
+// free marks v as not stuck, and with it whatever was stuck only because of v.
 func (v *vertex) free() {
 	if !v.stuck {
 		return
@@ -87,7 +87,7 @@ func (v *vertex) cut(verdict error) {
 
 func (e *edge) isStuck() bool { return e.weight > 0 && e.from.stuck && e.to.stuck }
 
-// needs reports whether a stuck edge of v fits.
+// needs reports whether v has a stuck edge for which fits is true.
 func (v *vertex) needs(fits func(*edge) bool) bool {
 	return slices.ContainsFunc(v.out, func(e *edge) bool { return e.isStuck() && fits(e) })
 }
@@ -98,8 +98,8 @@ func (v *vertex) mayRun() bool {
 		(v.wait.Remedy == Run || v.needs(func(e *edge) bool { return e.joinable }))
 }
 
-// reach visits the stuck vertices that v leads to, or that lead to it, unless they are in via already. It notes in via how it
-// came to each, and returns them.
+// reach returns the stuck vertices that v leads to, or with backwards set those that lead to v. It skips any that via has
+// already, and records in via the vertex from which it came to each.
 func (v *vertex) reach(backwards bool, via map[*vertex]*vertex) (reached []*vertex) {
 	for queue := []*vertex{v}; len(queue) > 0; queue = queue[1:] {
 		edges := queue[0].out
@@ -119,8 +119,9 @@ func (v *vertex) reach(backwards bool, via map[*vertex]*vertex) (reached []*vert
 	return reached
 }
 
-// victim returns the wait to refuse next, or nil. It comes from a knot that depends on no other, since cutting that may free
-// the rest. The last vertex from which a backward search has to start is in such a knot, and leads to just that.
+// victim returns the wait to refuse next, or nil: the least harmful, and then the newest, in a knot. A knot is a set of stuck
+// vertices that lead to each other and to no others, so cutting it may free the rest. The last vertex from which a backward
+// search has to start is in one.
 func (g *graph) victim() (best *vertex) {
 	var last *vertex
 	seen := map[*vertex]*vertex{}
@@ -142,11 +143,11 @@ func (g *graph) victim() (best *vertex) {
 	return best
 }
 
-// The harm in refusing a wait.
+// These rank the harm that refusing a wait does.
 const (
 	little    = iota
 	skipped   // a loop or a group drops what has not started
-	abandoned // and cannot wait for what has
+	abandoned // it also cannot wait for what has started
 	never
 )
 

@@ -4,8 +4,8 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
-// A deadlock is a set of blocked waits that only each other could end. The search draws a graph in which a vertex is
-// stuck if enough of those that it has edges to are:
+// A deadlock is a set of blocked waits, each of which only another in the set could end. The search draws a graph of what
+// needs what. A vertex is stuck if enough of the vertices that it needs are stuck:
 //
 //   - a wait, if any of the things that it needs is;
 //   - the running callbacks of a target, if any of them is in a wait that is;
@@ -15,12 +15,12 @@ import (
 // errs only towards finding nothing.
 
 type vertex struct {
-	wait    *blockedWait // or nil
-	pool    *sched.Pool  // whose permits it stands for, or nil
-	says    string       // in the text of a cycle, if it is neither
+	wait    *blockedWait // the wait that it stands for, or nil
+	pool    *sched.Pool  // the pool whose permits it stands for, or nil
+	says    string       // its words in the description of a cycle, if it stands for neither
 	out, in []*edge
 	enough  int // the weight of edges to stuck vertices that makes it stuck
-	weight  int
+	weight  int // that weight at present
 	stuck   bool
 }
 
@@ -37,7 +37,7 @@ type graph struct {
 	permits  map[permitsOf]*vertex
 	running  map[Target]*vertex
 	rooms    map[Occupants]*vertex
-	byOwner  map[*sched.Pool]map[sched.Owner][]*blockedWait // the blocked workers of each root pool that hold an owner up
+	byOwner  map[*sched.Pool]map[sched.Owner][]*blockedWait // for each root pool, the blocked workers that delay an owner
 }
 
 // permitsOf names a pool's permits. With all set, even those above a lowered maximum must be stuck.
@@ -95,7 +95,7 @@ func (b *blockedWait) eachTarget(visit func(Target, *sched.Pool)) {
 	}
 	chain(b.Target, b.Pool)
 	if closing, ok := b.Target.(closed); ok {
-		closing.holders(chain)
+		closing.holds(chain)
 	}
 }
 
@@ -152,7 +152,8 @@ func (g *graph) runningOf(t Target, owner sched.Owner, on *sched.Pool) *vertex {
 	return g.running[t]
 }
 
-// room has a vertex for each owner of some of its units, since several attached children may hold up the same ones.
+// room returns the vertex for a room's units. It leads to one for each owner of some, since several attached children may
+// delay the same owner.
 func (g *graph) room(h Occupants, on *sched.Pool) *vertex {
 	if g.rooms[h] == nil {
 		v, owners := g.add(&vertex{says: ", which needs room. All who hold it are stuck, among them:", enough: h.Max()}), map[sched.Owner]*vertex{}
@@ -170,7 +171,7 @@ func (g *graph) room(h Occupants, on *sched.Pool) *vertex {
 	return g.rooms[h]
 }
 
-// delaying returns the blocked workers of p's root that hold an owner up, or with a nil owner all of them.
+// delaying returns the blocked workers of p's root that delay an owner, or with a nil owner all of them.
 func (g *graph) delaying(owner sched.Owner, p *sched.Pool) []*blockedWait {
 	if owner == nil {
 		return blockedOn(p)

@@ -20,7 +20,7 @@ type idle struct{ *sched.Pool }
 func (p idle) Done() bool  { return p.Idle() }
 func (p idle) Needs() Need { return Need{Queued: !p.Empty(), Running: true} }
 
-// Covers includes a hook that runs between two callbacks, under the worker's permit.
+// Covers is true of the pool's callbacks, and of a hook that runs between two of them under the worker's permit.
 func (p idle) Covers(f *sched.Frame) bool {
 	return f.RunsOn(p.Pool) || f.Pool() == p.Pool && f.Worker().HasPermit()
 }

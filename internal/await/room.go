@@ -15,20 +15,20 @@ import (
 // RoomWait describes a wait for a unit of room.
 type RoomWait struct {
 	Call      string
-	Queue     *sched.Queue // whose pool's callbacks free the room, and whose priority is the waiter's
+	Queue     *sched.Queue // gives the waiter's priority, and the pool whose callbacks free the room
 	Room      *sema.Semaphore
-	Open      *scope.Scope     // its end gives ErrClosed
-	Occupants func() Occupants // nil for a pool's room, of which no worker holds two units
+	Open      *scope.Scope     // the wait gives ErrClosed once this has ended
+	Occupants func() Occupants // nil for a pool's room, of which no worker occupies two units
 	Remedy    Remedy
 
-	// Backlog may be nil. It is what the waiter lends to.
+	// Backlog, if not nil, has the callbacks to which a waiting worker may lend its permits.
 	Backlog Backlog
-	// Own may be nil. It claims the callback that the room is for, which then needs none. A waiter that has one lends to it if the
-	// backlog has nothing else; and where it may not lend, it runs either as part of itself. Unless Own says that the wait is over,
-	// another callback has come first.
+	// Own, if not nil, claims the callback that the waiter wants room for, which then needs none. The waiter lends to that
+	// callback if the backlog has no other; where it may not lend, it runs either of them in an inner frame. Own leaves over
+	// false if another callback has come first, and then the wait goes on.
 	Own func(*sched.Claim) (claimed, over bool)
-	// GiveBack may be nil. It frees a unit of another room that the waiter has taken already, and is called once unless Run
-	// takes a unit of this one too.
+	// GiveBack, if not nil, frees a unit of another room that the waiter has taken already. It is called once, unless Run
+	// takes a unit of this room too.
 	GiveBack func()
 }
 
@@ -37,13 +37,13 @@ var ErrStartAgain = errors.New("the waiter must take its room again")
 
 // Backlog has callbacks whose end makes room.
 type Backlog interface {
-	// Listing returns it as its queue knows it, or nil for a limited pool.
+	// Listing returns the scheduler's record of the backlog, or nil for a limited pool.
 	Listing() *sched.Backlog
 	// Declines reports whether a lender could do nothing for it until a callback has ended.
 	Declines() bool
 	// ServedBy reports whether one of its callbacks is running on a worker.
 	ServedBy(*sched.Worker) bool
-	// Claim takes the next.
+	// Claim takes its next callback, and reports whether it has.
 	Claim(*sched.Claim) bool
 }
 
@@ -62,16 +62,16 @@ func (l *limitedPool) Claim(c *sched.Claim) (ok bool) {
 	return ok
 }
 
-// Occupants are the callbacks that hold the units of a room.
+// Occupants are the callbacks that occupy the units of a room.
 type Occupants interface {
 	// Max returns how many units there are.
 	Max() int
-	// Share returns how many of them cannot be freed before the callback in f has ended, and their owner, which other
-	// callbacks may hold up too.
+	// Share returns how many units cannot be freed before the callback in f has ended, and the owner of those units. Other
+	// callbacks may delay the same owner.
 	Share(f *sched.Frame) (sched.Owner, int)
 }
 
-// sharesOf returns the units that a worker holds up, by their owner.
+// sharesOf returns, by owner, how many units cannot be freed before the worker's callbacks have ended.
 func sharesOf(h Occupants, w *sched.Worker) (shares map[sched.Owner]int) {
 	for f := range w.Frames {
 		if owner, n := h.Share(f); n > 0 {
@@ -88,16 +88,16 @@ func sharesOf(h Occupants, w *sched.Worker) (shares map[sched.Owner]int) {
 type roomWaiter struct {
 	RoomWait
 	ctx       context.Context
-	place     sema.Waiter
+	position  sema.Waiter
 	closing   scope.Listener
 	signal    xsync.Signal
 	granted   xsync.Bool
-	outOfLine bool // it has withdrawn while a callback runs
+	withdrawn bool // it has given up its position while a callback runs
 	over      bool // its own callback has been run or refused
 	gaveBack  bool
 }
 
-// Run reports whether it has taken a unit.
+// Run waits for a unit, and reports whether it has taken one. False with no error means that Own has ended the wait.
 func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	if err := errs.OfContext(ctx); err != nil || r.Room.TryTake(1) {
 		if err != nil && r.GiveBack != nil {
@@ -106,8 +106,8 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 		return err == nil, err
 	}
 	w := &roomWaiter{RoomWait: *r, ctx: ctx}
-	w.place.Grantee, w.place.Rank, w.closing.Value = w, r.Queue.Rank(), w.signal.Notify
-	r.Room.Enqueue(&w.place, false)
+	w.position.Grantee, w.position.Rank, w.closing.Value = w, r.Queue.Rank(), w.signal.Notify
+	r.Room.Enqueue(&w.position, false)
 	defer func() { // a helper's Goexit comes this way too
 		r.Open.Remove(&w.closing)
 		if !taken {
@@ -133,7 +133,7 @@ func (r *RoomWait) Run(ctx context.Context) (taken bool, err error) {
 	return false, err
 }
 
-// Grant turns the unit down if the context has ended first. That wakes the waiter too.
+// Grant takes the unit and wakes the waiter. It declines if the context has ended, which wakes the waiter too.
 func (w *roomWaiter) Grant() bool {
 	if w.ctx.Err() != nil {
 		return false
@@ -143,10 +143,10 @@ func (w *roomWaiter) Grant() bool {
 	return true
 }
 
-// withdraw leaves the line, and gives back any unit that the waiter has.
+// withdraw gives up the waiter's position, and gives back any unit that it has.
 func (w *roomWaiter) withdraw() {
-	w.outOfLine = true
-	if !w.Room.Withdraw(&w.place) && w.granted.Swap(false) {
+	w.withdrawn = true
+	if !w.Room.Withdraw(&w.position) && w.granted.Swap(false) {
 		w.Room.Free(1)
 	}
 	if w.GiveBack != nil && !w.gaveBack {
@@ -155,9 +155,9 @@ func (w *roomWaiter) withdraw() {
 	}
 }
 
-// Help starts the backlog's next callback if nobody else will. The waiter keeps its turn meanwhile. But if that callback blocks in
-// a wait, it could be waiting for the very unit that the waiter has been granted; so then the waiter steps out of the line, and
-// comes back at its front.
+// Help starts the backlog's next callback if nobody else will. The waiter keeps its position meanwhile. But if that callback
+// blocks in a wait, it could be waiting for the very unit that the waiter has been granted; so then the waiter withdraws, and
+// afterwards comes back ahead of the others.
 func (w *roomWaiter) Help(worker *sched.Worker) bool {
 	if l, ok := w.Backlog.(*limitedPool); ok && l.metCall || w.Done() || !worker.Stalled(w.Queue, w.Backlog.Listing()) {
 		return false
@@ -177,14 +177,14 @@ func (w *roomWaiter) Help(worker *sched.Worker) bool {
 			return take(c)
 		})
 	}
-	if w.outOfLine && !w.gaveBack {
-		w.outOfLine = false
-		w.Room.Enqueue(&w.place, true)
+	if w.withdrawn && !w.gaveBack {
+		w.withdrawn = false
+		w.Room.Enqueue(&w.position, true)
 	}
 	return true // even if another has come first: the waiter must ask again to be woken again
 }
 
-// Lend is Worker.Lend, and waits for the loan to end.
+// Lend runs the callback that take claims with w's permits, as Worker.Lend does, and waits for it to end.
 func Lend(call string, w *sched.Worker, q *sched.Queue, take func(*sched.Claim) bool, blocking func()) {
 	if l := w.Lend(q, take, blocking); l != nil {
 		wait := Wait{Call: call, Pool: q.Pool(), Target: loan{l}, Signal: l.Ended(), Remedy: RefuseIfQueued}
@@ -199,7 +199,7 @@ func (loan) Needs() Need  { return Need{Running: true} }
 
 func (w *roomWaiter) Done() bool { return w.granted.Load() || w.Open.Ended() || w.over || w.gaveBack }
 
-// Needs does not say Queued, since a running callback that is above a lowered maximum frees room too.
+// Needs asks for the end of a running callback. It leaves Queued unset, since one above a lowered maximum frees room too.
 func (w *roomWaiter) Needs() Need {
 	need := Need{Parents: true, Declined: w.Backlog != nil && w.Backlog.Declines()}
 	if w.Occupants != nil {

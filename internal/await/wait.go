@@ -14,7 +14,7 @@ import (
 type Target interface {
 	// Done reports whether the wait is over.
 	Done() bool
-	// Covers reports whether it cannot be over before the callback in f has ended.
+	// Covers reports whether the wait cannot be over before the callback in f has ended.
 	Covers(f *sched.Frame) bool
 	// Needs says which of its callbacks have yet to end.
 	Needs() Need
@@ -27,18 +27,18 @@ type Need struct {
 	// Parents is set if some have started, which either are running or await their attached children.
 	Parents bool
 
-	Owner     sched.Owner // if not nil, it covers only callbacks that hold this one up
-	Occupants Occupants   // of a room, any one of whose units will do; or nil
+	Owner     sched.Owner // if not nil, the target covers only callbacks that delay this owner
+	Occupants Occupants   // if not nil, the wait needs any one of the units that these occupy
 	Declined  bool        // the wait's Helper will not run what is queued
 }
 
-// A Continuation is a Target whose callback may be held until another is done.
+// A Continuation is a Target whose callback may not be submitted until another target is done.
 type Continuation interface {
 	// Antecedent returns that other target and its pool, or nil.
 	Antecedent() (Target, *sched.Pool)
 }
 
-// A Helper is a Target that lets its waiter get on with it.
+// A Helper lets a waiter do some of the work that it is waiting for.
 type Helper interface {
 	// Help does some of what the target needs, and reports whether it found any. The caller is the
 	// worker w, or with a nil w no worker.
@@ -50,14 +50,14 @@ type Remedy uint8
 
 // The remedies.
 const (
-	Refuse         Remedy = iota // it gives ErrDeadlock
-	JoinOrRefuse                 // it gives ErrMustRun if that would do
+	Refuse         Remedy = iota // the wait gives ErrDeadlock
+	JoinOrRefuse                 // it gives ErrMustRun if running the callback would end the deadlock
 	RefuseIfQueued               // it cannot be refused once its callback has started
 	Run                          // it gives ErrMustRun, since the waiter can always run the callback itself
 	RefuseLast                   // it is refused only if no other wait in the cycle can be
 )
 
-// Wait describes one.
+// Wait describes one blocking call.
 //
 // No wake-up is lost because whoever makes the target Done, or gives a Helper more to do, notifies
 // Signal afterwards; and the waiter arms Signal and then looks again before it blocks. Signal may be
@@ -114,7 +114,8 @@ func (wait *Wait) Run(ctx context.Context) error {
 			} else if err := wait.block(ctx, w, events); err != nil {
 				return err
 			}
-			if woken = nil; isClosed(wait.Interrupt) {
+			woken = nil
+			if isClosed(wait.Interrupt) {
 				return nil
 			}
 		}
@@ -162,7 +163,7 @@ func isClosed(ch <-chan struct{}) bool {
 	}
 }
 
-// block is one sleep of a worker in a wait, unless that would never end.
+// block lists a worker as blocked, and sleeps until it is woken. It returns an error if the wait is part of a deadlock.
 func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) error {
 	if err := wait.checkSelf(w); err != nil {
 		return err
@@ -177,8 +178,8 @@ func (wait *Wait) block(ctx context.Context, w *sched.Worker, events wakeUps) er
 	return b.leave()
 }
 
-// Check returns the ErrDeadlock of a wait for the caller itself, for a call that has to know before it
-// changes anything.
+// Check returns ErrDeadlock if the caller would be waiting for itself. It does not block, so a call can find that out
+// before it changes anything.
 func (wait *Wait) Check() error {
 	if wait.Target.Done() {
 		return nil
@@ -198,7 +199,7 @@ func (wait *Wait) checkSelf(w *sched.Worker) error {
 	if only == nil || wait.Helper != nil && w.MayRun(wait.Pool) {
 		return nil
 	}
-	// Once nobody else is running, a callback that has started and not ended lacks attached children.
+	// Once nobody else is running, a callback that has started and not ended can only be waiting for its attached children.
 	alone := !wait.Pool.Exceeded()
 	if need := wait.Target.Needs(); need.Queued || need.Parents && alone {
 		return cycleError(describe(w, wait) + ", which needs the caller's own worker: the only one of " + only.String())
@@ -222,11 +223,11 @@ func (wait *Wait) occupiesAllRoom(w *sched.Worker) bool {
 	if !ok || room.Occupants == nil {
 		return false
 	}
-	occupants, held := room.Occupants(), 0
+	occupants, total := room.Occupants(), 0
 	for _, units := range sharesOf(occupants, w) {
-		held += units
+		total += units
 	}
-	return held >= occupants.Max()
+	return total >= occupants.Max()
 }
 
 // needsOnly returns p, or a pool above it, on which nothing can start until the worker moves on; or nil.

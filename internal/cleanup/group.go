@@ -13,7 +13,7 @@ import (
 
 // Member is an object or a task, as its group sees it.
 type Member interface {
-	// CloseMember stops it from gaining callbacks. With cancel set, CancelMember follows.
+	// CloseMember stops it from gaining callbacks. If cancel is set, the group will call CancelMember next.
 	CloseMember(cancel bool)
 	// CancelMember cancels for good what it has queued. It returns what remains to do once every member has been
 	// cancelled, or nil.
@@ -54,7 +54,7 @@ func (g *Group) snapshot(final bool) []*Membership {
 	return g.members.Values()
 }
 
-// check returns the error of a wait for the members that could not end.
+// check returns an error if ctx is nil, or if a wait for one of the members would be a wait for the caller itself.
 func check(ctx context.Context, call string, members []*Membership, why Purpose) error {
 	if ctx == nil {
 		return errs.ErrNilContext
@@ -107,7 +107,7 @@ func (g *Group) CloseMembers(ctx context.Context, call string, cancel, final boo
 	return nil
 }
 
-// closeAll tells every member its deadline first, since one's callback may close another.
+// closeAll closes the members. It gives all of them the deadline first, since one's callback may close another.
 func closeAll(ctx context.Context, members []*Membership, cancel bool) {
 	deadline, _ := ctx.Deadline()
 	for _, m := range members {
@@ -126,8 +126,8 @@ func countCut(members []*Membership) (n int) {
 	return n
 }
 
-// discard claims everything before it resolves a task or ends a context, since either could let another
-// member start.
+// discard cancels the members' queued callbacks and ends their contexts. It withdraws every callback before it resolves a
+// task or ends a context, since either could let another member start.
 func discard(members []*Membership) {
 	var finishers []func()
 	for _, m := range members {
@@ -143,7 +143,7 @@ func discard(members []*Membership) {
 	}
 }
 
-// Wait awaits each member in turn, and again if that left more to do.
+// Wait waits for the members one by one, and starts again if any has gained a callback meanwhile.
 func (g *Group) Wait(ctx context.Context, call string) error {
 	for {
 		before, members := g.activity.Load(), g.snapshot(false)

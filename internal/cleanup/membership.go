@@ -12,21 +12,21 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Membership is one member's place in a group. A nil one stands for what is in no group.
+// Membership records that one member is in a group. A nil one stands for what is in no group.
 type Membership struct {
-	node     list.Node[*Membership]
-	group    *Group
-	member   Member
-	onCancel func()
-	life     scope.Lazy
-	canceled xsync.Uint64 // how many calls of onCancel a cancelling close has made due
-	released xsync.Bool   // it was closed by its own Close
-	closing  xsync.Bool   // a close has covered it
-	deadline atomic.Time  // of the last such close; zero if that had none
-	cut      xsync.Int32  // how often it has left accepted work undone as it closed
+	node         list.Node[*Membership]
+	group        *Group
+	member       Member
+	onCancel     func()
+	life         scope.Lazy
+	canceled     xsync.Uint64 // how many calls of onCancel a cancelling close has made due
+	closedItself xsync.Bool   // it was closed by its own Close
+	closing      xsync.Bool   // a close has covered it
+	deadline     atomic.Time  // of the last such close; zero if that had none
+	cut          xsync.Int32  // how often it has left accepted work undone as it closed
 }
 
-// NewMembership returns one that has yet to Join e's group, or nil if e has none.
+// NewMembership returns a membership that has yet to Join e's group, or nil if e has no group.
 func (e *Env) NewMembership(member Member) *Membership {
 	if e.Group == nil {
 		return nil
@@ -36,7 +36,7 @@ func (e *Env) NewMembership(member Member) *Membership {
 	return m
 }
 
-// Join adds the member, unless it is in the group already. A close can call it at once.
+// Join adds the member, unless it is in the group already. From then on a close may call the member's methods.
 func (m *Membership) Join() error {
 	if m == nil {
 		return nil
@@ -54,7 +54,7 @@ func (m *Membership) Join() error {
 	return nil
 }
 
-// Lifetime returns what a cancelling close ends.
+// Lifetime returns the lifetime of the member's callbacks' contexts, which a cancelling close ends.
 func (m *Membership) Lifetime() sched.Lifetime {
 	if m == nil {
 		return nil
@@ -73,10 +73,10 @@ func (m *Membership) Activated() {
 // before Ended.
 func (m *Membership) Canceled(n uint64) { m.canceled.Store(max(n, m.canceled.Load())) }
 
-// Released says that the member's own Close has been called, so that OnCancel is not.
-func (m *Membership) Released() {
+// ClosedItself says that the member's own Close has been called, so that OnCancel will not be.
+func (m *Membership) ClosedItself() {
 	if m != nil {
-		m.released.Store(true)
+		m.closedItself.Store(true)
 	}
 }
 
@@ -103,7 +103,7 @@ func (m *Membership) CountCut() {
 	}
 }
 
-// Ended lets a member that will run nothing more leave, unless a close has yet to call its OnCancel.
+// Ended takes a member that will run nothing more out of its group, unless a close has yet to call its OnCancel.
 func (m *Membership) Ended() {
 	if m != nil && !m.due() {
 		m.leave()
@@ -111,7 +111,7 @@ func (m *Membership) Ended() {
 }
 
 func (m *Membership) due() bool {
-	return m.onCancel != nil && m.canceled.Load() > 0 && !m.released.Load()
+	return m.onCancel != nil && m.canceled.Load() > 0 && !m.closedItself.Load()
 }
 
 func (m *Membership) leave() bool {

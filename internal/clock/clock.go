@@ -25,7 +25,7 @@ const (
 	burst = 64
 )
 
-// Clock is one pool's. Every instant in it is a duration since its epoch.
+// Clock keeps one pool's timers. Every instant in it is a duration since its epoch.
 type Clock struct {
 	open  *scope.Scope
 	count func(int32)
@@ -35,17 +35,17 @@ type Clock struct {
 
 	mu       xsync.Mutex
 	heap     heap
-	settings uint32        // how many there have been
+	settings uint32        // how many times an entry has been armed
 	wall     time.Duration // the epoch on the wall clock, since 1970
 	timer    *time.Timer
 	alarm    time.Duration // when the timer rings, or never
 	ringing  bool
-	closing  scope.Listener // of open, while the heap is not empty or an entry is being set
+	closing  scope.Listener // listens to open while the heap is not empty or an entry is being set
 }
 
-// New returns a clock whose entries are stopped when open ends. While the limit is 1 it keeps the
-// order even of entries that are due when they are set, or are postponed, at some cost. It tells count of each Timer that
-// is armed or disarmed.
+// New returns a clock whose entries are stopped when open ends. While limit returns 1 it keeps the order even of entries
+// that are due when they are set, or are postponed, at some cost. It calls count with 1 as a Timer is armed, and with -1 as
+// it is disarmed.
 //
 // With a nil scope it keeps no runtime timer while empty, so that synctest bubbles can share it.
 func New(open *scope.Scope, limit func() int, count func(int32)) *Clock {
@@ -67,7 +67,7 @@ func (c *Clock) clear() {
 
 func add(t, d time.Duration) time.Duration { return t + min(d, never-t) }
 
-// now needs the lock.
+// now returns the time since the epoch, which it resets while there is no runtime timer. It needs the lock.
 func (c *Clock) now() time.Duration {
 	if c.timer == nil {
 		c.epoch = time.Now()
@@ -91,15 +91,17 @@ func (c *Clock) untilWall(at, now time.Duration) time.Duration {
 	return left
 }
 
-// remove needs both locks.
+// remove takes e out of the heap, and stops the runtime timer if e was the last. It needs the clock's lock and e's.
 func (c *Clock) remove(e *Entry) {
 	e.count(-1)
-	if c.heap.remove(e); len(c.heap) > 0 {
+	c.heap.remove(e)
+	if len(c.heap) > 0 {
 		return
 	}
 	c.timer.Stop()
 	c.alarm = never
-	if c.open.Remove(&c.closing); c.open == nil {
+	c.open.Remove(&c.closing)
+	if c.open == nil {
 		c.timer = nil
 	}
 }
@@ -151,7 +153,8 @@ func (c *Clock) fireDue() {
 		for _, t := range timeouts {
 			t.TimedOut()
 		}
-		if c.mu.Lock(); left > 0 {
+		c.mu.Lock()
+		if left > 0 {
 			return
 		}
 	}

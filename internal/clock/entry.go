@@ -17,13 +17,13 @@ type Schedule struct {
 
 // Target is what an entry fires: a Timer or a Timeout.
 type Target interface {
-	// Closed reports whether a Stop is coming that is meant to be final.
+	// Closed reports whether the target has begun to close, so that its entry must not be set again.
 	Closed() bool
 }
 
 // Timer is a Target that is called under the entry's locks, and must not block.
 type Timer interface {
-	// Fire is the expiry of a one-shot schedule, and Tick of a periodic one.
+	// Fire is called when a one-shot schedule expires, and Tick each time that a periodic one does.
 	Fire()
 	Tick(noOverlap bool)
 }
@@ -71,7 +71,8 @@ func (e *Entry) Stop() (armed bool) {
 }
 
 func (e *Entry) disarm() (armed bool) {
-	if armed = e.armed; armed {
+	armed = e.armed
+	if armed {
 		e.clock.remove(e)
 	}
 	return armed
@@ -85,7 +86,8 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	if relative && !strict {
 		e.mu.Lock()
 		postponed := e.armed && e.postpone(s, add(time.Since(c.epoch), s.After))
-		if e.mu.Unlock(); postponed {
+		e.mu.Unlock()
+		if postponed {
 			return true, true
 		}
 	}
@@ -97,7 +99,8 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	// A pool that closes from here on waits for the lock, so it cannot drain before an entry fires.
-	if open = (len(c.heap) > 0 || c.open.Add(&c.closing)) && !e.target.Closed(); open {
+	open = (len(c.heap) > 0 || c.open.Add(&c.closing)) && !e.target.Closed()
+	if open {
 		armed = e.armed
 		e.arm(s)
 	}
@@ -107,7 +110,7 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	return armed, open
 }
 
-// postpone is Set for an armed entry that can keep its key.
+// postpone gives an armed entry a new schedule without moving it in the heap. It reports false if due is before its key.
 func (e *Entry) postpone(s *Schedule, due time.Duration) bool {
 	if due < e.key {
 		return false
@@ -122,7 +125,8 @@ func (e *Entry) arm(s *Schedule) {
 	e.at, e.period, e.window, e.noOverlap, e.set, e.setting = 0, s.Period, s.Window, s.NoOverlap, true, c.settings
 	now, left := c.now(), max(s.After, 0)
 	if !s.At.IsZero() {
-		if left = time.Until(s.At.Round(0)); left > 0 {
+		left = time.Until(s.At.Round(0))
+		if left > 0 {
 			e.at = s.At.Sub(time.Unix(0, 0))
 			left = c.untilWall(e.at, now)
 		}
@@ -138,8 +142,8 @@ func (e *Entry) arm(s *Schedule) {
 	}
 }
 
-// firstKey is the deadline, or for a timer that is likely to be set again a time well before that. Any setting that is
-// no earlier than the key needs only the entry's lock, and an entry whose key comes up early is merely placed again.
+// firstKey returns the key for an entry that is being set: its deadline, or well before that if it is likely to be set again.
+// A setting that is no earlier than the key needs only the entry's lock, and an entry that comes up early is merely put back.
 func (e *Entry) firstKey(now time.Duration) time.Duration {
 	const long = time.Second
 	left := e.deadline() - now
@@ -155,7 +159,7 @@ func (e *Entry) count(n int32) {
 	}
 }
 
-// expire follows the entry's deadline, and reports whether it has another.
+// expire fires an entry whose deadline has come, or adds a Timeout to timeouts. It reports whether the entry stays armed.
 func (e *Entry) expire(now time.Duration, timeouts *[]Timeout) (again bool) {
 	if t, ok := e.target.(Timeout); ok {
 		*timeouts = append(*timeouts, t)
@@ -176,7 +180,8 @@ func (e *Entry) advance(now, left time.Duration) (again bool) {
 		e.due = add(now, left)
 		return true
 	}
-	if e.at = 0; e.period == 0 {
+	e.at = 0
+	if e.period == 0 {
 		e.target.(Timer).Fire()
 		return false
 	}
@@ -185,7 +190,7 @@ func (e *Entry) advance(now, left time.Duration) (again bool) {
 	return true
 }
 
-// deadline is when the entry fires: its due time, rounded up within its window to a round number that it
+// deadline returns when the entry fires: its due time, rounded up within its window to a round number that it
 // is likely to share with others.
 func (e *Entry) deadline() time.Duration {
 	window := e.window

@@ -14,7 +14,7 @@ type heap []*Entry
 
 const arity = 4
 
-// before orders by key, and then by setting.
+// before reports whether e fires before other: it has the earlier key, or the same key and was set first.
 func (e *Entry) before(other *Entry) bool {
 	return e.key < other.key || e.key == other.key && int32(e.setting-other.setting) < 0
 }
@@ -33,7 +33,8 @@ func (h *heap) remove(e *Entry) {
 	i, n := int(e.index), len(*h)-1
 	last := (*h)[n]
 	(*h)[n], e.armed = nil, false
-	if *h = (*h)[:n]; i < n {
+	*h = (*h)[:n]
+	if i < n {
 		fix(*h, i, last)
 	}
 	if cap(*h) > 64 && n < cap(*h)/4 {

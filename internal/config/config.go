@@ -18,7 +18,7 @@ const (
 	defaultIdleTimeout = 10 * time.Second
 )
 
-// Option is what a public option is. Its method is unexported, so that the public type can hide it.
+// Option is the interface behind the public option types. Its method is unexported, so that the public type can hide it.
 type Option interface{ apply(*Config) error }
 
 // Setter is an Option that sets part of a Config, or says what is wrong with its argument.
@@ -46,7 +46,7 @@ type Config struct {
 	Go     func(func()) // runs a function on a new pinned thread
 }
 
-// Own is the part of a Config that a limited pool can have its own of.
+// Own is the part of a Config that a limited pool can set for itself.
 type Own struct {
 	Name          string
 	HasQueueLimit bool

@@ -39,7 +39,7 @@ func Invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// OfContext is ctx.Err(), or ErrInvalid for a nil context.
+// OfContext returns ctx.Err(), or ErrInvalid for a nil context.
 func OfContext(ctx context.Context) error {
 	if ctx == nil {
 		return ErrNilContext
@@ -83,7 +83,7 @@ func name(call string, err error) error {
 	return &callError{call, err}
 }
 
-// callError formats late, because an overloaded pool refuses at a high rate.
+// callError is an error with the name of its call. It formats late, because an overloaded pool refuses at a high rate.
 type callError struct {
 	call string
 	err  error
@@ -99,7 +99,7 @@ func Crash(err error) {
 	select {}
 }
 
-// CrashOnPanic is deferred around code whose panic nobody may handle.
+// CrashOnPanic ends the process if the goroutine is panicking. Defer it around code whose panic nobody may handle.
 func CrashOnPanic() {
 	if value := recover(); value != nil {
 		Crash(Panic(value))

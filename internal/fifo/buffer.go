@@ -13,7 +13,7 @@ const kept = 8
 // Len returns the number of values.
 func (b *Buffer[T]) Len() int { return b.length }
 
-// At returns the value that has i before it.
+// At returns a pointer to the value at index i, where the oldest is at 0.
 func (b *Buffer[T]) At(i int) *T { return &b.ring[(b.head+i)&(len(b.ring)-1)] }
 
 // Push adds a value at the back.
@@ -37,7 +37,8 @@ func (b *Buffer[T]) PopBack() T { return b.remove(b.At(b.length - 1)) }
 
 func (b *Buffer[T]) remove(slot *T) (v T) {
 	v, *slot = *slot, v
-	if b.length--; len(b.ring) > kept && b.length < len(b.ring)/4 {
+	b.length--
+	if len(b.ring) > kept && b.length < len(b.ring)/4 {
 		b.resize(len(b.ring) / 2)
 	}
 	return v

@@ -21,7 +21,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// The tail word is a ticket above two flags and a count.
+// The tail word has a ticket in its high bits, and two flags and a count in its low ones.
 const (
 	closed  = 1 // Push refuses
 	linking = 2 // a new ring is to start at this ticket
@@ -48,11 +48,11 @@ func FirstTicket() uint64 {
 	return 0
 }
 
-// Queue needs Init before use. The tail has a cache line to itself, and the head starts another.
+// Queue is the lock-free queue, and needs Init before use. The tail has a cache line to itself, and the head starts another.
 type Queue[T any] struct {
 	// Seldom written. These come first because a nil check reads the first byte.
 	first, last xsync.Pointer[ring[T]]
-	smallest    uint64 // of its rings
+	smallest    uint64 // the least size of a ring
 	_           [xsync.CacheLine - 24]byte
 	tail        xsync.Uint64
 	_           [xsync.CacheLine - 8]byte
@@ -74,7 +74,8 @@ type slot[T any] struct {
 
 // Init gives the queue its first ring, whose size is a power of two.
 func (q *Queue[T]) Init(size uint64) {
-	if q.smallest = size; xsync.Checked {
+	q.smallest = size
+	if xsync.Checked {
 		q.smallest = 2
 	}
 	r := newRing[T](FirstTicket()<<ticketShift, q.smallest)
@@ -141,7 +142,7 @@ func (q *Queue[T]) link(tail uint64) {
 	q.tail.CompareAndSwap(tail, thawed) // fails if another has done it, or if nothing will be pushed again
 }
 
-// sizeFor returns the size of the ring that follows a backlog.
+// sizeFor returns the size for a new ring, given how many entries are queued.
 func (q *Queue[T]) sizeFor(backlog uint64) uint64 {
 	if xsync.Checked {
 		backlog = min(backlog, 1)

@@ -80,7 +80,7 @@ func Attach(f *sched.Frame, job sched.Job) {
 	}
 }
 
-// children returns the task's family, or nil.
+// children returns the family that has the task's attached children, or nil.
 func (t *Task) children() *family {
 	if x := t.extra.Load(); x != nil {
 		return x.family.Load()

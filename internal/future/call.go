@@ -28,7 +28,7 @@ func (c *Function) Run(f *sched.Frame) {
 	c.Returned = c.Fn()
 }
 
-// Result acts in the caller as a Function did on its worker.
+// Result repeats in the caller how a Function ended on its worker: it returns, panics or calls runtime.Goexit.
 func Result(returned, abrupt error) error {
 	switch abrupt {
 	case nil:
@@ -62,7 +62,8 @@ func CheckCall(ctx context.Context, p *sched.Pool, level priority.Level, fn func
 	return q, err
 }
 
-// Call is the public call name, for a queue from CheckCall. It returns the function's error, or else why that did not run.
+// Call runs fn under q, which comes from CheckCall, for the public call of that name. It returns the function's error, or
+// else the reason why the function did not run.
 func Call(ctx context.Context, name string, q *sched.Queue, fn Function) error {
 	p := q.Pool()
 	w := sched.Caller(p)
@@ -93,8 +94,8 @@ func Call(ctx context.Context, name string, q *sched.Queue, fn Function) error {
 	return Result(c.function.Returned, c.Err())
 }
 
-// runAtOnce runs a call that is in no queue, if it can have the permits. One that holds room is a new submission, so it
-// takes them and then looks whether the pool is closing; a closer says so and then looks at the permits.
+// runAtOnce runs a call without queueing it, if it can have the permits. A call that uses room is a new submission, and must
+// not slip past a close: it takes the permits and then looks whether the pool is closing, and a closer does the reverse.
 func runAtOnce(w *sched.Worker, q *sched.Queue, fn Function, flags sched.Flags) (ran bool, err error) {
 	var relayed *Function
 	job := sched.Job(direct(fn.Fn))
@@ -117,7 +118,7 @@ func runAtOnce(w *sched.Worker, q *sched.Queue, fn Function, flags sched.Flags) 
 	return ran, err
 }
 
-// call is one that has to queue. Its task is done once the function has run, or its turn has been granted.
+// call is a call that has to queue. Its task is done once a worker has run the function, or has granted the caller the permits.
 type call struct {
 	Task
 	function  Function
@@ -128,7 +129,7 @@ type call struct {
 	metCall   bool // another call is ahead of it, in a pool below
 }
 
-// await queues the call, which has taken room, and returns why it was refused or cancelled.
+// await queues the call, which has taken room, and waits until its task is done. It returns why it was refused or cancelled.
 func (c *call) await(q *sched.Queue, isWorker bool) error {
 	Bind(q, c)
 	flags, wait := sched.UsesRoom, c.MemberWait(c.name, cleanup.Waiting)
@@ -180,7 +181,7 @@ func (c *call) takeAhead(claim *sched.Claim) (ok bool) {
 	return ok
 }
 
-// Run checks the context itself, since the caller may not have woken to cancel yet.
+// Run calls the function unless the context has ended. It checks that itself, since the caller may not have woken to cancel yet.
 func (c *call) Run(f *sched.Frame) {
 	c.function.Returned = c.ctx.Err()
 	if c.function.Returned != nil {

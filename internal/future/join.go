@@ -9,7 +9,7 @@ import (
 
 // Join blocks until t is done. It runs whatever t still needs and nobody has taken, if the caller may: t's antecedents, t, and its
 // attached children. It runs nothing else, since an unrelated task might wait for something that the caller does only after the
-// join. The caller is in the callback in f, or with a nil f may be anywhere.
+// join. The frame is that of the calling callback, or nil if that is not known.
 func (t *Task) Join(f *sched.Frame) error {
 	switch q := t.entry.Queue(); {
 	case f != nil && q == f.Queue():

@@ -27,11 +27,11 @@ type Job interface {
 // it runs or discards the job and then resolves the task.
 type Task struct {
 	entry   sched.Entry
-	changed xsync.Signal // for waits: it has a new attached child, or is done, which ends it
+	changed xsync.Signal // wakes waiters: notified for a new attached child, and ended once the task is done
 	extra   xsync.Pointer[extra]
 }
 
-// extra is what a task that is spawned, joined and succeeds does without.
+// extra has the fields that are allocated only on demand. A task that is spawned, joined and succeeds needs none of them.
 type extra struct {
 	err    error        // written before the task is done
 	ended  xsync.Signal // for DoneChan alone, which must not close early
@@ -52,7 +52,7 @@ func (t *Task) more() *extra {
 
 func (t *Task) pool() *sched.Pool { return t.entry.Queue().Pool() }
 
-// Submit is Prepare and then Enqueue.
+// Submit prepares j and queues it. If it returns an error, the task has been resolved with it.
 func Submit(env *cleanup.Env, j Job, call string) error {
 	if err := Prepare(env, j, call); err != nil {
 		return err
@@ -60,7 +60,7 @@ func Submit(env *cleanup.Env, j Job, call string) error {
 	return j.task().Enqueue(call)
 }
 
-// Bind is Prepare for a task that is in no cleanup group.
+// Bind prepares a task that is in no cleanup group, which cannot fail.
 func Bind(q *sched.Queue, j Job) { j.task().entry.Bind(q, j) }
 
 // Prepare binds j to an environment, and leaves it for Dispatch to queue. If it returns an error, the task
@@ -76,7 +76,8 @@ func Prepare(env *cleanup.Env, j Job, call string) error {
 
 func prepare(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
 	t := j.task()
-	if t.entry.Bind(q, j); env.Group != nil {
+	t.entry.Bind(q, j)
+	if env.Group != nil {
 		x := t.more()
 		x.member = env.NewMembership(t)
 		x.life, err = x.member.Lifetime(), x.member.Join()
@@ -87,7 +88,7 @@ func prepare(env *cleanup.Env, q *sched.Queue, j Job, call string) (err error) {
 	return err
 }
 
-// Refuse resolves a task that nobody else knows of.
+// Refuse resolves a task with err, without running it. Nobody else may know of the task yet.
 func Refuse(j Job, err error) {
 	t := j.task()
 	if t.entry.Queue() != nil {
@@ -96,7 +97,7 @@ func Refuse(j Job, err error) {
 	t.complete(j, err)
 }
 
-// Enqueue is Dispatch, subject to the queue limit.
+// Enqueue takes room under the queue limit, and dispatches the task. If there is no room, it resolves the task with that error.
 func (t *Task) Enqueue(call string) error {
 	if err := t.pool().TakeRoom(); err != nil {
 		return t.refuse(call, err)
@@ -104,8 +105,8 @@ func (t *Task) Enqueue(call string) error {
 	return t.Dispatch(call, sched.UsesRoom)
 }
 
-// Dispatch queues a held task, as Entry.Submit does. If it returns an error, the task has been resolved with it, in
-// the name of call. A task that is no longer held is left alone.
+// Dispatch queues a prepared task, as Entry.Submit does. If it returns an error, the task has been resolved with it, in
+// the name of call. A task that has been dispatched or cancelled already is left alone.
 func (t *Task) Dispatch(call string, flags sched.Flags) error {
 	if err := t.entry.Submit(flags); err != nil {
 		return t.refuse(call, err)
@@ -121,8 +122,8 @@ func (t *Task) refuse(call string, err error) error {
 	return err
 }
 
-// TryDispatch is Dispatch for a task that has been accepted already: it ignores the queue limit, and if
-// the pool is closing reports false and leaves the task held.
+// TryDispatch queues a task that has been accepted already, and so ignores the queue limit. If the pool is closing it
+// reports false, and the task stays prepared.
 func (t *Task) TryDispatch() bool { return t.entry.Submit(0) == nil }
 
 // Spawn queues j on the deque of f's worker.
@@ -146,7 +147,7 @@ func spawn(f *sched.Frame, j Job, flags sched.Flags) {
 // Cancel keeps the task from starting, and reports whether it was in time.
 func (t *Task) Cancel() bool { return t.CancelWith(errs.ErrCanceled) }
 
-// CancelWith is Cancel with another outcome.
+// CancelWith is like Cancel, but resolves the task with err.
 func (t *Task) CancelWith(err error) bool {
 	ok := t.withdraw()
 	if ok {
@@ -155,8 +156,8 @@ func (t *Task) CancelWith(err error) bool {
 	return ok
 }
 
-// Under makes ctx cancel a held task until it starts, with the error from why; and gives it a context that has ctx's values and
-// ends with it.
+// Under ties a prepared task to ctx. If ctx ends before the task starts, the task is cancelled with the error from why. The
+// callback's context has ctx's values, and ends with it.
 func (t *Task) Under(ctx context.Context, why func() error) {
 	x := t.more()
 	life := &contextLife{ctx: ctx, outer: x.life}
@@ -191,7 +192,8 @@ func (t *Task) OnEnd(fn func()) {
 	if !late {
 		x.onEnd = append(x.onEnd, fn)
 	}
-	if x.mu.Unlock(); late {
+	x.mu.Unlock()
+	if late {
 		fn()
 	}
 }
@@ -200,15 +202,15 @@ func (t *Task) withdraw() bool { return !t.Done() && t.entry.Withdraw() }
 
 func (t *Task) job() Job { return t.entry.Owner().(Job) }
 
-// Finish makes a task done, and releases its continuations. It is for whoever got the entry.
+// Finish makes a task done, and dispatches its continuations. Only whoever got the entry may call it.
 func (t *Task) Finish(err error) {
 	if next := t.complete(t.job(), err); next != nil {
 		dispatchAll(next)
 	}
 }
 
-// complete stores done and then looks for an extra; waiters and Follow make the extra and then look for
-// done. It returns the continuations.
+// complete makes the task done, and returns its continuations. It marks the task done and then looks for an extra, while
+// DoneChan, OnEnd and Follow make the extra and then look whether it is done, so one side always sees the other.
 func (t *Task) complete(j Job, err error) (next []*Task) {
 	if err != nil {
 		t.more().err = err
@@ -266,8 +268,8 @@ func (t *Task) Wait(ctx context.Context, call string, remedy await.Remedy) error
 	return t.join(ctx, call)
 }
 
-// runQueued runs the task on the calling goroutine, if it is queued and that may, and reports whether it did. The goroutine is w,
-// or with a nil w no worker.
+// runQueued runs the task on the calling goroutine, if it is queued and the goroutine may run it, and reports whether it did.
+// The goroutine is the worker w, or with a nil w no worker.
 func (t *Task) runQueued(w *sched.Worker) (ran bool) {
 	if !w.MayRun(t.pool()) {
 		return w.TakePart(t.entry.Queue(), nil, t.entry.Take)
@@ -297,9 +299,9 @@ func (t *Task) Covers(f *sched.Frame) bool { return f.Delays(t.entry.Owner()) }
 
 // Needs is part of await.Target.
 func (t *Task) Needs() await.Need {
-	held, queued := t.entry.Stage()
+	isNew, queued := t.entry.Stage()
 	need := canceled{t}.Needs()
-	need.Queued, need.Running = need.Queued || held || queued, !held && !queued
+	need.Queued, need.Running = need.Queued || isNew || queued, !isNew && !queued
 	return need
 }
 

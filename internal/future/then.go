@@ -14,18 +14,18 @@ import (
 // thenCall is the only public call that makes continuations.
 const thenCall = "task.Then"
 
-// chain links a held task to its antecedent, whose end releases it.
+// chain links a prepared task to its antecedent, whose end dispatches it.
 type chain struct {
-	mu            xsync.Mutex // comes after the antecedent's
+	mu            xsync.Mutex // is taken after the antecedent's
 	antecedent    *Task
 	node          list.Node[*Task] // among the antecedent's continuations, under its lock
 	continuations list.List[*Task]
-	cut           *xsync.Signal // shared along a chain: one of its held tasks has been cancelled
-	foreign       *Task         // the nearest before it in the chain that runs on other workers, or nil
+	cut           *xsync.Signal // shared along a chain, and notified when a task ends before its antecedent
+	foreign       *Task         // the nearest earlier task in the chain that is on another root pool, or nil
 	onEnd         []func()
 }
 
-// Follow releases the held task t once antecedent is done.
+// Follow dispatches the prepared task t once antecedent is done.
 func (t *Task) Follow(antecedent *Task) {
 	before, x := antecedent.more(), t.more()
 	before.mu.Lock()
@@ -37,7 +37,8 @@ func (t *Task) Follow(antecedent *Task) {
 		}
 		x.antecedent, x.cut, x.node.Value = antecedent, before.cut, t
 		before.continuations.PushBack(&x.node)
-		if x.foreign = before.foreign; antecedent.pool().Root() != t.pool().Root() {
+		x.foreign = before.foreign
+		if antecedent.pool().Root() != t.pool().Root() {
 			x.foreign = antecedent
 		}
 	}
@@ -51,8 +52,8 @@ func (t *Task) Follow(antecedent *Task) {
 	}
 }
 
-// outlastClosing follows the start of the closing of a continuation's pool, which waits for it once it does not depend
-// on other workers.
+// outlastClosing makes a continuation's pool, which has begun to close, wait for it. If the continuation depends on a task of
+// another root pool, the pool waits only from when that is done. Terminating the pool cancels the continuation.
 func (t *Task) outlastClosing(foreign *Task) {
 	p := t.pool()
 	holdOpen := func() {
@@ -78,8 +79,8 @@ func (t *Task) listen(s *scope.Scope, fn func()) {
 	}
 }
 
-// dispatchAll queues continuations. Those that are refused are resolved in turn, by a loop, since a
-// chain of them can be of any length.
+// dispatchAll queues continuations. It resolves any that is refused, and goes on to that one's continuations: by a loop and
+// not by recursion, since a chain can be of any length.
 func dispatchAll(next []*Task) {
 	for len(next) > 0 {
 		t := next[0]
@@ -119,14 +120,15 @@ func (c *chain) unlink() (next []*Task) {
 	return next
 }
 
-// antecedents returns t, the task that it is held for, the one that that is held for, and so on. The
-// channel is closed when that may no longer be true, and is nil if t is in no chain.
+// antecedents returns t, its antecedent, that task's antecedent, and so on. The channel is closed when that list may be out
+// of date, and is nil if t has no antecedent.
 func (t *Task) antecedents() (tasks []*Task, cut <-chan struct{}) {
 	for t != nil {
 		tasks = append(tasks, t)
 		x := t.more()
 		x.mu.Lock()
-		if t = x.antecedent; t != nil && cut == nil {
+		t = x.antecedent
+		if t != nil && cut == nil {
 			cut = x.cut.Arm()
 		}
 		x.mu.Unlock()

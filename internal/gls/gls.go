@@ -10,7 +10,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Table is empty as its zero value. Its atomics and locks order nothing but itself, so they are not xsync's.
+// Table maps goroutines to values, and starts empty. Its atomics and locks order nothing but itself, so they are not xsync's.
 type Table[T any] [256]bucket[T]
 
 // bucket has a slot that needs no lock, for the first goroutine that comes, and a map for the rest.
@@ -33,7 +33,10 @@ func (t *Table[T]) Set(value *T) (id int64) {
 	b := &t[uint8(id)]
 	if b.id.Load() != id && (b.spilled.Load() || !b.id.CompareAndSwap(0, id)) {
 		b.spill(id, value)
-	} else if b.value = value; value == nil {
+		return id
+	}
+	b.value = value
+	if value == nil {
 		b.id.Store(0)
 	}
 	return id
@@ -44,7 +47,8 @@ func (b *bucket[T]) spill(id int64, value *T) {
 	defer b.mu.Unlock()
 	switch {
 	case value == nil:
-		if delete(b.others, id); len(b.others) == 0 {
+		delete(b.others, id)
+		if len(b.others) == 0 {
 			b.others = nil // a map never shrinks
 		}
 	case b.others == nil:

@@ -51,5 +51,5 @@ func (h *Handle) openFile(f *os.File) {
 
 type accessMode struct{ reads, writes, appends bool }
 
-// unknownAccess leaves it to the operation to fail.
+// unknownAccess stands for a mode that cannot be found out. It allows everything, and leaves it to the operation to fail.
 var unknownAccess = accessMode{reads: true, writes: true}

@@ -8,9 +8,8 @@ import (
 
 // An operation that is running is interrupted through its context if it has one, and otherwise by a deadline in the
 // past. That may do nothing: a write can be waiting in a read that its protocol needs, and some handles only pretend
-// to have deadlines. So a watchdog checks on it.
-// After one check it uses the other direction's deadline too, if that is free, and after all of them it gives up.
-// It counts checks and not time, so that a process that is falling behind waits longer.
+// to have deadlines. So a watchdog checks on it. After one check the watchdog uses the other direction's deadline too,
+// if that is free, and after allChecks it gives up. It counts checks and not time, so that a slow process waits longer.
 const (
 	checkInterval = 100 * time.Millisecond
 	allChecks     = 10
@@ -28,7 +27,7 @@ func (h *Handle) OwnDeadlines() {
 	}
 }
 
-// setDeadlines follows any change to what is running or aborted.
+// setDeadlines sets or clears the deadlines that interrupt operations. Call it after any change to what is running or aborted.
 func (h *Handle) setDeadlines() {
 	h.reads.followAborts(&h.writes)
 	h.writes.followAborts(&h.reads)
@@ -41,7 +40,8 @@ func (l *lane) followAborts(other *lane) {
 		return
 	}
 	var deadline time.Time
-	if l.deadlineIsSet = set; set {
+	l.deadlineIsSet = set
+	if set {
 		deadline = time.Unix(1, 0)
 	}
 	_ = l.setDeadline(deadline) // a closed handle ends the operation by itself
@@ -57,14 +57,16 @@ func (h *Handle) interrupt(o *operation) {
 	if o.aborted {
 		return
 	}
-	switch o.aborted = true; {
+	o.aborted = true
+	switch {
 	case o.stop != nil:
 		o.stop()
 	case o.lane.setDeadline == nil:
 		o.checks = allChecks
 		return
 	}
-	if h.setDeadlines(); h.watchdog == nil {
+	h.setDeadlines()
+	if h.watchdog == nil {
 		h.watchdog = time.AfterFunc(checkInterval, h.check)
 	}
 }
@@ -79,7 +81,8 @@ func (h *Handle) check() {
 		}
 	}
 	h.setDeadlines()
-	if h.review(); h.watchdog != nil {
+	h.review()
+	if h.watchdog != nil {
 		h.watchdog.Reset(checkInterval)
 	}
 }
@@ -117,7 +120,7 @@ func (h *Handle) abortWrites() {
 	h.abortLane(&h.writes)
 }
 
-// abortLane leaves the waiting operations to complete after a running one that will soon return.
+// abortLane aborts all of a lane's operations. To keep the order, those that wait complete after a running one that returns soon.
 func (h *Handle) abortLane(l *lane) {
 	soon := false
 	for n := l.running.Front(); n != nil; n = n.Next() {
@@ -137,9 +140,13 @@ func (h *Handle) Cancel(tag any) (matched bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, o := range h.tagged(tag) {
-		if matched = true; !o.running {
+		matched = true
+		if !o.running {
 			h.complete(o, 0, errs.ErrCanceled)
-		} else if h.interrupt(o); o.Kind == Write {
+			continue
+		}
+		h.interrupt(o)
+		if o.Kind == Write {
 			o.cutsUpTo = h.flush.last
 		}
 	}

@@ -15,9 +15,9 @@ type Closing struct {
 	Deadline time.Time
 	// Final says that what is abandoned must have no callback.
 	Final bool
-	// Hold, if not nil, is called if the close has to wait, and what it returns once it need not. It need not wait
-	// for a read that cannot be interrupted.
-	Hold func() (release func())
+	// Hold, if not nil, is called if the close has to wait for an operation, and unhold once it no longer has to. A close
+	// does not wait for a read that cannot be interrupted.
+	Hold func() (unhold func())
 }
 
 // drain is the closing of a handle. Reads are aborted as it begins, and writes as it expires. From then on
@@ -25,10 +25,10 @@ type Closing struct {
 type drain struct {
 	begun, expired bool
 	final          bool
-	cut            bool // the sink has heard of WritesCut
+	cut            bool // the sink's WritesCut has been called
 	deadline       time.Time
 	timer          *time.Timer
-	release        func()
+	unhold         func()
 }
 
 // Close begins the drain, or else may shorten it. The sink must be refusing new operations.
@@ -51,8 +51,8 @@ func (h *Handle) Close(c Closing) {
 	} else if h.Owes(true) {
 		d.timer = time.AfterFunc(left, h.Expire)
 	}
-	if c.Hold != nil && d.release == nil && h.holdsClose() {
-		d.release = c.Hold()
+	if c.Hold != nil && d.unhold == nil && h.delaysClose() {
+		d.unhold = c.Hold()
 	}
 	h.review()
 }
@@ -70,7 +70,7 @@ func (h *Handle) expire() {
 	h.abortWrites()
 }
 
-func (h *Handle) holdsClose() bool { return h.Owes(false) || h.anyReturnsSoon() }
+func (h *Handle) delaysClose() bool { return h.Owes(false) || h.anyReturnsSoon() }
 
 func (h *Handle) anyReturnsSoon() bool {
 	for o := range h.eachRunning {
@@ -81,7 +81,8 @@ func (h *Handle) anyReturnsSoon() bool {
 	return false
 }
 
-// review follows any change to the operations, and lets go of what is no longer needed.
+// review abandons the operations that have outlasted a drain, and ends whichever of the timers, the handshake and the hold
+// are no longer needed. Call it after any change to the operations.
 func (h *Handle) review() {
 	h.fitTags()
 	if h.watchdog != nil && !h.anyReturnsSoon() {
@@ -104,14 +105,15 @@ func (h *Handle) review() {
 		d.timer.Stop()
 		d.timer = nil
 	}
-	if d.release != nil && !h.holdsClose() {
-		d.release()
-		d.release = nil
+	if d.unhold != nil && !h.delaysClose() {
+		d.unhold()
+		d.unhold = nil
 	}
 }
 
 func (h *Handle) abandon(o *operation) {
-	if o.abandoned = true; o.lane == &h.writes {
+	o.abandoned = true
+	if o.lane == &h.writes {
 		h.flush.ended(o.lane, errs.ErrCanceled)
 	}
 	o.lane.owed.Add(-1)

@@ -41,7 +41,7 @@ func blocks(file *os.File) bool {
 	return ok && flags&unix.O_NONBLOCK == 0
 }
 
-// awaitInput returns nil once a read would not block, or ctx has ended. It holds no thread. Like a read, it keeps
+// awaitInput returns nil once a read would not block, or ctx has ended. It blocks no thread. Like a read, it keeps
 // the descriptor open meanwhile, or nothing could end the wait. If the file has a timeout of its own, it fails when a
 // read would have, and in the same way.
 func awaitInput(ctx context.Context, file *os.File) (err error) {

@@ -19,9 +19,9 @@ func (f *file) transfer(ctx context.Context, op Op) (int, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	id := windows.GetCurrentThreadId()
-	returned, spared := make(chan struct{}), make(chan struct{})
+	returned, interrupted := make(chan struct{}), make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
-		defer close(spared)
+		defer close(interrupted)
 		interruptThread(id, returned)
 	})
 	n, err := transfer(f.File, op)
@@ -29,7 +29,7 @@ func (f *file) transfer(ctx context.Context, op Op) (int, error) {
 	if stop() {
 		return n, err
 	}
-	<-spared // only now may the thread do another goroutine's I/O
+	<-interrupted // only now may the thread do another goroutine's I/O
 	if errors.Is(err, windows.ERROR_OPERATION_ABORTED) {
 		err = ctx.Err()
 	}

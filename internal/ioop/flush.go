@@ -5,7 +5,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// flush follows the writes, which are numbered from 1 as they are accepted.
+// flush keeps track of the writes for those who wait for them. Writes are numbered from 1 as they are accepted.
 type flush struct {
 	last    uint64
 	err     error // the first since the last flush
@@ -34,7 +34,7 @@ func (f *flush) failed(err error) {
 	}
 }
 
-// ended follows a write's leaving its lane, or being abandoned.
+// ended records the error of a write that has completed or been abandoned, and wakes the waiters whose writes have all ended.
 func (f *flush) ended(writes *lane, err error) {
 	f.failed(err)
 	for n := f.waiters.Front(); n != nil && !writes.hasUpTo(n.Value.upTo); n = f.waiters.Front() {
@@ -52,7 +52,7 @@ func (l *lane) hasUpTo(number uint64) bool {
 	return oldest != nil && oldest.Value.number <= number
 }
 
-// BeginFlush starts w.
+// BeginFlush makes w wait for the writes that have been accepted so far.
 func (h *Handle) BeginFlush(w *FlushWait) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -61,11 +61,12 @@ func (h *Handle) BeginFlush(w *FlushWait) {
 	h.flush.ended(&h.writes, nil)
 }
 
-// EndFlush ends w. If it succeeded, it returns the first error of a write since the last one that did.
+// EndFlush ends w. If the wait succeeded, it returns the first error of a write since the last wait that succeeded.
 func (h *Handle) EndFlush(w *FlushWait, succeeded bool) (err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.flush.waiters.Remove(&w.node); succeeded {
+	h.flush.waiters.Remove(&w.node)
+	if succeeded {
 		err, h.flush.err = h.flush.err, nil
 	}
 	return err

@@ -41,10 +41,10 @@ type Op struct {
 type Sink interface {
 	// Begin reports whether an operation may start.
 	Begin() (start bool, err error)
-	// Complete follows each Begin that said so. If late is set, the operation is to have no callback. If it reports
-	// true, Rest will follow.
+	// Complete takes the result of an operation that Begin let start, and reports whether it has posted a callback. If so,
+	// the sink must call Rest later. If late is set, the operation is to have no callback.
 	Complete(op *Op, n int, err error, late bool) (posted bool)
-	// Settle follows Complete, and any other change to the answer of Owes.
+	// Settle wakes whoever waits for the operations. It is called after Complete, and any other change to the answer of Owes.
 	Settle()
 	// WritesCut says that a drain has ended with writes unfinished.
 	WritesCut()
@@ -53,7 +53,7 @@ type Sink interface {
 // readAtsInFlight is how many positioned reads a handle overlaps.
 const readAtsInFlight = 8
 
-// Handle needs Init before use.
+// Handle performs the operations on one target. It needs Init before use.
 type Handle struct {
 	target any
 	can    [kinds]bool
@@ -75,7 +75,7 @@ type Handle struct {
 
 type lane struct {
 	waiting, running list.List[*operation]
-	// owed counts those of both lists that have not been abandoned. It is written under the lock.
+	// owed counts the operations in both lists that have not been abandoned. It is written under the lock.
 	owed          xsync.Int32
 	vacant        int // how many more goroutines there may be
 	serve         func()
@@ -122,7 +122,8 @@ func (h *Handle) Start(op Op) error {
 	if l.vacant == 0 {
 		return nil
 	}
-	if l.vacant--; !h.wakeLingerer(l) {
+	l.vacant--
+	if !h.wakeLingerer(l) {
 		if l.serve == nil {
 			l.serve = func() { h.serve(l) } // once, since a closure would be allocated for each go statement
 		}
@@ -133,7 +134,8 @@ func (h *Handle) Start(op Op) error {
 
 func (h *Handle) add(l *lane, op Op) {
 	o := l.unused
-	if l.unused = nil; o == nil {
+	l.unused = nil
+	if o == nil {
 		o = new(operation)
 	}
 	o.Op, o.lane, o.node.Value = op, l, o
@@ -190,14 +192,15 @@ func (h *Handle) linger() *lane {
 }
 
 func (h *Handle) wakeLingerer(l *lane) (woken bool) {
-	if woken = h.asleep; woken {
+	woken = h.asleep
+	if woken {
 		h.asleep = false
 		h.wake <- l
 	}
 	return woken
 }
 
-// Rest follows the end of a completion's callback, or its being cancelled.
+// Rest ends the goroutine that lingers, if there is one. Call it once a completion's callback has ended or been cancelled.
 func (h *Handle) Rest() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -225,7 +228,7 @@ func (h *Handle) completeAborted(l *lane, upTo uint64) {
 	}
 }
 
-// complete needs review to follow.
+// complete removes o from its lane, and gives its result to the sink. Call review afterwards.
 func (h *Handle) complete(o *operation, n int, err error) {
 	l := o.lane
 	if o.running {
@@ -238,7 +241,8 @@ func (h *Handle) complete(o *operation, n int, err error) {
 		h.flush.ended(l, err)
 	}
 	h.setDeadlines() // before the handle's owner hears, and uses it
-	if h.posted = h.sink.Complete(&o.Op, n, err, o.abandoned && h.drain.final); !o.abandoned {
+	h.posted = h.sink.Complete(&o.Op, n, err, o.abandoned && h.drain.final)
+	if !o.abandoned {
 		l.owed.Add(-1)
 	}
 	h.sink.Settle()

@@ -16,7 +16,7 @@ import (
 	"github.com/threadpool/threadpool/internal/signal"
 )
 
-// Overlapped is overlapped.Do. The operation's end sets an event, which is watched like any other handle.
+// Overlapped starts an operation on h and waits for it, for overlapped.Do. Its end sets an event, which is watched like any handle.
 func Overlapped(ctx context.Context, h windows.Handle, start func(*windows.Overlapped) error) (n uint32, err error) {
 	event, err := windows.CreateEvent(nil, 1, 0, nil)
 	if err != nil {
@@ -39,8 +39,8 @@ func Overlapped(ctx context.Context, h windows.Handle, start func(*windows.Overl
 
 	call.HEvent = event | 1 // the low bit keeps the packet from a completion port
 	runtime.LockOSThread()
-	release := osthread.Keep()
-	defer release()
+	undo := osthread.Keep()
+	defer undo()
 	func() {
 		defer runtime.UnlockOSThread()
 		err = call.start(&call.Overlapped)
@@ -101,7 +101,7 @@ func (d device) query(class uint32) (word uint32, err error) {
 	return word, err
 }
 
-// perform keeps the contracts of package io: only a Read may be short without an error.
+// perform does op, in pieces if need be. It keeps the contracts of package io: only a Read may be short without an error.
 func (d device) perform(ctx context.Context, op Op) (n int, err error) {
 	const maxPiece = 1 << 30 // the system's counts have 32 bits
 	h, call, short := windows.Handle(d), windows.ReadFile, io.EOF

@@ -10,8 +10,8 @@ import (
 	"github.com/threadpool/threadpool/internal/sema"
 )
 
-// perform needs the lock, and lets go of it meanwhile. It gives ErrCanceled itself if o was aborted before it reached
-// the target.
+// perform does o's read or write. It needs the lock, and lets go of it meanwhile. It gives ErrCanceled itself if o was
+// aborted before it reached the target.
 func (h *Handle) perform(o *operation) (int, error) {
 	if h.handshake != nil {
 		_, _ = h.unlocked(o, h.handshake.await)
@@ -67,7 +67,7 @@ type file struct {
 	stream bool // a read may wait for input
 }
 
-// perform does what waiting it can before op goes into the system, where it holds a thread.
+// perform does op on the file. A system call blocks a thread, so it first waits for input without one, where it can.
 func (f *file) perform(ctx context.Context, op Op) (int, error) {
 	if op.Kind == Read && f.stream && len(op.Buf) > 0 {
 		if err := awaitInput(ctx, f.File); err != nil {
@@ -84,9 +84,9 @@ func (f *file) perform(ctx context.Context, op Op) (int, error) {
 	return f.transfer(ctx, op)
 }
 
-// handshake is that of a target like a tls.Conn, which interrupting it would break for good. So no operation makes it.
-// It has a goroutine of its own, and the operations wait for that, where each can be aborted by itself. Only a close
-// stops it, once no write needs it.
+// handshake is the handshake of a target like a tls.Conn. Interrupting it would break the target for good, so it runs on a
+// goroutine of its own. The operations wait for that, and each can be aborted meanwhile. Only a close stops the handshake,
+// once no write needs it.
 type handshake struct {
 	begin, stop func()
 	ended       chan struct{}

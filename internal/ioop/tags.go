@@ -15,7 +15,7 @@ type tagged struct {
 	node list.Node[*operation]
 }
 
-// canMatch is false for a tag that cannot be compared, or is not equal to itself.
+// canMatch reports whether Cancel can find a tag: it must be comparable, and equal to itself.
 func canMatch(tag any) bool {
 	return tag == nil || reflect.ValueOf(tag).Comparable() && tag == tag //nolint:gocritic // false for a NaN
 }
@@ -33,7 +33,8 @@ func (t tags) add(o *operation) {
 
 func (t tags) remove(o *operation) {
 	if l := o.tagged.list; l != nil {
-		if l.Remove(&o.tagged.node); l.Front() == nil {
+		l.Remove(&o.tagged.node)
+		if l.Front() == nil {
 			delete(t, o.Tag)
 		}
 	}

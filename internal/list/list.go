@@ -8,7 +8,7 @@ type Node[T any] struct {
 	Value      T
 }
 
-// List is empty as its zero value.
+// List is a doubly linked list. Its zero value is empty.
 type List[T any] struct {
 	front, back *Node[T]
 }

@@ -13,18 +13,18 @@ type Backlog interface {
 	sched.Source
 	// Len returns how many callbacks have not started.
 	Len() int
-	// Drop forgets those, under the pool's lock. It returns how many there were, and what remains to be done without the
-	// lock, or nil.
+	// Drop discards the callbacks that have not started. It is called under the pool's lock, and returns how many there
+	// were, and a function to call without the lock, or nil.
 	Drop() (n uint64, tidy func())
 }
 
-// Backed is an object with a Backlog. Of its counts, the takes only show that something has moved.
+// Backed is an object with a Backlog. It counts no posts, and counts takes only so that isQuiet can see that a turn has begun.
 type Backed struct {
 	Object
 	listing sched.Backlog
 }
 
-// Init is that of an Object. The weight is that of a sched.Backlog.
+// Init binds the object to an environment, as Object.Init does. The weight is passed to sched.Backlog.Init.
 func (b *Backed) Init(env *cleanup.Env, backlog Backlog, weight int, prepare func()) error {
 	return b.init(env, backlog, backlog, func() {
 		b.listing.Init(&b.place, weight)
@@ -32,14 +32,14 @@ func (b *Backed) Init(env *cleanup.Env, backlog Backlog, weight int, prepare fun
 	})
 }
 
-// Listing returns the object as its queue knows it.
+// Listing returns the scheduler's record of the backlog.
 func (b *Backed) Listing() *sched.Backlog { return &b.listing }
 
 // Accepting reports whether the backlog may add a callback without Admit. It must ask under a lock that Drop and Len
 // take, and only while it is ready or busy, which keeps the pool from draining.
 func (b *Backed) Accepting() bool { return !b.Closed() && b.cancelling.Load() == 0 }
 
-// Cancelling reports whether Drop has been called, or is about to be, by a cancel that lasts.
+// Cancelling reports whether callbacks are being discarded as they come, by a cancelling wait or close or by Terminate.
 func (b *Backed) Cancelling() bool { return b.cancelling.Load() > 0 || b.Pool().Terminated() }
 
 // Admit calls add, under the pool's lock, unless the object is closed or a cancelling wait discards the n callbacks. If
@@ -63,10 +63,11 @@ func (b *Backed) Admit(n int, add func() error) (added bool, err error) {
 	return added, err
 }
 
-// Update must follow whatever changes the answer of Pending, other than to a stale yes.
+// Update makes the scheduler ask Pending again. Call it after any change to that answer. A worker that has taken the last
+// callback may put that off, as sched.Place explains.
 func (b *Backed) Update() { b.place.Update(nil) }
 
-// Cancel calls drop in the way that Backlog.Drop is called.
+// Cancel calls drop under the pool's lock, counts the n callbacks as cancelled, and then calls tidy without the lock.
 func (o *Object) Cancel(drop func() (n uint64, tidy func())) {
 	var finish func()
 	o.Pool().Hold() // or the pool could be idle before the callbacks' end is known
@@ -91,8 +92,8 @@ type TurnOwner interface {
 
 func (t *Turn) turn() *Turn { return t } //nolint:unused // generic types have it as a TurnOwner
 
-// Begin counts the Turn as running. It must come before its first callback stops counting in Len. It ends with the Finish
-// of its Parent.
+// Begin counts the turn as running, until its Parent's Finish is called. Call it before the turn's first callback stops
+// counting in Len.
 func (t *Turn) Begin(b *Backed) {
 	b.counts.Add(oneTake + 1)
 	t.object = &b.Object
@@ -112,7 +113,7 @@ func (t *Turn) Parent() sched.Owner {
 // Lifetime is part of sched.Owner.
 func (t *Turn) Lifetime() sched.Lifetime { return t.object.Lifetime() }
 
-// TurnOwnerIn returns the holder of the object's turn that cannot end before the callback in f has, or nil.
+// TurnOwnerIn returns the owner of a turn at this object that cannot end before the callback in f has, or nil.
 func (o *Object) TurnOwnerIn(f *sched.Frame) TurnOwner {
 	for owner := range f.Owners {
 		if h, ok := owner.(TurnOwner); ok && h.turn().object == o {

@@ -11,7 +11,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Body is what tells one kind of object from another.
+// Body is the part of an object that differs from one kind of object to another.
 type Body interface {
 	sched.Job
 	// Disarm stops the object's trigger for good, and returns once it has.
@@ -38,7 +38,7 @@ type Object struct {
 	body   Body
 
 	idle       xsync.Signal
-	cancelling xsync.Int32 // written under the lock: waits that discard whatever is posted
+	cancelling xsync.Int32 // how many waits or closes are discarding whatever is posted; written under the lock
 	owed       xsync.Int32 // operations whose posts are still to come, and cancels that have yet to finish
 	apart      xsync.Int32 // disassociated callbacks, which running leaves out
 	stage      xsync.Uint32
@@ -62,12 +62,12 @@ const (
 const (
 	open     uint32 = iota
 	closing         // posts are refused
-	disarmed        // and nothing but what is owed can come
-	disposed        // and idle, for good
+	disarmed        // the trigger has stopped too, so only posts that are owed can come
+	disposed        // it is idle for good, and its body has been disposed of
 )
 
-// pending returns posts less takes, of which only the low bits are kept. It is negative if the number of posts is out of
-// date.
+// pending returns the number of posts less the number of takes, which counts has only the low bits of. It is negative if
+// posts is out of date.
 func pending(posts, counts uint64) int64 {
 	return int64((posts-counts>>runningBits)<<runningBits) >> runningBits
 }
@@ -180,7 +180,7 @@ func (o *Object) Pending() (ready, busy bool) {
 	}
 }
 
-// Claim is part of sched.Source. It always finds a post, because a streak leaves the last.
+// Claim takes one post. It always finds one, because a streak leaves the last.
 func (o *Object) Claim(c *sched.Claim) bool {
 	counts := o.counts.Add(oneTake + 1)
 	xsync.Assert(!xsync.Checked || pending(o.posted.Load()>>1, counts) >= 0, "an object with a place has a post")
@@ -188,8 +188,8 @@ func (o *Object) Claim(c *sched.Claim) bool {
 	return true
 }
 
-// Next is part of sched.Owner, and leaves the number of running callbacks as it is. It remembers the posts that it last
-// saw, so as to leave their cache line to the submitter.
+// Next takes another post for a streak, unless that is the last. The number of running callbacks stays as it is. The frame
+// remembers the count of posts that it last saw, so as to leave that cache line to the submitter.
 func (o *Object) Next(f *sched.Frame) bool {
 	for seen := f.Memo(); ; xsync.Backoff() {
 		counts := o.counts.Load()
@@ -205,7 +205,7 @@ func (o *Object) Next(f *sched.Frame) bool {
 	}
 }
 
-// Discard is part of sched.Source. It spares completions, which own buffers, unless the pool is terminated.
+// Discard cancels the queued callbacks. It leaves completions, which own buffers, unless the pool is terminated.
 func (o *Object) Discard() (n uint64, finish func()) {
 	if _, ok := o.body.(operator); ok && !o.Pool().Terminated() {
 		return 0, nil
@@ -213,8 +213,8 @@ func (o *Object) Discard() (n uint64, finish func()) {
 	return o.cancel(o.drop)
 }
 
-// cancel is the one way in which an object's callbacks are cancelled. It needs the lock. Until finish has been called,
-// without that, the object is not idle.
+// cancel calls drop, and counts what that discards as cancelled. Every cancellation of queued callbacks comes this way. It
+// needs the lock, and the object is not idle until finish has been called without the lock.
 func (o *Object) cancel(drop func() (n uint64, tidy func())) (n uint64, finish func()) {
 	o.owed.Add(1)
 	n, tidy := drop()
@@ -280,7 +280,7 @@ func (o *Object) disassociate() {
 	o.Finish(nil)
 }
 
-// disassociated is the owner of such a callback.
+// disassociated is the owner of a callback after Disassociate.
 type disassociated struct{ *Object }
 
 func (d disassociated) Finish(error) {

@@ -12,7 +12,7 @@ import (
 type operator interface {
 	// AbortAll makes the unfinished operations finish soon.
 	AbortAll()
-	// Owes reports whether it has one that a wait for its group covers, or with closing set a close of that.
+	// Owes reports whether it has an operation that its group's Wait must wait for, or with closing set its group's close.
 	Owes(closing bool) bool
 }
 
@@ -62,14 +62,14 @@ func (o *Operator[T]) Owed() bool { return o.owed.Load() > 0 }
 // Postpone makes waits go on until one more Repay. It may be called under the pool's lock.
 func (o *Operator[T]) Postpone() { o.owed.Add(1) }
 
-// Repay needs Settle to follow.
+// Repay undoes one Owe or Postpone. Call Settle afterwards.
 func (o *Operator[T]) Repay() { o.owed.Add(-1) }
 
-// Settle follows Repay, and any other change to the answer of Owes.
+// Settle wakes the waiters if the object may be idle. Call it after Repay, and after any other change to the answer of Owes.
 func (o *Operator[T]) Settle() { o.settle() }
 
-// HoldOpen keeps a closing pool from draining until release is called, so that a completion still finds a worker.
-func (o *Operator[T]) HoldOpen() (release func()) {
+// HoldOpen keeps a closing pool from draining until unhold is called, so that a completion still finds a worker.
+func (o *Operator[T]) HoldOpen() (unhold func()) {
 	o.Pool().Hold()
 	return o.Pool().Unhold
 }

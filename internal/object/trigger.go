@@ -5,14 +5,14 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Trigger posts the outcome of something that was armed or started while the object was open, and so is
-// accepted even if it no longer is. If the pool has drained or is terminated, the callback counts as cancelled.
+// Trigger posts the outcome of something that was armed or started while the object was open, even if it has closed since.
+// The callback counts as cancelled instead if the pool has drained or is terminated, or during a cancelling wait.
 func (o *Object) Trigger() {
 	o.trigger(nil)
 	o.member.Activated()
 }
 
-// Tick is Trigger for what recurs by itself, and so does not prolong a wait for a group.
+// Tick posts as Trigger does, but does not prolong a wait for the object's group, since periodic ticks never end.
 func (o *Object) Tick() { o.trigger(nil) }
 
 func (o *Object) trigger(record func()) (posted bool) {
@@ -32,17 +32,17 @@ func (o *Object) trigger(record func()) (posted bool) {
 
 // A valued Body has a value for each post.
 type valued interface {
-	// Drop forgets the newest n, under the pool's lock. It returns what remains to be done without that, or nil.
+	// Drop discards the newest n values, under the pool's lock. It returns a function to call without the lock, or nil.
 	Drop(n int) (tidy func())
 }
 
-// Values holds the values of an object's posts, oldest first. Its Body must pass Drop on.
+// Values keeps the values of an object's posts, oldest first. The object's Body must be valued, and call Drop from its own.
 type Values[T any] struct {
-	mu     xsync.Mutex // comes after the pool's
+	mu     xsync.Mutex // is taken after the pool's
 	values fifo.Buffer[T]
 }
 
-// Deliver is o.Trigger with a value, and reports false if the callback counts as cancelled.
+// Deliver posts a value to o as Trigger does, and reports false if the callback counts as cancelled.
 func (v *Values[T]) Deliver(o *Object, value T) bool {
 	defer o.member.Activated()
 	return o.trigger(func() {

@@ -10,12 +10,12 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Done reports whether no callback is owed, queued, or running and still associated. It reads in the
-// order in which a callback moves on, and the counts twice to see that nothing moved.
-// Cancelling moves it back to being owed.
+// Done reports whether no callback is owed, queued, or running and still associated. It takes no lock, so it reads in the
+// order in which a callback moves on, and reads the counts twice to see that nothing moved. It reads owed again last, because
+// a callback that is being cancelled goes back to being owed.
 func (o *Object) Done() bool { return o.owed.Load() == 0 && o.isQuiet() && o.owed.Load() == 0 }
 
-// isQuiet is Done, but for what is owed.
+// isQuiet reports whether no callback is queued, or running and still associated.
 func (o *Object) isQuiet() bool {
 	counts := o.counts.Load()
 	return counts&runningMask == 0 && !o.Queued() && o.counts.Load() == counts
@@ -30,7 +30,8 @@ func (o *Object) Changed() *xsync.Signal { return &o.idle }
 // Finished reports whether the object is idle, disassociated callbacks included.
 func (o *Object) Finished() bool { return o.Done() && o.apart.Load() == 0 }
 
-// settle follows whatever may have made the object idle.
+// settle wakes the waiters if the object may be idle, and disposes of it if it is also closed. Call it after any change that
+// could make it idle.
 func (o *Object) settle() {
 	closed := o.stage.Load() == disarmed
 	if !closed && !o.idle.Armed() {
@@ -51,7 +52,7 @@ func (o *Object) settle() {
 type target struct {
 	*Object
 	discard bool // what is queued is discarded
-	all     bool // it is a group's, so disassociated callbacks count
+	all     bool // it is a group's wait or close, so disassociated callbacks count
 	closing bool // it is a group's close
 }
 
@@ -130,7 +131,7 @@ func (o *Object) StartCancelling() {
 
 // Close refuses further posts and disarms the object. What is queued still runs.
 func (o *Object) Close() {
-	o.member.Released()
+	o.member.ClosedItself()
 	o.close()
 }
 

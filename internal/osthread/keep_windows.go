@@ -8,9 +8,9 @@ var kept = struct {
 	operations map[uint64]int
 }{operations: map[uint64]int{}}
 
-// Keep makes Go pass over the caller's thread until release is called, since Windows aborts the operations that a thread
-// began when it ends. The caller must be locked to the thread, but need not stay so.
-func Keep() (release func()) {
+// Keep stops this package's Go from taking, and so destroying, the caller's thread until undo is called. Windows aborts the
+// operations that a thread began when it ends. The caller must be locked to the thread, but need not stay so.
+func Keep() (undo func()) {
 	id := ID()
 	count(id, 1)
 	return func() { count(id, -1) }

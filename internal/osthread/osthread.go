@@ -48,7 +48,7 @@ func IsMain() bool { return ID() == mainID }
 // that gets a suitable thread lets them all go.
 func Go(fn func()) { start(fn, nil) }
 
-// start is not inlined, so that all its goroutines have one stack in a profile.
+// start runs lockAndRun on a new goroutine. It is not inlined, so that all its goroutines have one stack in a profile.
 //
 //go:noinline
 func start(fn func(), found chan struct{}) { xsync.Go(func() { lockAndRun(fn, found) }) }

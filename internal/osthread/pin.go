@@ -27,16 +27,17 @@ func Lock() {
 // Pin keeps a goroutine that has called Lock on its thread, however many callbacks have a stray unlock.
 type Pin struct{ callbacks uint32 }
 
-// Renew precedes each callback.
+// Renew counts a callback, and once in a period raises the count of locks to the floor. Call it before each callback.
 func (p *Pin) Renew() {
-	if p.callbacks++; p.callbacks%period == 0 {
+	p.callbacks++
+	if p.callbacks%period == 0 {
 		raiseToFloor()
 	}
 }
 
-// raiseToFloor relies on an unlock doing nothing at zero. If the count does get there, the goroutine still
-// cannot move, because neither this function nor the two that it calls has a point of pre-emption: the
-// compiler puts none in a nosplit function.
+// raiseToFloor raises the count of locks to floor if it is lower, which works because an unlock does nothing at zero. If the
+// count does get there, the goroutine still cannot move, because neither this function nor the two that it calls has a
+// point of pre-emption: the compiler puts none in a nosplit function.
 //
 //go:nosplit
 //go:noinline

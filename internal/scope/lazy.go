@@ -12,7 +12,7 @@ type Lazy struct {
 	ended xsync.Bool
 }
 
-// Get returns the scope. It must always be given the same arguments for Init.
+// Get returns the scope, and on the first call makes it as Scope.Init would. Every call must pass the same arguments.
 func (l *Lazy) Get(values context.Context, parent *Scope) *Scope {
 	if l.made.Load() == nil {
 		l.made.CompareAndSwap(nil, &Scope{values: values, parent: parent})

@@ -13,13 +13,13 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Scope is a context.Context once Init has given it values. A nil one never ends.
+// Scope ends once, and then calls its listeners. A nil one never ends. It is a context.Context once Init has given it values.
 type Scope struct {
 	parent *Scope
 	values context.Context
 	ended  xsync.Bool
 
-	mu        xsync.Mutex // comes before the parent's
+	mu        xsync.Mutex // is taken before the parent's
 	listeners list.List[func()]
 	link      *Listener // in the parent, while there are listeners
 	done      chan struct{}
@@ -33,7 +33,7 @@ type Scope struct {
 type Listener = list.Node[func()]
 
 // Init gives the scope a parent, which may be nil, and the values that it has as a context. If values can end, the caller must
-// then End the scope.
+// call End when it does.
 func (s *Scope) Init(values context.Context, parent *Scope) { s.parent, s.values = parent, values }
 
 // Ended reports whether s, or a scope above it, has ended.
@@ -85,7 +85,7 @@ func (s *Scope) Add(l *Listener) bool {
 	return true
 }
 
-// Remove reports whether l was listening, in which case it will not be called.
+// Remove stops l from listening, and reports whether it was. If so, it will not be called.
 func (s *Scope) Remove(l *Listener) bool {
 	if s == nil {
 		return false

@@ -1,7 +1,7 @@
 // Package sema is the counting semaphore behind every wait for a unit: of a pool's queue limit, a queue's or a key's
 // capacity, the throttle, and waitable semaphores and auto-reset events.
 //
-// One word holds the free units, which can be fewer than none, and a flag that says that somebody waits. Anyone may add to
+// One word has the free units, which can be fewer than none, and a flag that says that somebody waits. Anyone may add to
 // the units. The flag changes only under the lock, and while it is set units are taken only there, for the waiters. A
 // waiter sets it and then looks for a unit; whoever frees one looks at the flag in the same step. So no wake-up is lost,
 // each unit wakes one waiter, and nobody overtakes a waiter.
@@ -15,7 +15,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Semaphore has no units as its zero value. A nil one has no end of them.
+// Semaphore is a counting semaphore. The zero value has no units, and a nil one has an unlimited number.
 type Semaphore struct {
 	word xsync.Int64 // the free units<<1 | waiting
 	size xsync.Int64 // written under mu
@@ -84,7 +84,7 @@ const most = 1 << 61
 // Max returns how many units there are.
 func (s *Semaphore) Max() int { return int(s.size.Load()) }
 
-// Resize changes that number.
+// Resize changes how many units there are, and the number that are free by as much.
 func (s *Semaphore) Resize(size int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -135,14 +135,14 @@ func (s *Semaphore) QuickTake() bool {
 	return word > 0 && word&waiting == 0 && s.word.CompareAndSwap(word, word-2)
 }
 
-// QuickRelease is the same for Release(1).
+// QuickRelease is the uncontended case of Release(1). After false, call that.
 func (s *Semaphore) QuickRelease() bool {
 	word := s.word.Load()
 	return word&waiting == 0 && word>>1 < s.size.Load() && s.word.CompareAndSwap(word, word+2)
 }
 
-// Release is Free for a caller that may not have taken the units. If more than all would be free it frees none, and
-// reports false.
+// Release gives back n units that the caller may never have taken. If more would then be free than there are, it frees none
+// and reports false.
 func (s *Semaphore) Release(n int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -169,7 +169,7 @@ func (s *Semaphore) Enqueue(w *Waiter, first bool) {
 	s.serve()
 }
 
-// Withdraw ends w's wait, and reports false if it was not waiting. No Grant of its is under way afterwards.
+// Withdraw ends w's wait, and reports false if it was not waiting. No call of its Grant is under way afterwards.
 func (s *Semaphore) Withdraw(w *Waiter) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -184,7 +184,7 @@ func (s *Semaphore) lockAndServe() {
 	s.serve()
 }
 
-// serve offers the free units to the waiters, and clears the flag if none is left.
+// serve offers the free units to the waiters, and clears the flag if no waiter is left.
 func (s *Semaphore) serve() {
 	s.mu.AssertHeld()
 	for w := s.waiters.First(); w != nil; w = s.waiters.First() {
@@ -202,12 +202,12 @@ func (s *Semaphore) serve() {
 	}
 }
 
-// Acquire waits for a unit, as Enqueue does, or gives up with ctx's error. It is for a wait that anybody might end, which is
-// therefore never part of a deadlock.
+// Acquire waits for a unit, as Enqueue does, or gives up with ctx's error. The search for deadlocks does not see this wait, so
+// use it only where any goroutine might free a unit.
 func (s *Semaphore) Acquire(ctx context.Context, first bool) error {
 	w := &sleeper{ctx: ctx}
 	w.Grantee = w
-	if ctx.Done() == nil { // which needs no channel
+	if ctx.Done() == nil { // a wait that cannot be cancelled needs no channel
 		w.woken.Add(1)
 		s.Enqueue(&w.Waiter, first)
 		w.woken.Wait()

@@ -18,16 +18,16 @@ import (
 type eventLoop struct {
 	wait, wake func()
 	armed      xsync.Bool
-	visited    time.Time // the worker's
+	visited    time.Time // when wait last returned; only the worker uses it
 
-	mu      sync.RWMutex // held across wake, so that none follows the exit hooks
+	mu      sync.RWMutex // held across wake, so that wake is never called after the exit hooks
 	stopped bool
 }
 
 // visitInterval is how long callbacks can keep the loop from its events.
 const visitInterval = 2 * time.Millisecond
 
-// wakeIfArmed makes the current or the next wait return, if it has not been told to.
+// wakeIfArmed makes the current or the next wait return, unless wake has been called since the loop was armed.
 func (e *eventLoop) wakeIfArmed() {
 	if e.armed.Load() && e.armed.CompareAndSwap(true, false) {
 		e.mu.RLock()
@@ -46,8 +46,8 @@ func (e *eventLoop) rearm(w *sched.Worker, most int64) {
 	}
 }
 
-// rearmBeforeCallback is rearm for a worker that is about to take a callback. That one may run a modal loop,
-// which must learn of the rest. A place can stand for any number of them.
+// rearmBeforeCallback arms the loop, and wakes it if anything may be queued besides the callback that the worker is about to
+// take. That one may run a modal loop, which must learn of the rest. A place can stand for any number of callbacks.
 func (e *eventLoop) rearmBeforeCallback(w *sched.Worker) {
 	if w.Pool().FunctionIsNext() {
 		e.rearm(w, 1)
@@ -71,7 +71,7 @@ func (e *eventLoop) idle(w *sched.Worker) bool {
 	return true
 }
 
-// visit follows each callback, and now and then lets the loop handle its events without blocking.
+// visit lets the loop handle its events without blocking, if it has not for visitInterval. It is called after each callback.
 func (e *eventLoop) visit(w *sched.Worker) {
 	if time.Since(e.visited) >= visitInterval {
 		e.pump(w, func() {

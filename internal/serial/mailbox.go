@@ -99,7 +99,7 @@ type server struct {
 	future.Function
 	box     *mailbox
 	spinner xsync.Spinner
-	gaveUp  time.Duration // when it last went to park, or 0 if it has not since its last call
+	gaveUp  time.Duration // when it last gave up spinning, or 0 if its last spin found something
 }
 
 func (s *server) Finish(abrupt error) {
@@ -114,8 +114,8 @@ func (s *server) Finish(abrupt error) {
 	}
 }
 
-// attend is the pool's Idler.Linger. It answers calls until the worker is needed elsewhere, which it reports, or until none has
-// come for a while.
+// attend answers calls until the worker is needed elsewhere, which it reports, or until none has come for a while. It is the
+// pool's Idler.Linger.
 func (m *mailbox) attend(w *sched.Worker) (needed bool) {
 	s, p := &m.server, w.Pool()
 	s.spinner.Woke(s.gaveUp)

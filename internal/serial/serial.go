@@ -1,5 +1,5 @@
-// Package serial has what a pool of one pinned worker does besides: synchronous calls, an event loop,
-// and running the queue from a modal loop. It is the pool's sched.Idler.
+// Package serial adds three things to a pool of one pinned worker: quick synchronous calls, an event loop, and running
+// the queue from a modal loop. It supplies the pool's sched.Idler.
 package serial
 
 import (
@@ -42,13 +42,14 @@ func New(cfg *config.Config) (*Pool, error) {
 	}
 	idler.Caller = p.caller
 	var err error
-	if p.core, err = sched.New(cfg, idler); err != nil {
+	p.core, err = sched.New(cfg, idler)
+	if err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// Core returns the pool as an ordinary one. That of a zero Pool is a zero Pool.
+// Core returns the pool as an ordinary one. For a zero Pool it returns a zero sched.Pool.
 func (p *Pool) Core() *sched.Pool {
 	if p.core == nil {
 		return new(sched.Pool)
@@ -60,7 +61,7 @@ func (p *Pool) Core() *sched.Pool {
 func (p *Pool) caller() *sched.Worker {
 	w := p.worker.Load()
 	if w == nil || p.loop == nil && !w.InCallback() && !w.Pool().Closing() {
-		return nil // none of the user's code is on the thread, which spares a system call
+		return nil // none of the user's code is on the thread, so the system call is not needed
 	}
 	if p.threadID != osthread.ID() {
 		return nil

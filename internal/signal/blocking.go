@@ -10,10 +10,10 @@ type blocking struct {
 	poll      func() bool // takes a signal that is there, even after interrupt
 	wait      func() bool // takes a signal, or returns false after interrupt
 	interrupt func()
-	release   func()
+	dispose   func()
 
-	mu       sync.Mutex // keeps interrupt from following release
-	released bool
+	mu       sync.Mutex // keeps interrupt from being called after dispose
+	disposed bool
 	expired  atomic.Bool
 	ended    chan struct{} // nil without a goroutine
 }
@@ -41,7 +41,7 @@ func (b *blocking) Stop() {
 		return
 	}
 	b.mu.Lock()
-	if !b.released {
+	if !b.disposed {
 		b.interrupt()
 	}
 	b.mu.Unlock()
@@ -56,13 +56,13 @@ func (b *blocking) expire() {
 func (b *blocking) end() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.released && b.release != nil {
-		b.release()
+	if !b.disposed && b.dispose != nil {
+		b.dispose()
 	}
-	b.released = true
+	b.disposed = true
 }
 
-// Chan is signalled by a receive from ch.
+// Chan returns a source that is signalled by a receive from ch.
 func Chan(ch <-chan struct{}) Source {
 	if ch == nil {
 		return nil

@@ -21,7 +21,7 @@ func register(fd int) *blocking {
 		return nil
 	}
 	if unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}) != nil {
-		watch.release()
+		watch.dispose()
 		return nil
 	}
 	return watch
@@ -47,7 +47,7 @@ func watchOwn(fd int) (*blocking, error) {
 		poll:      poll,
 		wait:      func() bool { return raw.Read(func(uintptr) bool { return poll() }) == nil },
 		interrupt: func() { _ = file.SetReadDeadline(time.Unix(1, 0)) },
-		release:   func() { _ = file.Close() },
+		dispose:   func() { _ = file.Close() },
 	}, nil
 }
 

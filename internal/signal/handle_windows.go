@@ -9,7 +9,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// Handle is signalled when a wait on h is satisfied. Each watch has its own copy of the handle.
+// Handle returns a source that is signalled when a wait on h is satisfied. Each watch has its own copy of the handle.
 func Handle(h windows.Handle) Source {
 	return func() (Watch, error) {
 		var own windows.Handle
@@ -37,7 +37,8 @@ var (
 	ntQueryObject = ntdll.NewProc("NtQueryObject")
 )
 
-// isUnsetEvent settles the usual case in one call, where isMutex and a first poll would make two. It may err towards false.
+// isUnsetEvent reports whether h is an event that is not set, and may err towards false. That settles the usual case in one
+// system call, where isMutex and a first poll would make two.
 func isUnsetEvent(h windows.Handle) bool {
 	const eventBasicInformation = 0
 	var info struct{ _, state int32 }
@@ -45,7 +46,7 @@ func isUnsetEvent(h windows.Handle) bool {
 	return windows.NTStatus(status) == windows.STATUS_SUCCESS && info.state == 0
 }
 
-// isMutex asks for the name of h's type, which needs no access to the object.
+// isMutex reports whether h is a mutex. It asks for the name of h's type, which needs no access to the object.
 func isMutex(h windows.Handle) bool {
 	const objectTypeInformation = 2
 	var info struct {

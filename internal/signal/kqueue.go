@@ -23,7 +23,7 @@ func watchKevent(ident, filter int, note uint32) (*blocking, error) {
 		osthread.Release(1)
 		return nil, os.NewSyscallError("kqueue", err)
 	}
-	release := func() {
+	dispose := func() {
 		_ = unix.Close(kq)
 		osthread.Release(1)
 	}
@@ -45,14 +45,14 @@ func watchKevent(ident, filter int, note uint32) (*blocking, error) {
 		err = change(ident, filter, unix.EV_ADD, note)
 	}
 	if err != nil {
-		release()
+		dispose()
 		return nil, os.NewSyscallError("kevent", err)
 	}
 	return &blocking{
 		poll:      func() bool { return happened(&unix.Timespec{}) },
 		wait:      func() bool { return happened(nil) },
 		interrupt: func() { _ = change(0, unix.EVFILT_USER, 0, unix.NOTE_TRIGGER) },
-		release:   release,
+		dispose:   dispose,
 	}, nil
 }
 

@@ -19,7 +19,7 @@ const (
 	maxLookouts     = 2048 // with pinned threads and blocking files, that keeps short of the runtime's 10,000 threads
 )
 
-// lookout waits for the handles of many watches on one thread, which it holds only while any is armed.
+// lookout waits for the handles of many watches on one thread, which it keeps only while any is armed.
 //
 // It works in rounds: it copies the armed watches, waits for one of those or for its bell, and fires that one. Start
 // and Stop change what is armed, and ring the bell for a new round. The round in progress may still take a stopped
@@ -200,7 +200,7 @@ func (l *lookout) serve() {
 	l.serving = false
 }
 
-// makeRound needs the lock, and lets go of it while it waits.
+// makeRound waits for an armed watch or the bell, and reports whether it fired a watch. It needs the lock, and lets go meanwhile.
 func (l *lookout) makeRound() (fired bool) {
 	l.round, l.rung = append(l.round, l.armed...), false
 	handles := make([]windows.Handle, 0, seatsPerLookout+1)
@@ -214,7 +214,8 @@ func (l *lookout) makeRound() (fired bool) {
 		errs.Crash(os.NewSyscallError("threadpool: WaitForMultipleObjects", err))
 	}
 	l.mu.Lock()
-	if fired = which < uint32(len(l.round)); fired {
+	fired = which < uint32(len(l.round))
+	if fired {
 		l.disarm(l.round[which])
 		l.round[which].signalled()
 	}

@@ -11,7 +11,7 @@ import (
 
 // The watches in this file cost no goroutine: whoever signals calls fire.
 
-// Units is signalled by taking a unit of s.
+// Units returns a source that is signalled by taking a unit of s.
 func Units(s *sema.Semaphore) Source {
 	return func() (Watch, error) { return &unitWatch{sem: s}, nil }
 }
@@ -70,7 +70,8 @@ type latchWatch struct {
 func (w *latchWatch) Start(fire func()) {
 	w.latch.mu.Lock()
 	defer w.latch.mu.Unlock()
-	if w.node.Value = fire; w.latch.set {
+	w.node.Value = fire
+	if w.latch.set {
 		fire()
 	} else {
 		w.latch.waiters.PushBack(&w.node)
@@ -83,7 +84,7 @@ func (w *latchWatch) Stop() {
 	w.latch.waiters.Remove(&w.node)
 }
 
-// Context is signalled once ctx has ended.
+// Context returns a source that is signalled once ctx has ended.
 func Context(ctx context.Context) Source {
 	if ctx == nil {
 		return nil
@@ -149,7 +150,7 @@ func (w *contextWatch) Stop() {
 
 func (w *contextWatch) expire() {
 	if w.shared != nil && ended(w.ctx) {
-		w.shared.Set(true) // as the context's goroutine may have yet to
+		w.shared.Set(true) // the context's goroutine may not have done so yet
 	}
 	w.Stop()
 }
@@ -166,14 +167,16 @@ func ended(ctx context.Context) bool {
 	return ctx.Err() != nil
 }
 
-// forget takes away so many watches, and takes the latch out of the table if that was the last or none.
+// forget subtracts so many watches, and takes the latch out of the table if none is left. With 0 it takes it out regardless.
 func (l *contextLatch) forget(done <-chan struct{}, watches int) {
 	all := &contextLatches
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	if l.watches -= watches; (l.watches == 0 || watches == 0) && all.byDone[done] == l {
+	l.watches -= watches
+	if (l.watches == 0 || watches == 0) && all.byDone[done] == l {
 		l.stop()
-		if delete(all.byDone, done); len(all.byDone) == 0 {
+		delete(all.byDone, done)
+		if len(all.byDone) == 0 {
 			all.byDone = nil // a map never shrinks
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// Process is signalled once p has exited. It does not reap it.
+// Process returns a source that is signalled once p has exited. It does not reap p.
 func Process(p *os.Process) Source {
 	if p == nil {
 		return nil

@@ -14,9 +14,9 @@ import (
 	"github.com/threadpool/threadpool/internal/errs"
 )
 
-// Readable is signalled while a read from conn would not block.
+// Readable returns a source that is signalled while a read from conn would not block.
 //
-// A watch may not use conn's own place in Go's poller, which would hold up conn's readers and need its
+// A watch may not use conn's own place in Go's poller, which would block conn's readers and need its
 // deadlines. Nor may it copy the descriptor: the copy would keep the connection open, and closing it would
 // drop the process's record locks on the file. Nor may it block with the descriptor in hand, since
 // conn's Close waits for that. So it registers the descriptor with an epoll or a kqueue of its own, which
@@ -53,7 +53,7 @@ func Readable(conn syscall.Conn) Source {
 	}
 }
 
-// wouldNotBlock is true of a closed connection too.
+// wouldNotBlock reports whether a read would return at once, as it does on a closed connection too.
 func wouldNotBlock(raw syscall.RawConn) (ready bool) {
 	closed := raw.Control(func(fd uintptr) { ready, _ = readable(int(fd)) }) // after an error, the next look may tell
 	return ready || closed != nil

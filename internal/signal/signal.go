@@ -19,7 +19,7 @@ type Watch interface {
 	Stop()
 }
 
-// Expire is Stop for a started watch whose time is up: if a signal is there, it is taken and fired first.
+// Expire stops a started watch whose time is up. If a signal is there, it is taken and fired first.
 //
 // Where the signaller itself calls fire, no signal can be there. Any other watch learns of its signal late, from a
 // goroutine or the system, which a busy process may run after the timeout. Such a watch must have an expire method,

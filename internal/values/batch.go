@@ -13,8 +13,8 @@ import (
 )
 
 // Batch is the queue behind a task.Group, a loop or a Map. It differs from a work.Queue in three ways. Its values count
-// against its pool's queue limit. A worker that waits for it runs them. And it is never closed: as a one-shot callback
-// is, it is a member of its cleanup group only while it has something to run.
+// against its pool's queue limit. A worker that waits for it runs them. And it is never closed: like a one-shot callback,
+// it is a member of its cleanup group only while it has something to run.
 type Batch[T any] struct {
 	Queue[T]
 	env     cleanup.Env
@@ -22,7 +22,7 @@ type Batch[T any] struct {
 	stopped xsync.Bool
 }
 
-// Client is whoever a batch works for.
+// Client is the Group, loop or Map that a batch works for.
 type Client[T any] interface {
 	// Call is the callback for a value.
 	Call(f *sched.Frame, value T)
@@ -43,7 +43,7 @@ func (b *Batch[T]) Init(env *cleanup.Env, client Client[T], limit, capacity int)
 	return b.init(&cleanup.Env{Pool: env.Pool, Level: env.Level}, b, capacity, client.Call)
 }
 
-// Add adds a value, and waits for room if need be. A worker lends its place to the batch meanwhile, or runs values itself. The
+// Add adds a value, and waits for room if need be. A worker lends its permits to the batch meanwhile, or runs values itself. The
 // wait ends with ctx, or at Interrupt.
 func (b *Batch[T]) Add(ctx context.Context, call string, value T) error {
 	if b.room == nil && b.Pool().Room() == nil {
@@ -63,7 +63,7 @@ func (b *Batch[T]) Add(ctx context.Context, call string, value T) error {
 	}
 }
 
-// TryAdd is Add that gives ErrQueueFull where that would wait.
+// TryAdd adds a value, or gives ErrQueueFull where Add would wait.
 func (b *Batch[T]) TryAdd(value T) error {
 	if !b.room.TryTake(1) {
 		return errs.ErrQueueFull
@@ -75,7 +75,7 @@ func (b *Batch[T]) TryAdd(value T) error {
 	return b.add(value)
 }
 
-// add follows the taking of room.
+// add queues a value for which room has been taken, and frees that room if the value is refused.
 func (b *Batch[T]) add(value T) error {
 	values := []T{value}
 	if b.env.Group == nil && b.tryPush(values) {
@@ -112,7 +112,8 @@ func (b *Batch[T]) admit(add func() error) error {
 	return err
 }
 
-// takeRoom reports whether it has taken a unit for a value. If not, and there is no error, the value has been run.
+// takeRoom waits for a unit of room for a value, and reports whether it has taken one. False with no error means that the
+// waiter has run the value itself.
 func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semaphore, value T) (taken bool, err error) {
 	if room.TryTake(1) {
 		return true, nil
@@ -152,9 +153,9 @@ func (b *Batch[T]) takeRoom(ctx context.Context, call string, room *sema.Semapho
 
 var errServed = errors.New("another of the batch's values is running")
 
-// claimValue claims a value that is in no queue, and holds no room. It counts against the limit all the same, since room may have
-// been granted for another that has yet to be added. Only a waiter that is stuck claims beside others. If it is stuck at the
-// batch's capacity its value is extra, since it takes the place of one that is blocked.
+// claimValue claims a value that is in no queue, and occupies no room. It counts against the limit all the same, since room may
+// have been granted for another that has yet to be added. While other values run, only a waiter that is stuck in a deadlock may
+// claim. If that is at the batch's capacity or limit, its value is extra: it stands in for one that is blocked.
 func (b *Batch[T]) claimValue(c *sched.Claim, value T, stuck, atCapacity bool) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -221,7 +222,8 @@ func (b *Batch[T]) Drop() (n uint64, tidy func()) {
 	}
 }
 
-// Discard is part of sched.Source. CancelPending spares a loop that is running, which to its caller is one callback.
+// Discard cancels the values that have not started. It leaves a running loop, which to its caller is one callback, unless the
+// pool is terminated.
 func (b *Batch[T]) Discard() (n uint64, finish func()) {
 	if b.isLoop && b.Running() && !b.Pool().Terminated() {
 		return 0, nil
@@ -240,8 +242,8 @@ func (b *Batch[T]) Pending() (ready, busy bool) {
 }
 
 // Wait blocks until no value is unfinished, and runs them meanwhile if the caller may. Once ctx has ended
-// it calls Stop. In a deadlock in which no other wait can be refused it tells giveUp, drops what has not started, and waits
-// again.
+// it calls Stop. In a deadlock in which no other wait can be refused, it passes the error to giveUp, drops what has not
+// started, and waits again.
 func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) error {
 	if b.Done() {
 		return nil
@@ -286,12 +288,12 @@ func (b *Batch[T]) wait(ctx context.Context, call string, giveUp func(error)) er
 	return wait.Run(context.Background())
 }
 
-// Help is part of await.Helper. It runs values for as long as it finds any.
+// Help runs values on w for as long as it finds any, and reports whether it ran one.
 func (b *Batch[T]) Help(w *sched.Worker) bool {
 	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, sched.Streak) })
 }
 
-// HelpOnce is Help for one value.
+// HelpOnce runs at most one value on w, and reports whether it did.
 func (b *Batch[T]) HelpOnce(w *sched.Worker) bool { return b.help(w, b.Claim) }
 
 func (b *Batch[T]) help(w *sched.Worker, take func(*sched.Claim) bool) bool {

@@ -25,14 +25,14 @@ import (
 //	                     +-----resume----- paused
 //
 // A key is in the table unless it is absent. Every step but the claim is made under its stripe's lock, which also
-// orders one value's writes before the next. Going to the back of the queue is what makes keys take turns.
+// orders one value's writes before the next. A key's next value goes to the back of the queue, which is fair to other keys.
 type Keyed[K comparable, T any] struct {
 	Queue[keyed[K, T]]
 	seed        maphash.Seed
 	stripes     []stripe[K, T]
 	keyCapacity int
 	merge       func(older, newer T) T // or nil
-	abandoned   map[K][]T              // behind a retry that was refused; under the pool's lock
+	abandoned   map[K][]T              // values that were behind a refused retry; under the pool's lock
 	pauses      xsync.Int32            // keys that are paused
 }
 
@@ -44,13 +44,13 @@ type keyed[K comparable, T any] struct {
 // stripe has some of the keys. Locks of several are taken in order.
 type stripe[K comparable, T any] struct {
 	mu     xsync.Mutex
-	keys   table[K, *followers[K, T]] // nil until a key has any
-	length int                        // of all the followers
+	keys   table[K, *followers[K, T]] // a key's entry is nil until it has followers
+	length int                        // how many followers its keys have in all
 	unused *followers[K, T]
 	rooms  table[K, keyRoom]
 
-	// submitting comes before all other locks. In a queue that merges it keeps a Submit from being refused the room that another has
-	// taken, for a value that it could merge into a moment later.
+	// submitting makes the Submits of a queue that merges go one at a time. Otherwise one could be refused for lack of the room
+	// that another has just taken, for a value that it could merge into a moment later. It is taken before all other locks.
 	submitting xsync.Mutex
 	_          [xsync.CacheLine]byte
 }
@@ -62,7 +62,7 @@ type followers[K comparable, T any] struct {
 	values   fifo.Buffer[T]
 	queued   T // see merge.go
 	isQueued bool
-	stamps   *fifo.Buffer[time.Duration] // of those values, in a timed queue
+	stamps   *fifo.Buffer[time.Duration] // in a timed queue, when each of values was submitted
 }
 
 // Init binds the queue to an environment.
@@ -88,7 +88,7 @@ func (k *Keyed[K, T]) stripe(key K) *stripe[K, T] {
 	return &k.stripes[maphash.Comparable(k.seed, key)&uint64(len(k.stripes)-1)]
 }
 
-// stripeOfNew is stripe for a key that may be unfit.
+// stripeOfNew returns the stripe of a submitted key, or an error if the key cannot be hashed or is not equal to itself.
 func (k *Keyed[K, T]) stripeOfNew(key K) (s *stripe[K, T], err error) {
 	defer func() {
 		if s == nil && recover() != nil {
@@ -123,7 +123,8 @@ func (k *Keyed[K, T]) Submit(key K, value T) error {
 	})
 }
 
-// SubmitContext adds a value, and waits for room if need be: first the key's, so that it keeps none from other keys meanwhile.
+// SubmitContext adds a value, and waits for room if need be. It takes the key's room before the queue's, so that a wait for
+// one key keeps no room from the others.
 func (k *Keyed[K, T]) SubmitContext(ctx context.Context, call string, key K, value T) error {
 	s, unfit := k.stripeOfNew(key)
 	if err := cmp.Or(errs.OfContext(ctx), unfit); err != nil {
@@ -162,7 +163,7 @@ func (k *Keyed[K, T]) submit(s *stripe[K, T], key K, value T, takeRoom func() er
 	return nil
 }
 
-// add needs the pool's lock.
+// add queues a value, or puts it behind its key's others. It gives errMustMerge if it should merge, and needs the pool's lock.
 func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -178,7 +179,7 @@ func (k *Keyed[K, T]) add(s *stripe[K, T], key K, value T) error {
 	return nil
 }
 
-// tryAdd is add without the pool's lock, where the queue is ready or busy already.
+// tryAdd adds a value without the pool's lock, which it can if the queue is ready or busy already, and reports whether it has.
 func (k *Keyed[K, T]) tryAdd(s *stripe[K, T], key K, value T) (added bool) {
 	s.mu.Lock()
 	switch f, present := s.keys.entries[key]; {
@@ -215,7 +216,7 @@ func (s *stripe[K, T]) follow(key K, f *followers[K, T], value T, at time.Durati
 	s.length++
 }
 
-// followersOf returns those of a key that is present, and makes them if need be.
+// followersOf returns the followers of a key that is present, and makes them if need be.
 func (s *stripe[K, T]) followersOf(key K) *followers[K, T] {
 	f := s.keys.entries[key]
 	if f == nil {
@@ -391,7 +392,7 @@ func (k *Keyed[K, T]) drop(take func(K, T)) (n uint64, tidy func()) {
 	}
 }
 
-// dropFollowers is drop for those of one key, and needs its stripe's lock.
+// dropFollowers passes one key's followers to take, frees their room, and returns their number. It needs the stripe's lock.
 func (k *Keyed[K, T]) dropFollowers(s *stripe[K, T], key K, take func(K, T)) uint64 {
 	f := s.keys.entries[key]
 	n := f.len()
@@ -407,8 +408,8 @@ func (k *Keyed[K, T]) dropFollowers(s *stripe[K, T], key K, take func(K, T)) uin
 // Drop is part of object.Backlog.
 func (k *Keyed[K, T]) Drop() (n uint64, tidy func()) { return k.drop(func(K, T) {}) }
 
-// Pending is part of sched.Source. It looks at the pauses first, since one that ends is queued before it stops counting;
-// and again last, since one that begins counts before its turn ends.
+// Pending answers as a Queue does, but is also busy while a key is paused. It looks at the pauses first, since one that ends
+// is queued before it stops counting; and again last, since one that begins counts before its worker's turn ends.
 func (k *Keyed[K, T]) Pending() (ready, busy bool) {
 	paused := k.pauses.Load() > 0
 	ready, busy = k.Queue.Pending()

@@ -11,7 +11,7 @@ import (
 
 // keyRoom is the capacity of one key. It is a count until somebody has to wait.
 type keyRoom struct {
-	users int             // who have a unit, or are waiting for one
+	users int             // how many have a unit, or are waiting for one
 	room  *sema.Semaphore // or nil
 }
 
@@ -61,7 +61,7 @@ func (k *Keyed[K, T]) occupantsOf(s *stripe[K, T], key K) await.Occupants {
 	return keyOccupants[K, T]{k, key}
 }
 
-// keyOccupants is the callback of one key, which holds up all of that key's room.
+// keyOccupants stands for one key's running callback. None of that key's room can be freed before it has ended.
 type keyOccupants[K comparable, T any] struct {
 	queue *Keyed[K, T]
 	key   K
@@ -76,7 +76,7 @@ func (h keyOccupants[K, T]) Share(f *sched.Frame) (sched.Owner, int) {
 	return nil, 0
 }
 
-// forceKeyRoom needs the stripe's lock.
+// forceKeyRoom takes a unit of a key's room even if none is free. It needs the stripe's lock.
 func (k *Keyed[K, T]) forceKeyRoom(s *stripe[K, T], key K) {
 	if k.keyCapacity != 0 {
 		r := s.rooms.entries[key]
@@ -91,7 +91,7 @@ func (k *Keyed[K, T]) freeKeyRoom(s *stripe[K, T], key K) {
 	k.freeKeyRooms(s, key, 1)
 }
 
-// freeKeyRooms needs the stripe's lock.
+// freeKeyRooms gives back n units of a key's room. It needs the stripe's lock.
 func (k *Keyed[K, T]) freeKeyRooms(s *stripe[K, T], key K, n int) {
 	if k.keyCapacity != 0 {
 		s.leaveRoom(key, n).Free(n)
@@ -100,7 +100,8 @@ func (k *Keyed[K, T]) freeKeyRooms(s *stripe[K, T], key K, n int) {
 
 func (s *stripe[K, T]) leaveRoom(key K, users int) *sema.Semaphore {
 	r := s.rooms.entries[key]
-	if r.users -= users; r.users == 0 {
+	r.users -= users
+	if r.users == 0 {
 		s.rooms.remove(key)
 	} else {
 		s.rooms.set(key, r)

@@ -13,9 +13,10 @@ type runLength struct {
 	since time.Duration
 }
 
-// learn sets the length of a run that starts now, after one of done steps. It grows by at most a factor, and to at most most.
+// learn sets the length of the run that starts now, from how long the last took for its done steps. The length grows to no
+// more than factor times done, and never exceeds most.
 func (l *runLength) learn(now time.Duration, done, factor, most int) {
-	fit := int64(1) // in runTime
+	fit := int64(1) // how many steps fit in runTime
 	if l.steps != 0 {
 		fit = int64(done) * int64(runTime) / int64(max(now-l.since, 1))
 	}

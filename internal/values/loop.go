@@ -11,7 +11,7 @@ import (
 // Loop is a batch of indices. They take no memory, since a value's number in the queue is all that there is to it.
 //
 // A body can cost less than starting a callback does. So one callback goes through as many indices as its worker's turn
-// allows, and only the first counts as submitted beforehand, or holds room.
+// allows, and only the first counts as submitted beforehand, or occupies room.
 type Loop struct{ Batch[struct{}] }
 
 const (
@@ -64,7 +64,7 @@ func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error)
 	return nil
 }
 
-// EachSpan is Each for a body that takes a whole run.
+// EachSpan is like Each, but calls body once for each run, with the indices from lo up to but not including hi.
 func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi int) error) error {
 	sched.Show(f, body)
 	r := f.Owner().(*run[struct{}])

@@ -2,8 +2,8 @@ package values
 
 import "errors"
 
-// In a queue that merges, a key has at most one value that has not started. Later ones must be able to find it, so when its turn
-// comes it stays with the key's followers, and only the key is queued. The callback fetches it as it starts.
+// In a queue that merges, a key has at most one value that has not started. Later ones must be able to find it, so when it is
+// next to run it stays with the key's followers, and only the key is queued. The callback fetches it as it starts.
 //
 // The user's function is called only in tryMerge, with no room taken and no lock but the stripe's, so that its panic changes
 // nothing. An addition that finds, under the lock, that it should have merged starts again.
@@ -26,7 +26,7 @@ func (k *Keyed[K, T]) unstarted(f *followers[K, T]) *T {
 	return nil
 }
 
-// deposit returns what to queue for a key's next value.
+// deposit returns what to queue for a key's next value. A queue that merges keeps the value with the key's followers.
 func (k *Keyed[K, T]) deposit(s *stripe[K, T], key K, value T) keyed[K, T] {
 	if k.merge == nil {
 		return keyed[K, T]{key, value}
@@ -36,7 +36,7 @@ func (k *Keyed[K, T]) deposit(s *stripe[K, T], key K, value T) keyed[K, T] {
 	return keyed[K, T]{key: key}
 }
 
-// fetch undoes deposit.
+// fetch returns the value for something that deposit returned, and removes it from the followers if it was kept there.
 func (k *Keyed[K, T]) fetch(s *stripe[K, T], v keyed[K, T]) T {
 	if k.merge != nil {
 		f := s.keys.entries[v.key]
@@ -45,7 +45,7 @@ func (k *Keyed[K, T]) fetch(s *stripe[K, T], v keyed[K, T]) T {
 	return v.value
 }
 
-// tryMerge reports whether it has merged a value into one that has not started. That is the newer of the two if value is retried.
+// tryMerge merges value into the key's value that has not started, and reports whether it has. A retried value is the older one.
 func (k *Keyed[K, T]) tryMerge(s *stripe[K, T], key K, value T, retried bool) (merged bool) {
 	if k.merge == nil {
 		return false

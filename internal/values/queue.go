@@ -19,20 +19,20 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Limits are a queue's capacities. Zero stands for none.
+// Limits are a queue's capacities. Zero stands for no limit.
 type Limits struct{ All, Key int }
 
 // Queue calls a function for each value. A value that has not started is in the spans, or in the rest of a run that
 // a worker has taken from them. Either way the queue is ready, so another worker comes if it can.
 //
-// While the queue is placed, a submitter needs only its lock, under which it could not have answered that it is not
-// ready. That lock comes after the pool's and a key's.
+// While the queue has a place, a submitter needs only the queue's own lock: Pending takes that too, so the place cannot be
+// lost to a stale answer. That lock is taken after the pool's and a stripe's.
 type Queue[T any] struct {
 	object.Backed
 	call     func(*sched.Frame, T)
 	keys     keys[T]   // nil unless it is a Keyed
 	client   Client[T] // nil unless it is a Batch
-	limit    int       // on its turns at once, or 0
+	limit    int       // the most turns at once, or 0 for no limit
 	isLoop   bool
 	helped   xsync.Bool // a worker has waited for it, and may run its values
 	room     *sema.Semaphore
@@ -44,11 +44,11 @@ type Queue[T any] struct {
 	mu      xsync.Mutex
 	spans   spans[T]
 	stamps  fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
-	runs    list.List[*run[T]]         // that may have a rest, oldest first
-	turns   int
-	extra   int       // those of the turns that do not count against the limit
-	proven  runLength // in a loop, that of the last run
-	started bool      // it has had a turn
+	runs    list.List[*run[T]]         // the runs that may have a rest, oldest first
+	turns   int                        // how many are under way
+	extra   int                        // those of the turns that do not count against the limit
+	proven  runLength                  // in a loop, the length of the last run of any worker
+	started bool                       // it has had a turn
 	unused  *run[T]
 }
 
@@ -61,7 +61,8 @@ func (q *Queue[T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame,
 }
 
 func (q *Queue[T]) init(env *cleanup.Env, body object.Backlog, capacity int, call func(*sched.Frame, T)) error {
-	if q.call, q.capacity = call, capacity; capacity > 0 {
+	q.call, q.capacity = call, capacity
+	if capacity > 0 {
 		q.room = sema.New(capacity)
 	}
 	weight := 1
@@ -106,7 +107,8 @@ func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, occupants func() 
 	return await.RoomWait{Call: call, Queue: q.RunQueue(), Room: room, Open: &q.open, Occupants: occupants, Backlog: q}
 }
 
-// Stalled is part of sched.Lendable. Whoever waits for a batch's room has a value of its own to lend to.
+// Stalled reports whether no turn is under way although a value could start. For a batch one always could, since whoever
+// waits for its room has a value of its own.
 func (q *Queue[T]) Stalled() bool {
 	q.helped.Store(true)
 	q.mu.Lock()
@@ -144,7 +146,7 @@ func (q *Queue[T]) Share(f *sched.Frame) (sched.Owner, int) {
 	return nil, 0
 }
 
-// add follows the taking of room.
+// add queues values for which room has been taken, and frees that room if they are refused or discarded.
 func (q *Queue[T]) add(values []T) error {
 	if q.tryPush(values) {
 		return nil
@@ -180,7 +182,7 @@ func (q *Queue[T]) now() time.Duration {
 	return 0
 }
 
-// push adds values that were submitted at some time, and reports whether the queue is placed. If not, Update must follow.
+// push adds values that were submitted at the given time, and reports whether the queue has a place. If not, call Update.
 func (q *Queue[T]) push(values []T, at time.Duration) (placed bool) {
 	q.mu.Lock()
 	q.spans.push(values)
@@ -218,7 +220,7 @@ func (q *Queue[T]) TakePending() []T {
 	return slices.AppendSeq(slices.Grow([]T(nil), taken.length), taken.drain)
 }
 
-// takeAll needs the pool's lock.
+// takeAll removes and returns the values that have not started, and frees their room. It needs the pool's lock.
 func (q *Queue[T]) takeAll() (taken spans[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -253,7 +255,7 @@ func (q *Queue[T]) Pending() (ready, busy bool) {
 	return ready, q.turns > 0
 }
 
-// ready needs the lock.
+// ready reports whether a value could start within the limit. It needs the lock.
 func (q *Queue[T]) ready() bool {
 	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || q.turns-q.extra < q.limit)
 }

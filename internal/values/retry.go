@@ -21,7 +21,7 @@ type retry[K comparable, T any] struct {
 	closing scope.Listener
 }
 
-// Retry is for the callback that is running in f.
+// Retry puts value at the front of the key whose callback is running in f, to run once that has ended and the pause is over.
 func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error {
 	r, ok := f.Owner().(*run[keyed[K, T]])
 	switch {
@@ -49,7 +49,8 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 		k.Cancel(func() (n uint64, tidy func()) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if n = k.dropFollowers(s, key, k.abandon); n > 0 {
+			n = k.dropFollowers(s, key, k.abandon)
+			if n > 0 {
 				k.CutShort()
 			}
 			return n, nil
@@ -58,7 +59,7 @@ func (k *Keyed[K, T]) Retry(f *sched.Frame, value T, pause time.Duration) error 
 	return err
 }
 
-// add needs the pool's lock.
+// add makes r its key's first follower, even without room. It gives errMustMerge if it should merge, and needs the pool's lock.
 func (r *retry[K, T]) add(s *stripe[K, T]) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -24,11 +24,11 @@ type run[T any] struct {
 	node list.Node[*run[T]]
 	next xsync.Uint64
 
-	// The worker's.
+	// Only the worker uses these.
 	current    T
-	unfinished bool // current is
-	roomless   bool // and holds none of the queue's room
-	extra      bool // nor counts against its limit
+	unfinished bool // finish has yet to be called for current
+	roomless   bool // current occupies none of the queue's room
+	extra      bool // the turn does not count against the queue's limit
 	length     runLength
 
 	// For a keyed queue.
@@ -44,13 +44,14 @@ const (
 	maxRun    = 256
 	shortRun  = 8
 	maxInARow = 32
-	// overdue is when a run's worker is taken to be blocked, by another who has more to choose from.
+	// overdue is the age at which a run's worker is taken to be blocked, so that another who refills takes the rest back.
 	overdue = 8 * runTime
 )
 
 // keys is what a keyed queue adds to the runs of its queue.
 type keys[T any] interface {
-	// finish follows the end of r's current value. If keep is set it may make another current, and reports that.
+	// finish moves the key on once r's current value has ended. With keep set it may make the key's next value current, and
+	// reports whether it has.
 	finish(r *run[T], keep bool) (kept bool)
 	// behind returns how many values are waiting for r's current one.
 	behind(r *run[T]) int
@@ -70,7 +71,7 @@ func (q *Queue[T]) newRun() *run[T] {
 	return r
 }
 
-// take needs the lock, and a value in the spans. It makes the first current.
+// take moves up to n values from the spans to the run, and makes the first current. It needs the lock, and a value to take.
 func (r *run[T]) take(n int) {
 	q := r.queue
 	r.values, r.first = q.spans.take(n)
@@ -88,7 +89,7 @@ func (r *run[T]) claim(i uint64) {
 
 func (r *run[T]) rest() int { return len(r.values) - int(min(r.next.Load(), uint64(len(r.values)))) }
 
-// takeBack needs the lock.
+// takeBack returns the rest of a run to the spans, where other workers can take it. It needs the lock.
 func (q *Queue[T]) takeBack(r *run[T]) {
 	if !q.runs.Remove(&r.node) {
 		return
@@ -135,15 +136,15 @@ func (r *run[T]) Next(f *sched.Frame) bool {
 	return more
 }
 
-// leave tells a worker whose turn is over if the batch's waiter is taking part, and is not asleep.
+// leave tells a worker whose turn is over to expect another step, if the batch's waiter is awake and taking part.
 func (r *run[T]) leave(f *sched.Frame) {
 	if q := r.queue; q.client != nil && q.helped.Load() && !q.Changed().Armed() {
 		f.ExpectStep()
 	}
 }
 
-// finish sees to the end of the current value, unless that has been done. With keep set it may make the next of the same key
-// current, and reports that.
+// finish reports the end of the current value and frees its room, unless that has been done. With keep set it may make the
+// next value of the same key current, and reports whether it has.
 func (r *run[T]) finish(err error, keep bool) (kept bool) {
 	if !r.unfinished {
 		return false
@@ -161,8 +162,8 @@ func (r *run[T]) finish(err error, keep bool) (kept bool) {
 	return kept
 }
 
-// refill takes the next run, of at most so many values. It checks MayStart again, since it may see some that have come after
-// the last check.
+// refill takes the next run, of no more than most values, and reports whether it has. It checks MayStart again, since the
+// run may include values that were submitted after the last check.
 func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	q, now, done := r.queue, xsync.Now(), len(r.values)-r.rest()
 	factor, parts := 4, 1
@@ -202,7 +203,7 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	return true
 }
 
-// Finish is part of sched.Owner. The run may be reused once it is the queue's spare.
+// Finish ends the turn. Another worker may reuse r as soon as it is in q.unused and the lock is free.
 func (r *run[T]) Finish(err error) {
 	var zero T
 	q, parent := r.queue, r.Parent()

@@ -6,7 +6,7 @@ import "unsafe"
 // the rest of one back.
 type spans[T any] struct {
 	front  *span[T]
-	back   *span[T] // new values go into its spare capacity; it stays in the list when it is empty
+	back   *span[T] // new values go into its free capacity; it stays in the list when it is empty
 	length int
 	pushed uint64
 	size   int // of the last array
@@ -43,7 +43,7 @@ func (s *spans[T]) pushMany(values []T) {
 	}
 }
 
-// adopt makes values, which is not copied, all that new spans hold.
+// adopt replaces the contents with values, which it does not copy.
 func (s *spans[T]) adopt(values []T) {
 	s.front = &span[T]{values: values}
 	s.back, s.length = s.front, len(values)
@@ -76,7 +76,7 @@ func (s *spans[T]) take(n int) (values []T, first uint64) {
 	return values, first
 }
 
-// putBack undoes the taking of some values.
+// putBack returns values that take removed to their position in the order.
 func (s *spans[T]) putBack(values []T, first uint64) {
 	link := &s.front
 	for (*link).first < first {

@@ -21,7 +21,8 @@ func (t *table[K, V]) set(key K, value V) {
 }
 
 func (t *table[K, V]) remove(key K) {
-	if delete(t.entries, key); t.peak > smallTable && len(t.entries) < t.peak/4 {
+	delete(t.entries, key)
+	if t.peak > smallTable && len(t.entries) < t.peak/4 {
 		smaller := make(map[K]V, len(t.entries))
 		maps.Copy(smaller, t.entries)
 		t.entries, t.peak = smaller, len(smaller)

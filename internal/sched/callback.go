@@ -9,7 +9,7 @@ import (
 	"github.com/threadpool/threadpool/priority"
 )
 
-// Job is a callback as a queue holds it.
+// Job is a callback in the form that a queue stores.
 type Job interface {
 	// Run calls Show, and then the user's function.
 	Run(*Frame)
@@ -32,8 +32,8 @@ func SubmitFunc(p *Pool, level priority.Level, fn Func) error {
 // Owner is a Job that hears of its own end: an object, a task, a call.
 type Owner interface {
 	Job
-	// Next claims another callback in the place of one that has returned, and reports whether it has. Finish is called
-	// only for the last. It must check MayStart once it has seen the callback.
+	// Next claims the owner's next callback once the last has returned, and reports whether there is one to run. It must check
+	// MayStart after it has seen that callback. Finish is called only for the last of such a streak.
 	Next(*Frame) bool
 	// Finish says that the callback and its attached children have ended, or that its entry was discarded. The error is a
 	// panic, ErrGoexit, ErrCanceled, or what was given to Fail.
@@ -49,16 +49,16 @@ type Lifetime interface {
 	Get(labels context.Context, pool *scope.Scope) *scope.Scope
 }
 
-// Solitary gives an owner the methods of one that has a single callback, and is in no group or family.
+// Solitary supplies Next, Parent and Lifetime for an owner that has a single callback, and is in no group or family.
 type Solitary struct{}
 
-// Next is part of Owner.
+// Next reports false, since there is no other callback.
 func (Solitary) Next(*Frame) bool { return false }
 
-// Parent is part of Owner.
+// Parent returns nil.
 func (Solitary) Parent() Owner { return nil }
 
-// Lifetime is part of Owner.
+// Lifetime returns nil.
 func (Solitary) Lifetime() Lifetime { return nil }
 
 // Family stands between a callback and its owner, and passes the end on once the callback's attached children have
@@ -66,7 +66,7 @@ func (Solitary) Lifetime() Lifetime { return nil }
 type Family interface {
 	// SetParent names the owner, which may be nil.
 	SetParent(Owner)
-	// ParentEnded takes the place of Owner.Finish.
+	// ParentEnded records the end of the callback itself. The frame calls it instead of Owner.Finish.
 	ParentEnded(err error)
 }
 
@@ -92,11 +92,11 @@ func (f *Frame) Fail(err error) {
 // BypassHandler sends the callback's panic to its owner alone.
 func (f *Frame) BypassHandler() { f.bypass, f.eventful = true, true }
 
-// CountAsCanceled is for a job that has decided not to call the user's function.
+// CountAsCanceled counts the callback as cancelled and hides it from the observer, when its job skips the user's function.
 func (f *Frame) CountAsCanceled() { f.canceled, f.observed, f.eventful = true, false, true }
 
-// MayRunLong stops the callback from holding back others, and reports whether one could start beside it. As in Win32,
-// only the first call checks.
+// MayRunLong stops counting the worker as computing, and reports whether another callback could start beside this one. As in
+// Win32, only the first call checks.
 func (f *Frame) MayRunLong() bool {
 	free := f.long || !f.pool.Full()
 	if !f.long {
@@ -110,7 +110,7 @@ func (f *Frame) MayRunLong() bool {
 // OnReturn defers fn to the end of the callback.
 func (f *Frame) OnReturn(fn func()) { f.actions, f.eventful = append(f.actions, fn), true }
 
-// Lifetime returns that of the callback's owner, or nil.
+// Lifetime returns the Lifetime of the callback's owner, or nil.
 func (f *Frame) Lifetime() Lifetime {
 	if f.claim.owner == nil {
 		return nil
@@ -184,7 +184,7 @@ func (p *Pool) LabelsWith(ctx context.Context) context.Context {
 	return pprof.WithLabels(p.labels, pprof.Labels(labels...))
 }
 
-// SetLabels gives the callback labels from LabelsWith, unless it is part of another or on a guest.
+// SetLabels puts labels from LabelsWith on the goroutine, unless the callback runs inside another or on a guest.
 func (f *Frame) SetLabels(labels context.Context) {
 	if labels != nil && f.ownsGoroutine() {
 		pprof.SetGoroutineLabels(labels)

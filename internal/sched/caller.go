@@ -7,15 +7,15 @@ import (
 	"github.com/threadpool/threadpool/internal/gls"
 )
 
-// This file has what a blocking wait needs to know of its caller, and to tell it. The Worker may be nil wherever the
-// caller may be no worker.
+// This file lets a blocking wait ask which worker and callbacks its caller is in, and tell that worker when it blocks.
+// A nil Worker stands for a caller that is no worker.
 
 var byGoroutine gls.Table[Worker]
 
 // Current returns the worker, of any pool, that the calling goroutine is, or nil.
 func Current() *Worker { return byGoroutine.Get() }
 
-// Caller is Current, for a call that concerns p.
+// Caller returns Current, unless that is no worker of p's root and the root's Idler finds its worker on the caller's thread.
 func Caller(p *Pool) *Worker {
 	w := Current()
 	if caller := p.root.idler.Caller; caller != nil && w.Of(p) == nil {
@@ -24,7 +24,7 @@ func Caller(p *Pool) *Worker {
 	return w
 }
 
-// Hosts yields the worker, and then whichever others its goroutine is.
+// Hosts yields the worker and then, if it is a guest, the workers that its goroutine already was, innermost first.
 func (w *Worker) Hosts(yield func(*Worker) bool) {
 	for w != nil && yield(w) {
 		w = w.host
@@ -63,7 +63,7 @@ func (w *Worker) RunsOn(p *Pool) bool {
 	return false
 }
 
-// Delays reports whether any of the worker's callbacks does.
+// Delays reports whether owner cannot finish before one of the callbacks that the worker is in has ended.
 func (w *Worker) Delays(owner Owner) bool {
 	for f := range w.Frames {
 		if f.Delays(owner) {
@@ -73,13 +73,13 @@ func (w *Worker) Delays(owner Owner) bool {
 	return false
 }
 
-// InCallback reports whether the worker is in one. It may be called from any goroutine.
+// InCallback reports whether the worker is running a callback. Any goroutine may ask.
 func (w *Worker) InCallback() bool { return w.shown.running.Load() > 0 }
 
 // HasPermit reports whether the worker is in its loop over callbacks, perhaps in a hook between two.
 func (w *Worker) HasPermit() bool { return w.phase == busy }
 
-// MayRun reports whether the goroutine is a worker of p's root, and neither starting nor ending.
+// MayRun reports whether the goroutine may run p's callbacks: it is a worker of p's root, and neither starting nor ending.
 func (w *Worker) MayRun(p *Pool) bool {
 	w = w.Of(p)
 	return w != nil && (w.phase == busy || w.phase == searching)
@@ -87,11 +87,11 @@ func (w *Worker) MayRun(p *Pool) bool {
 
 // Rechecker is whoever looks for deadlocks among a root pool's workers.
 type Rechecker interface {
-	// Recheck must take no lock.
+	// Recheck asks for another search for deadlocks. It must take no lock.
 	Recheck()
 }
 
-// Rechecker returns that of p's root, or nil.
+// Rechecker returns the Rechecker of p's root, or nil.
 func (p *Pool) Rechecker() Rechecker {
 	if r := p.root.rechecker.Load(); r != nil {
 		return *r
@@ -99,19 +99,19 @@ func (p *Pool) Rechecker() Rechecker {
 	return nil
 }
 
-// SetRechecker gives p's root one.
+// SetRechecker sets the Rechecker of p's root.
 func (p *Pool) SetRechecker(r Rechecker) { p.root.rechecker.Store(&r) }
 
-// Recheck says that something other than a new wait may have completed a deadlock: a callback has been queued that the blocked
-// workers cannot run, or fewer workers are left to run it.
+// Recheck asks for another search for deadlocks, since something other than a new wait may have completed one: a callback has
+// been queued that the blocked workers cannot run, or fewer workers are left to run it.
 func (p *Pool) Recheck() {
 	if r := p.Rechecker(); r != nil {
 		r.Recheck()
 	}
 }
 
-// Block says that the worker is about to block. It returns a channel, or nil, that is closed when the worker should
-// again try to run what it waits for.
+// Block marks the worker and its hosts as blocked in wait, so that other workers may run in their stead. It returns a channel,
+// or nil, that is closed when the worker should again try to run what it waits for.
 func (w *Worker) Block(wait *fmt.Stringer) (retry <-chan struct{}) {
 	for w := range w.Hosts {
 		w.shown.blocked.Store(wait)
@@ -121,7 +121,7 @@ func (w *Worker) Block(wait *fmt.Stringer) (retry <-chan struct{}) {
 			blocking()
 		}
 		if w.retry == nil {
-			w.leaveTurnstile() // it has not asked since it last blocked
+			w.leaveTurnstile() // it has not asked to run anything since it last blocked
 		} else {
 			retry, w.retry = w.retry, nil
 		}
@@ -129,14 +129,14 @@ func (w *Worker) Block(wait *fmt.Stringer) (retry <-chan struct{}) {
 	return retry
 }
 
-// Unblock says that it has woken.
+// Unblock clears the mark that Block has set.
 func (w *Worker) Unblock() {
 	for w := range w.Hosts {
 		w.shown.blocked.Store(nil)
 	}
 }
 
-// EndWait says that the worker no longer wants what it could not run.
+// EndWait takes the worker out of any turnstile, since it no longer waits for a chance to run a callback.
 func (w *Worker) EndWait() {
 	for w := range w.Hosts {
 		w.retry = nil

@@ -19,10 +19,10 @@ type Claim struct {
 	worker    *Worker // whose frame it is in, or nil
 	queuedAt  time.Duration
 	flags     Flags
-	forWaiter bool // it is being taken by or for a waiter
-	metCall   bool // and has been refused a call, which only its own caller can run
+	forWaiter bool // it is being taken for a waiter, who may pass what is queued ahead
+	metCall   bool // that waiter found a call next in line, which only the call's own caller can run
 	turn      turn
-	admitted  *workers.Worker // the guest who is to run a granted call, if that is active already
+	admitted  *workers.Worker // for a granted call, the guest that is already active to run it, or nil
 }
 
 // Flags describe a callback.
@@ -43,27 +43,26 @@ const (
 	// OnCaller means that it runs on the goroutine that submitted it, and that its panic goes on there. The owner of
 	// such an entry is a Grantee.
 	OnCaller
-	// FromWorker means that that goroutine has a permit of the root pool.
+	// FromWorker means that the goroutine which submitted an OnCaller entry has a permit of the root pool.
 	FromWorker
 	// Streak means that the waiter who runs it goes on to run whatever its owner has Next.
 	Streak
 )
 
-// Set says that the owner's Run is the callback.
+// Set makes the owner's Run the claimed callback.
 func (c *Claim) Set(owner Owner, flags Flags) { c.owner, c.flags = owner, flags }
 
-// SetJob says that job is the callback, and that nobody is to hear of its end.
+// SetJob makes job the claimed callback, with no owner to hear of its end.
 func (c *Claim) SetJob(job Job, flags Flags) { c.job, c.flags = job, flags }
 
-// SetQueuedAt says when the callback was submitted to a queue that is Timed. Otherwise it counts from its place's last
-// turn.
+// SetQueuedAt records when the callback was submitted to a Timed queue. The default is when its place last joined the line.
 func (c *Claim) SetQueuedAt(at time.Duration) { c.queuedAt = at }
 
-// MayStart reports whether the claim may take a callback of q that has been seen. A waiter's always may, since it is for the
-// waiter's own permits.
+// MayStart reports whether the claim may take a callback that it has seen in q. A claim for a waiter always may, since the
+// callback will run on the waiter's own permits.
 func (c *Claim) MayStart(q *Queue) bool { return c.forWaiter || q.MayStart() }
 
-// takeForWaiter lets take fill in the claim with a callback of q.
+// takeForWaiter calls take to fill in the claim with a callback of q for a waiter, and reports whether it did.
 func (c *Claim) takeForWaiter(q *Queue, take func(*Claim) bool) bool {
 	c.queue, c.forWaiter = q, true
 	ok := take(c)
@@ -97,7 +96,7 @@ func (p *Pool) first() *Queue {
 // Ready reports whether a worker of a root pool would find a callback.
 func (p *Pool) Ready() bool { return p.first() != nil }
 
-// FunctionIsNext reports whether a root pool's most urgent queue has a plain function, if it has anything.
+// FunctionIsNext reports whether a root pool's most urgent ready queue has a plain function, or no queue is ready.
 func (p *Pool) FunctionIsNext() bool {
 	q := p.first()
 	return q == nil || !q.ring.Empty()
@@ -118,8 +117,8 @@ func (q *Queue) listFirst(ticket uint64) bool {
 	return summary>>32%oneBacklog != 0 && int32(uint32(ticket)-uint32(summary)) >= 0
 }
 
-// claim takes the queue's next callback for a worker that holds the permits of the queue's pool. One from a limited
-// pool below comes with the further permits.
+// claim takes the queue's next callback for a worker that holds the permits of the queue's pool. If the callback belongs to a
+// limited pool below, claim also takes the permits down to that pool.
 func (q *Queue) claim(c *Claim) bool {
 	if b := q.only.Load(); b != nil && q.ring.Empty() { // there is no choice to make, and a batch has a lock of its own
 		c.queue = q
@@ -204,7 +203,7 @@ func (q *Queue) claimItem(c *Claim) bool {
 	return ok
 }
 
-// unrestricted is the commonest case of MayStart, and small enough to be inlined.
+// unrestricted reports whether nothing can outrank q and no maximum is exceeded. It is MayStart's usual case, and is inlined.
 func (q *Queue) unrestricted() bool { return q.top.Load() && !q.pool.permits.exceeded() }
 
 // MayStart reports whether the holder of the queue's permits may start one of its callbacks now: none of a higher
@@ -216,7 +215,7 @@ func (q *Queue) MayStart() bool {
 // Clear reports whether a callback that joined q now would be the next to start.
 func (q *Queue) Clear() bool { return q.nothingAbove(q.rank + 1) }
 
-// nothingAbove reports whether the queues that outrank a rank are empty, in q's pool and in those above it.
+// nothingAbove reports whether all queues of a higher priority than rank are empty, in q's pool and in those above it.
 func (q *Queue) nothingAbove(rank int) bool {
 	for p := q.pool; p != nil; p = p.parent {
 		for higher := range rank {
@@ -228,8 +227,8 @@ func (q *Queue) nothingAbove(rank int) bool {
 	return true
 }
 
-// ownTasks is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find
-// its own deque's place there, so another's turn can be two rounds away.
+// ownTasks is how many tasks in a row a worker takes from its own deque before it goes through the queue. It may find its own
+// deque's place there, so another callback can wait for twice as many.
 const ownTasks = 30
 
 // claimNext claims a callback for f, whose worker holds the root's permit. It reports false if none is ready, or if the
@@ -257,7 +256,7 @@ func (f *Frame) claimNext() bool {
 	}
 }
 
-// claimNearby claims from the queue of f's last callback, keeping the permits that came with that.
+// claimNearby claims from the queue of f's last callback, or from the worker's deque for it, so that f keeps its permits.
 func (f *Frame) claimNearby() bool {
 	w, q := f.worker, f.last
 	if !w.member.Active(q.rank) || !f.mayStayInLine(q) {

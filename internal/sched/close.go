@@ -59,7 +59,7 @@ func (p *Pool) refusal(flags Flags) error {
 	return errs.ErrClosed
 }
 
-// Close begins to close the pool. The deadline, which may be zero, is for its accepted writes.
+// Close begins to close the pool. The deadline, which may be zero, bounds how long its accepted writes may take.
 func (p *Pool) Close(deadline time.Time) {
 	r := p.root
 	r.mu.Lock()
@@ -84,8 +84,8 @@ func (p *Pool) Close(deadline time.Time) {
 	p.open.End()
 }
 
-// Terminate is Close, and cancels all that has not started, here and in the pools below. It ends the context last,
-// since that frees workers.
+// Terminate closes the pool and cancels all that has not started, here and in the pools below. It ends the context last, since
+// that frees workers, which would start what is still queued.
 func (p *Pool) Terminate() {
 	p.Hold()
 	defer p.Unhold()
@@ -122,7 +122,7 @@ func (p *Pool) addHolds(n int32) {
 // Changed returns the signal that is notified when the pool becomes idle or closed.
 func (p *Pool) Changed() *xsync.Signal { return &p.changed }
 
-// Idle reports whether, at some moment during the call, nothing was queued, running or held, here or in a pool below.
+// Idle reports whether, at some moment during the call, p and the pools below had no hold, and nothing queued or running.
 func (p *Pool) Idle() bool {
 	if p.permits.held() != 0 {
 		return false
@@ -132,8 +132,8 @@ func (p *Pool) Idle() bool {
 	return p.idle()
 }
 
-// idle is Idle under the lock. That leaves a root's rings and permits free to move. But if nothing was pushed
-// meanwhile, the rings were still empty when the permits were seen to be free.
+// idle reports whether the pool is idle. It needs the lock, but a root's rings and permits change without that. So it checks
+// that nothing was pushed meanwhile: then the rings were still empty when the permits were seen to be free.
 func (p *Pool) idle() bool {
 	var pushed uint64
 	for q := range p.eachQueue {
@@ -151,7 +151,7 @@ func (p *Pool) idle() bool {
 	return pushed == 0
 }
 
-// settleAll is settle for p and the pools above it.
+// settleAll settles p and each pool above it.
 func (p *Pool) settleAll() {
 	for ; p != nil; p = p.parent {
 		p.settle()
@@ -186,8 +186,8 @@ func (p *Pool) finishClosing() {
 	p.changed.Notify()
 }
 
-// Open returns a scope that ends as the pool begins to close. Listen first and then check Closing. Like the next three,
-// it returns nil for a pool that never closes.
+// Open returns a scope that ends as the pool begins to close; listen to it first, and then check Closing. Like Life,
+// UntilTerminated and InTime, it returns nil for a pool that never closes.
 func (p *Pool) Open() *scope.Scope {
 	if p == nil || p.isDefault() {
 		return nil
@@ -203,7 +203,7 @@ func (p *Pool) UntilTerminated() *scope.Scope {
 	return p.scope(func(p *Pool) *scope.Lazy { return &p.untilTerminated })
 }
 
-// InTime returns a scope that ends at EndDrain.
+// InTime returns a scope that lasts while accepted writes may still finish, and ends at EndDrain.
 func (p *Pool) InTime() *scope.Scope { return p.scope(func(p *Pool) *scope.Lazy { return &p.inTime }) }
 
 // scope returns one of the pool's scopes, which ends with the same one of its parent's.

@@ -5,7 +5,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// deque holds the entries that one worker has spawned on one queue. That worker takes the newest, which is warm in its
+// deque keeps the entries that one worker has spawned on one queue. That worker takes the newest, which is warm in its
 // cache; others steal the oldest, which in a recursion is the largest.
 //
 // It is a source, so stealing obeys priorities and limits, and wakes workers, by the same rules as all else. Its worker
@@ -48,7 +48,8 @@ func (w *Worker) deque(q *Queue) *deque {
 	return nil
 }
 
-// abandonDeques lets go of the worker's deques before it frees the permits below held, or with a nil held all.
+// abandonDeques updates the places of the worker's deques on limited pools, or with a nil held of all, and leaves what they
+// contain to other workers. It must be called before the permits below held are released.
 func (w *Worker) abandonDeques(held *Pool) {
 	for rank, d := range &w.deques {
 		if d != nil && (held == nil || d.place.Pool().parent != nil) {
@@ -72,7 +73,7 @@ func (d *deque) pop(c *Claim) bool {
 	return n != nil && d.place.Queue().MayStart() && d.remove((*Entry)(n), c)
 }
 
-// extract is Entry.Take.
+// extract claims e if it is still in the deque. If that empties another worker's deque, it updates the place.
 func (d *deque) extract(e *Entry, c *Claim) bool {
 	d.mu.Lock()
 	ok := d.remove(e, c)

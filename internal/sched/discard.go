@@ -17,7 +17,7 @@ func (p *Pool) discardTree() {
 	p.discard()
 }
 
-// discarded is what has been cancelled so far.
+// discarded counts cancelled callbacks, and collects what must be done for them once the lock is free.
 type discarded struct {
 	count     uint64
 	finishers []func()
@@ -65,8 +65,8 @@ func (q *Queue) discardRing() (n uint64, finish func()) {
 	return n, func() { q.pool.room.Free(int(n)) }
 }
 
-// discardList visits as many items as the list has now. It lets go of the lock now and then, for the sake of
-// submitters. Workers leave the list alone meanwhile, or a place could escape to the back.
+// discardList cancels the callbacks of the backlogs, and of as many items as the list has now. It unlocks now and then, for the
+// sake of submitters. Workers leave the list alone meanwhile, or a place could escape to the back.
 func (q *Queue) discardList(d *discarded) {
 	const itemsForEachLock = 64
 	mu := &q.pool.root.mu

@@ -6,10 +6,10 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Entry is one callback that can be taken out of turn.
+// Entry is one callback that can be withdrawn, or claimed for a waiter, wherever it stands in its queue.
 //
-//	held --Submit--> listed --claimed, withdrawn or discarded--> gone
-//	  \----------------withdrawn or refused----------------------/
+//	new --Submit--> listed --claimed, withdrawn or discarded--> gone
+//	  \---------------withdrawn or refused----------------------/
 //
 // Each step is made under the lock of the list that the entry is bound to, so exactly one caller makes it gone. That
 // caller alone runs the callback or reports its end.
@@ -17,7 +17,7 @@ type Entry list.Node[item]
 
 func (e *Entry) node() *list.Node[item] { return (*list.Node[item])(e) }
 
-// Bind makes e a held entry of q.
+// Bind makes e a new entry of q.
 func (e *Entry) Bind(q *Queue, owner Owner) { e.bind(&q.home, owner) }
 
 func (e *Entry) bind(h *home, owner Owner) {
@@ -38,8 +38,8 @@ func (e *Entry) Queue() *Queue {
 	return e.Value.home.queue
 }
 
-// Submit queues a held entry, and leaves alone one that is no longer held. With UsesRoom among the flags the caller
-// has taken a unit of room, which is no longer its to free.
+// Submit queues a new entry, and leaves alone one that is no longer new. With UsesRoom among the flags the caller has taken a
+// unit of room, and the entry takes over the duty to free it.
 func (e *Entry) Submit(flags Flags) (err error) {
 	q, queued := e.Value.home.queue, false
 	q.pool.root.mu.Lock()
@@ -70,14 +70,14 @@ func (e *Entry) lock() *xsync.BusyMutex {
 }
 
 // Stage reports whether the entry has yet to be submitted, and whether it is queued.
-func (e *Entry) Stage() (held, queued bool) {
+func (e *Entry) Stage() (isNew, queued bool) {
 	mu := e.lock()
 	mu.Lock()
 	defer mu.Unlock()
 	return e.Value.kind == newEntry, e.Value.kind == listedEntry
 }
 
-// Refuse takes back an entry that is held, and counts nothing.
+// Refuse takes back an entry that is still new, and reports whether it was. It counts nothing.
 func (e *Entry) Refuse() bool {
 	mu := e.lock()
 	mu.Lock()
@@ -89,13 +89,13 @@ func (e *Entry) Refuse() bool {
 	return ok
 }
 
-// Withdraw takes back an entry that is held or queued, counts it as cancelled, and reports whether it was in time. The
+// Withdraw takes back an entry that is new or queued, counts it as cancelled, and reports whether it was in time. The
 // caller must then tell the owner.
 func (e *Entry) Withdraw() bool {
 	q := e.Value.home.queue
 	q.pool.Hold() // or the pool could be idle before the count is right
 	defer q.pool.Unhold()
-	c := Claim{flags: Spawned, forWaiter: true} // a held one has not been counted either
+	c := Claim{flags: Spawned, forWaiter: true} // a new entry, like a spawned one, has yet to count as accepted
 	ok := e.Refuse() || e.Take(&c)
 	if ok {
 		q.cancel(c.flags)
@@ -103,7 +103,8 @@ func (e *Entry) Withdraw() bool {
 	return ok
 }
 
-// Take claims a queued entry, and reports whether it has. A claim that is not out of turn must be for the first in the line.
+// Take claims a queued entry, and reports whether it has. Unless the claim is for a waiter, nothing may outrank the entry, and
+// one that is in the line must be first there.
 func (e *Entry) Take(c *Claim) bool {
 	if d, ok := e.Value.home.source.(*deque); ok {
 		return c.MayStart(e.Queue()) && d.extract(e, c)
@@ -128,7 +129,7 @@ func (e *Entry) claim(c *Claim) {
 	c.queuedAt = e.Value.home.queuedAt
 }
 
-// discard is Source.Discard for an entry that has left its list.
+// discard cancels an entry that has left its list. Like Source.Discard, it returns a count and what tells the owner.
 func (e *Entry) discard() (n uint64, finish func()) {
 	var c Claim
 	e.claim(&c)

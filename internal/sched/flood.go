@@ -16,8 +16,8 @@ const (
 	deepEnough  = 1000 // to keep the worker off the cache lines that the submitter is writing
 )
 
-// retake tries again for a streak's next function after a failure, where that is likely to pay. It returns nil if the
-// streak is over.
+// retake tries again to take a streak's next function, after losing a race or pausing for a flood. It returns nil if the streak
+// is over.
 func (f *Frame) retake(q *Queue, why outcome) (job Job) {
 	for {
 		switch {
@@ -32,8 +32,8 @@ func (f *Frame) retake(q *Queue, why outcome) (job Job) {
 	}
 }
 
-// AwaitFlood pauses while callbacks pour into a queue of that length, if that has been paying and nothing else is waiting for
-// the worker. It reports whether any have come.
+// AwaitFlood pauses while callbacks pour into the queue that length measures, if pausing has been paying and nothing else is
+// waiting for the worker. It reports whether more than one has gathered.
 func (f *Frame) AwaitFlood(length func() int64) bool {
 	w := f.worker
 	if w.ran < longStreak || len(f.claim.turn.charges) != 0 || !f.ownsGoroutine() || !w.pausing.try() || !xsync.Parallel() {
@@ -43,7 +43,7 @@ func (f *Frame) AwaitFlood(length func() int64) bool {
 	early := length()
 	xsync.Pause(pauseCycles / 4)
 	late := length()
-	flood := late >= floodDepth && late > early // a batch that has ended was only delayed
+	flood := late >= floodDepth && late > early // if the arrivals have stopped, the pause has only delayed them
 	w.pausing.learn(flood)
 	for before, pauses := int64(0), 1; flood && late-before >= 2*floodDepth && late < deepEnough && pauses < mostPauses; pauses++ {
 		xsync.Pause(pauseCycles)

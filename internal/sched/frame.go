@@ -15,11 +15,11 @@ import (
 type Frame struct {
 	worker       *Worker
 	outer, inner *Frame
-	beyond       *Frame // lets RunsOn skip a recursion: the nearest outer frame with another pool, or that differs in hook
+	beyond       *Frame // the next outer frame that RunsOn must check: it skips those with the same pool and isHook
 	depth        int
 	last         *Queue // where its last claim came from; it still holds the permits for that
 
-	claim  Claim // a hook's has no queue
+	claim  Claim // its queue is nil if the frame runs a hook
 	inline bool  // it is part of the outer callback
 
 	pool      *Pool
@@ -34,6 +34,7 @@ type Frame struct {
 	events
 }
 
+// events is what has happened to a callback beyond running and returning.
 type events struct {
 	err       error // a panic, ErrGoexit, or what it gave to Fail
 	panicked  any   // the value of its first panic
@@ -42,14 +43,14 @@ type events struct {
 	long      bool
 	canceled  bool
 	observed  bool          // the observer has yet to hear of it
-	startedAt time.Duration // if so
+	startedAt time.Duration // set only for the observer
 	actions   []func()
 	family    Family
-	newOwner  Owner // the claim's stays as it was, since Context may read it from another goroutine
+	newOwner  Owner // from SetOwner; claim.owner must not change, since Context may read it from another goroutine
 }
 
-// run is the one way in which the user's code begins on a worker. However that ends, conclude sees to what follows. It
-// returns the outcome that the owner has been told.
+// run runs the claimed callback or hook, and returns the outcome that its owner has been told. All of the user's code on a
+// worker begins here, and however it ends, conclude cleans up.
 //
 // With streak set it goes on to run others like the claimed callback: plain functions from the same queue, or whatever
 // the owner has Next. That saves finding the queue, setting up the frame and the deferred call. Anything out of the
@@ -124,7 +125,7 @@ func (f *Frame) begin() Job {
 	observed := q != nil && q.timed
 	if f.inline && (observed || c.flags&UsesRoom != 0 && f.pool.room != nil) {
 		inside := w.RunsOn(f.pool)
-		if inside { // it gives back its room, so that no worker holds two units
+		if inside { // it gives back its room, so that no worker occupies two units
 			q.freeRoom(c.flags)
 			c.flags &^= UsesRoom
 		}
@@ -155,8 +156,8 @@ func (f *Frame) reset() {
 	}
 }
 
-// conclude is deferred, and defers itself again around each further piece of the user's code, so that every panic is
-// recovered here and no Goexit skips the end.
+// conclude recovers the callback's panic, runs its OnReturn functions and the observer, and ends the frame. It is deferred, and
+// defers itself again around each of those, so that every panic is recovered here and no Goexit skips the end.
 func (f *Frame) conclude(err *error) {
 	if !f.returned {
 		f.recovered(recover())
@@ -246,8 +247,7 @@ func (p *Pool) report(pe error) {
 	p.own.OnPanic(pe)
 }
 
-// Recover is deferred around code of the user's that is on no worker. It treats a panic as a callback's, and makes it
-// the error.
+// Recover handles a panic as it would a callback's, and stores it in err. Defer it around user code that runs on no worker.
 func (p *Pool) Recover(err *error) {
 	if value := recover(); value != nil {
 		*err = errs.Panic(value)

@@ -14,17 +14,18 @@ import (
 // If that goroutine is a worker of the callback's root pool, it borrows the limited pools' permits that it lacks, and
 // the callback is part of the one that it is in. Any other goroutine takes all the permits, and is a guest while the
 // callback runs. A guest is a worker in all but two things: its thread and profiler labels are left alone, and it needs to be
-// admitted only to take part (part.go) or to run a call of low priority. If it was a worker of another root pool already, that one is its host.
+// admitted only to take part (part.go) or to run a call of low priority. If the goroutine was already a worker of another
+// root pool, that worker is the guest's host.
 
 // maxIdleFrames is how many frames a worker keeps for reuse after a deep recursion.
 const maxIdleFrames = 64
 
-// RunHere takes the permits for a callback of q that the calling goroutine lacks, and runs the one that take claims. It
-// reports whether it did, and the callback's outcome. The goroutine is w, or with a nil w no worker; unless it MayRun
-// callbacks of q's pool, that must not be pinned.
+// RunHere runs the callback of q that take claims on the calling goroutine, after taking the permits that it lacks. It reports
+// whether it did, and the callback's outcome. The goroutine is w, or no worker if w is nil. If q's pool is pinned, MayRun must
+// be true.
 //
-// A worker that a limited pool refuses becomes that pool's borrower: its next Block ends when it should try again, and it
-// must call EndWait in the end.
+// A worker that a limited pool refuses becomes that pool's borrower: its next Block ends when it should try again, and it must
+// call EndWait in the end.
 func (w *Worker) RunHere(q *Queue, take func(*Claim) bool) (ran bool, err error) {
 	if w != nil && w.top != nil && w.top.claim.queue == q {
 		return w.runInner(q, take)
@@ -38,16 +39,16 @@ func (w *Worker) RunHere(q *Queue, take func(*Claim) bool) (ran bool, err error)
 
 // Grantee is the owner of an entry that is marked OnCaller.
 type Grantee interface {
-	// Grant passes it the entry's claim and permits, for RunGranted. The claim has no owner any more.
+	// Grant receives the entry's claim and permits, which the caller passes to RunGranted. The claim has no owner any more.
 	Grant(Claim)
 }
 
-// RunGranted runs job in the place of a claim that has been granted to the calling goroutine, and returns its outcome.
+// RunGranted runs job with the claim and permits that the calling goroutine has been granted, and returns its outcome.
 func (w *Worker) RunGranted(granted *Claim, job Job) error {
 	q := granted.queue
 	own, held := w.standing(q.pool)
 	if held != nil && held.parent != nil {
-		held.release(held.Root()) // it has those twice
+		held.release(held.Root()) // the grant came with limited pools' permits that it already had
 		held.root.notify()
 	}
 	_, err := w.runWith(q, own, held, granted.admitted, func(c *Claim) bool {
@@ -61,7 +62,7 @@ func (w *Worker) RunGranted(granted *Claim, job Job) error {
 // Either may be nil.
 func (w *Worker) standing(p *Pool) (own *Worker, held *Pool) {
 	own = w.Of(p)
-	if own == nil || !own.MayRun(p) && !p.Serial() { // only a serial pool's worker need not fear others in its exit hooks
+	if own == nil || !own.MayRun(p) && !p.Serial() { // in an init or exit hook it has no permit, which only a serial pool can ignore
 		return nil, nil
 	}
 	for p.parent != nil && !own.RunsOn(p) {
@@ -73,7 +74,8 @@ func (w *Worker) standing(p *Pool) (own *Worker, held *Pool) {
 	return own, p
 }
 
-// runWith is RunHere once the permits below held have been taken. It gives them up afterwards.
+// runWith runs what take claims, in an inner frame of own or else on a guest. The caller has taken the permits below held, and
+// runWith releases them afterwards.
 func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, admitted *workers.Worker, take func(*Claim) bool) (ran bool, err error) {
 	p := q.pool
 	if p == held {
@@ -102,7 +104,8 @@ func (w *Worker) runWith(q *Queue, own *Worker, held *Pool, admitted *workers.Wo
 	return own.runInner(q, take)
 }
 
-// paced reports whether a guest must be admitted to run a call of q's, so that calls which compute leave cores for more urgent work.
+// paced reports whether q has the lowest priority. A guest must be admitted to run a call of such a queue, so that calls which
+// compute leave cores for more urgent work.
 func (q *Queue) paced() bool { return q.rank == levels-1 }
 
 // enterAsGuest makes the calling goroutine, which has the permits for q, a guest until leaveGuest.
@@ -141,8 +144,8 @@ func (w *Worker) push() *Frame {
 	return f
 }
 
-// giveUp frees the permits from q's pool up to held. If a caller is next in q and needs no others, it gets them instead,
-// which spares waking a worker to grant them.
+// giveUp releases the permits from q's pool up to held. If a call is next in q and needs no others, its caller gets them
+// instead, which saves waking a worker to grant them.
 func (w *Worker) giveUp(q *Queue, held *Pool) {
 	w.abandonDeques(held)
 	r, c := w.root, &w.push().claim
@@ -160,7 +163,7 @@ func (w *Worker) giveUp(q *Queue, held *Pool) {
 	r.workers.Notify()
 }
 
-// claimCaller claims what is next in q and in the queues above it, if that is a caller who has the permits from held up.
+// claimCaller claims q's next entry if it is a call whose caller has the permits from held up, and nothing else waits above q.
 func (q *Queue) claimCaller(c *Claim, held *Pool) bool {
 	needed := OnCaller
 	if held != nil {
@@ -177,8 +180,8 @@ func (q *Queue) claimCaller(c *Claim, held *Pool) bool {
 	return ok
 }
 
-// grant passes a claim that is marked OnCaller, and its permits, to its caller. If that has the root's permit already,
-// grant reports true, and that permit stays with whoever claimed.
+// grant passes a claim that is marked OnCaller, and its permits, to its caller. It reports true if the caller already has a
+// permit of the root, in which case whoever claimed keeps its own.
 func (c *Claim) grant() (keepsRoot bool) {
 	grantee := c.owner.(Grantee)
 	c.owner = nil
@@ -189,21 +192,21 @@ func (c *Claim) grant() (keepsRoot bool) {
 
 // newGuest returns a guest that is on no goroutine yet.
 func (r *root) newGuest() *Worker {
-	slot := int(uint64(gls.ID()) % uint64(len(r.guests)))
-	w := r.guests[slot].Swap(nil)
+	index := int(uint64(gls.ID()) % uint64(len(r.guests)))
+	w := r.guests[index].Swap(nil)
 	if w == nil {
 		w = r.newWorker(r.workers.NewGuest(), busy)
-		w.isGuest, w.slot = true, slot
+		w.isGuest, w.guestIndex = true, index
 	}
 	return w
 }
 
-// retire keeps a guest for reuse, if there is room for it.
+// retire keeps a guest for reuse if it can, and otherwise takes it off the roster.
 func (w *Worker) retire() {
 	if w.host != nil || w.locals != nil || w.loan != nil {
 		w.host, w.locals, w.exits, w.loan, w.blocking = nil, nil, nil, nil, nil
 	}
-	if r := w.root; r.roster.fleeting.Load() || !r.guests[w.slot].CompareAndSwap(nil, w) {
+	if r := w.root; r.roster.fleeting.Load() || !r.guests[w.guestIndex].CompareAndSwap(nil, w) {
 		r.roster.leave(w)
 	}
 }
@@ -240,8 +243,8 @@ func (w *Worker) Hook(fn func()) error {
 	return f.run(false)
 }
 
-// RunQueued is the worker's loop, inside the current callback or hook. It runs at most as many callbacks as are queued now, and
-// none but the first once d has passed. It returns how many it has run, and is for a pool's only worker.
+// RunQueued runs queued callbacks inside the current callback or hook, and returns how many. It runs at most as many as are
+// queued now, and none but the first once d has passed. The worker must be its pool's only one.
 func (w *Worker) RunQueued(d time.Duration) (ran int) {
 	p, start := w.root.pool, xsync.Now()
 	n := max(p.Backlog(), p.unstarted())

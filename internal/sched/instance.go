@@ -2,19 +2,19 @@ package sched
 
 import "unsafe"
 
-// Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that outlives its
-// callback is always caught. That makes each garbage, so it is small and has no pointer: it says how far it is from
-// the start of its slab.
+// Instance is a callback's handle on its frame. Frames are reused and handles never are, so one that outlives its callback is
+// always caught. Each handle thus becomes garbage, so it is small and has no pointer: it finds its frame by its offset from the
+// start of its slab.
 type Instance struct {
 	_      noCopy
 	offset uint16
-	at     uint16 // the low bits of its address, which tell most copies from it before their offset is followed
+	at     uint16 // the low bits of its own address, which expose most copies before their offset is followed
 }
 
-// slab is the start of an allocation that goes on with handles of one frame.
+// slab is the header of an allocation whose remainder is handles of one frame.
 type slab struct {
 	frame *Frame
-	self  uintptr // tells a slab from whatever comes before a copy of a handle
+	self  uintptr // its own address, which the memory before a copied handle is unlikely to contain
 	live  uint16  // the offset of the running callback's handle, or 0
 }
 
@@ -23,7 +23,7 @@ type slabOf[Handles any] struct {
 	handles Handles
 }
 
-// instances are a frame's.
+// instances is a frame's supply of handles.
 type instances struct {
 	slab    *slab
 	handles []Instance
@@ -43,7 +43,7 @@ func (f *Frame) Instance() *Instance {
 	return i
 }
 
-// renew makes a frame's first slab small, since many frames run few callbacks. Both fill a size class.
+// renew allocates the next slab. A frame's first is small, since many frames run few callbacks. Both sizes fill a size class.
 func (x *instances) renew(f *Frame) {
 	if x.slab == nil {
 		s := new(slabOf[[10]Instance])

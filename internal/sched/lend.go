@@ -15,9 +15,9 @@ import (
 //   - That a backlog has a callback ready and none running. It is then among that backlog's lenders.
 //   - That no other worker can come, since a pool is full. It then listens to the root's signal.
 
-// turnstile keeps waiting workers by priority and then in order, and lets only the first try. It is under the lock. Whenever
-// it is open the first has been woken, since every change to either ends in wakeFirst. So one event wakes one worker, and
-// none is forgotten. A nil one is empty.
+// turnstile orders waiting workers by priority and then by arrival, and lets only the first try. It is under the lock. Whenever
+// it is open the first has been woken, since opening it and changing its first both end in wakeFirst. So one event wakes one
+// worker, and none is forgotten. A nil turnstile is empty.
 type turnstile struct {
 	waiters sema.Waiters
 	open    func() bool
@@ -41,7 +41,7 @@ func (t *turnstile) wakeFirst() {
 	}
 }
 
-// passes reports whether nobody in the turnstile comes before w, which may be nil, at a rank.
+// passes reports whether w, which may be nil, has nobody ahead of it in the turnstile for a callback of this rank.
 func (t *turnstile) passes(w *Worker, rank int) bool {
 	if t == nil {
 		return true
@@ -92,7 +92,7 @@ func (w *Worker) leaveTurnstile() {
 }
 
 // CouldRun reports whether the limited pools would let RunHere start a callback of q. Either way the worker becomes a borrower,
-// and so keeps its turn. It needs MayRun, as do MustRun, Stalled, MayLend and Lend.
+// and so keeps its position. MayRun must be true, as it must for MustRun, Stalled, MayLend and Lend.
 func (w *Worker) CouldRun(q *Queue) bool {
 	own, held := w.standing(q.pool)
 	own.root.mu.Lock()
@@ -102,9 +102,9 @@ func (w *Worker) CouldRun(q *Queue) bool {
 	return refusing == nil
 }
 
-// MustRun reports whether a callback of p cannot start on another worker, for want of a permit that this one has. If not, the
-// worker's next Block ends when that may have changed: it sets the flags and then looks at the permits, and whoever takes a
-// permit then looks at the flag.
+// MustRun reports whether only this worker can start a callback of p, since a pool whose permit it has is full. If not, its
+// next Block ends when that may have changed: it sets watched and then looks at the permits, while whoever takes a permit does
+// so and then looks at watched.
 func (w *Worker) MustRun(p *Pool) bool {
 	own, held := w.standing(p)
 	if held.Full() || p.root.config.Serial {
@@ -127,13 +127,14 @@ type Lendable interface {
 // Serving reports whether any of the pool's permits is held.
 func (p *Pool) Serving() bool { return p.permits.held() > 0 }
 
-// Stalled reports whether only this worker can start the next callback of a backlog in q, or with a nil b of q's limited pool:
-// the backlog is stalled, and no other worker can come. If not, its next Block ends when that may have changed.
+// Stalled reports whether only this worker can start the next callback of b, a backlog in q: b is stalled, and no other worker
+// can come. A nil b stands for q's limited pool. If not, the worker's next Block ends when that may have changed.
 func (w *Worker) Stalled(q *Queue, b *Backlog) bool {
 	own, held := w.standing(q.pool)
 	own.root.mu.Lock()
 	var t *turnstile
-	if p := q.pool; b == nil {
+	if b == nil {
+		p := q.pool
 		t = made(&p.lenders, func() bool { return !p.Serving() && p.Ready() })
 	} else {
 		t = made(&b.lenders, b.place.Source().(Lendable).Stalled)
@@ -143,7 +144,7 @@ func (w *Worker) Stalled(q *Queue, b *Backlog) bool {
 		t, next = refusing.borrowersMade(), false
 	}
 	now := next && held.Full()
-	if !now || own.ticket.in == nil { // a borrower whose turn has come must not give it to the next
+	if !now || own.ticket.in == nil { // a borrower that is now first must not lose its position
 		own.stand(t, q.rank)
 	}
 	own.root.mu.Unlock()
@@ -167,8 +168,8 @@ type Loan struct {
 	ended xsync.Signal
 }
 
-// Lend is RunHere for a callback that is to run apart from the worker's. It returns nil if it has started none. The loan calls
-// blocking, which may be nil, before it first blocks in a wait.
+// Lend starts the callback that take claims on a new goroutine, with the worker's permits. It returns nil if it has started
+// none. The loan calls blocking, which may be nil, before it first blocks in a wait.
 func (w *Worker) Lend(q *Queue, take func(*Claim) bool, blocking func()) *Loan {
 	own, held := w.standing(q.pool)
 	if !q.acquire(held, own) {
@@ -181,7 +182,7 @@ func (w *Worker) Lend(q *Queue, take func(*Claim) bool, blocking func()) *Loan {
 		own.giveUp(q, held)
 		return nil
 	}
-	if own.RunsOn(c.queue.pool) { // as for a callback that runs inside another, one permit must not hold two units of room
+	if own.RunsOn(c.queue.pool) { // as for a callback that runs inside another, one permit must not occupy two units of room
 		c.queue.freeRoom(c.flags)
 		c.flags &^= UsesRoom
 	}
@@ -205,7 +206,7 @@ func (l *Loan) Ended() *xsync.Signal { return &l.ended }
 // Covers reports whether f is the loan's callback, or part of it.
 func (l *Loan) Covers(f *Frame) bool { return f.worker.loan == l }
 
-// Take claims the next callback of a limited pool for a lender. It reports whether it has, and if not whether a call is in the way.
+// Take claims a limited pool's next callback for a lender. It reports whether it has, and if not whether a call is in the way.
 func (p *Pool) Take(c *Claim) (ok, metCall bool) {
 	c.metCall = false
 	q := p.first()

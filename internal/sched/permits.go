@@ -26,7 +26,7 @@ func (p *permits) full() bool {
 	return uint32(word) >= uint32(word>>32)
 }
 
-// exceeded is true from the lowering of the maximum until enough permits are back.
+// exceeded reports whether more permits are held than the maximum, as they can be after that is lowered.
 func (p *permits) exceeded() bool {
 	word := p.word.Load()
 	return uint32(word) > uint32(word>>32)
@@ -83,7 +83,7 @@ func (p *Pool) resize(n int) {
 	p.Recheck()
 }
 
-// permitsChanged tells those whom a change to the pool's permits concerns. It needs the lock.
+// permitsChanged updates the pool's places, and wakes its first borrower and its watchers if they may go on. It needs the lock.
 func (p *Pool) permitsChanged() {
 	for q := range p.eachQueue {
 		q.propagate()
@@ -99,8 +99,8 @@ func (p *Pool) tellWatchers() {
 	}
 }
 
-// acquire takes a permit of each pool from q's up to held, which is left out, or takes none. A nil held stands for a
-// caller that lacks the root's too. If w is not nil and a limited pool refuses it, it becomes that pool's borrower.
+// acquire takes a permit of each pool from q's up to held, the nearest whose permit the caller has, or else takes none. A nil
+// held means that it lacks the root's too. If a limited pool refuses, a w that is not nil becomes that pool's borrower.
 func (q *Queue) acquire(held *Pool, w *Worker) bool {
 	r := q.pool.root
 	if held == nil {
@@ -147,7 +147,7 @@ func (q *Queue) refusing(held *Pool, w *Worker) *Pool {
 	return nil
 }
 
-// release frees the permits from p up to held, which is left out, or with a nil held up to the root's. It wakes no
+// release frees a permit of each pool from p up to but not including held, or with a nil held the root's too. It wakes no
 // worker for what they would let start: the caller either searches next, or calls notify.
 func (p *Pool) release(held *Pool) {
 	r, shrunk := p.root, false

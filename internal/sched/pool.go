@@ -73,11 +73,11 @@ type root struct {
 
 	rechecker xsync.Pointer[Rechecker]
 
-	// See part.go.
+	// See step.go.
 	waiters, steps xsync.Spinner
-	stepsGaveUp    atomic.Duration // when a worker last did, or 0 once the next has come
+	stepsGaveUp    atomic.Duration // when a worker last gave up spinning for a step, or 0 once the next has come
 
-	disarming xsync.Mutex
+	disarming xsync.Mutex // taken while a close calls its listeners
 	_         [xsync.CacheLine]byte
 	mu        xsync.BusyMutex // the lock
 	_         [xsync.CacheLine]byte
@@ -90,8 +90,8 @@ func newDefault() *Pool {
 	return newRoot(&config.Config{Max: config.DefaultMax, Shared: true}, Idler{})
 }
 
-// OrDefault returns p, or for nil the default pool. In a synctest bubble that is a new one like it, since the process's may have
-// workers outside the bubble. Only a test can be in one, so no other program pays for reading the clock.
+// OrDefault returns p, or for nil the default pool. In a synctest bubble it returns a new pool like the default one, whose
+// workers may be outside the bubble. Only a test can be in a bubble, so no other program pays for reading the clock.
 func OrDefault(p *Pool) *Pool {
 	switch {
 	case p != nil:
@@ -163,7 +163,7 @@ func (p *Pool) Valid() error {
 	return nil
 }
 
-// Private is Valid, and also refuses the default pool, which is not one caller's to change.
+// Private returns the error for making a change to a zero Pool or to the default pool, which is shared; or else nil.
 func (p *Pool) Private(change string) error {
 	if p.root != nil && p.isDefault() {
 		return errs.Invalid("the default pool cannot be %s", change)

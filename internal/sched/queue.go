@@ -14,7 +14,7 @@ import (
 //
 // Plain functions, which nobody can cancel one by one, are in a lock-free ring. Entries and places are in a list under
 // the lock. The two make one line: an item of the list notes the ring's tail as it arrives, and is due when the ring's
-// head gets there. Cancelling unlinks an item, so the list holds nothing that is dead. Backlogs share the workers
+// head gets there. Cancelling unlinks an item, so nothing dead stays in the list. Backlogs share the workers
 // with the line, unless the pool's maximum is 1: then they have places in it.
 type Queue struct {
 	// These are seldom written. They come first because a nil check reads the first byte.
@@ -22,7 +22,7 @@ type Queue struct {
 	parent  *Queue                 // of the same rank, in the parent pool
 	summary xsync.Uint64           // see publish
 	shares  *shares                // made on first use, and under the lock
-	only    xsync.Pointer[Backlog] // a batch, while the summary has nothing else
+	only    xsync.Pointer[Backlog] // the batch that is ready, while the list is empty and no other backlog is ready
 	rank    int
 	top     xsync.Bool // it is a root pool's, and no higher priority has been used
 	timed   bool       // its pool has an observer, so it notes when callbacks are queued
@@ -40,10 +40,10 @@ type Queue struct {
 	place      Place               // of a limited pool's queue, in its parent
 	backlog    Backlog
 
-	accepted xsync.Uint64 // beyond those of the ring; away from the tally, since submitters write it
+	accepted xsync.Uint64 // callbacks other than the ring's; away from the tally, since submitters write it
 }
 
-// item is what the list holds: an Entry or a Place.
+// item is an element of the list: an Entry or a Place.
 type item struct {
 	owner  Owner // of an entry
 	home   *home
@@ -52,7 +52,7 @@ type item struct {
 	flags  Flags
 }
 
-// home says where an item belongs, in one word of the item.
+// home says where an item belongs. Items point to it and can share it, which keeps them small.
 type home struct {
 	queue    *Queue
 	source   Source        // of a place, or the deque of a spawned entry
@@ -145,7 +145,7 @@ func (p *Pool) Submit(level priority.Level, job Job) (err error) {
 	return q.Push(job)
 }
 
-// Push is Submit for a caller that has taken room.
+// Push queues a job that has no owner, and sees that a worker will come. The caller has taken its room, which a refusal frees.
 func (q *Queue) Push(job Job) error {
 	if q.timed {
 		job = &timedJob{job, xsync.Now()}
@@ -177,7 +177,7 @@ func (q *Queue) pushLimited(job Job) (ok bool) {
 		_, ok = q.ring.Push(job)
 	}
 	if !ok || q.backlog.placed.Load() || q.pool.permits.full() && q.parent.backlogs.Has(&q.backlog.listing) {
-		mu.Unlock() // its place stays as it is, and finding that out would disturb the consumer
+		mu.Unlock() // its place needs no change, and propagate would touch the consumer's cache lines
 	} else {
 		q.unlock(true)
 	}
@@ -218,8 +218,8 @@ const (
 func (q *Queue) readyBacklogs() int64 { return int64(q.summary.Load()>>32) / oneBacklog }
 func (q *Queue) lineLength() int64    { return q.ring.Len() + int64(q.summary.Load()>>32)%oneBacklog }
 
-// publish ends a change to the list or the shares. Until then the summary is as it was, so a place that moves never seems to be
-// gone.
+// publish brings the summary up to date, at the end of a change to the list or the shares. Until then the summary stays as it
+// was, so a place that moves never seems to be gone.
 func (q *Queue) publish() {
 	q.pool.root.mu.AssertHeld()
 	var summary uint64
@@ -253,8 +253,8 @@ func (q *Queue) propagate() (reachable bool) {
 	return reachable
 }
 
-// unlock ends every change to q other than a worker's taking from it. If the change added a callback, it sees that a
-// worker will come; if not, that those who wait for an idle pool will hear.
+// unlock propagates a change to q and frees the lock. If the change added a callback, it sees that a worker will come; if not,
+// it wakes those who wait for a pool that is now idle. Every change but a worker's claim ends with it.
 func (q *Queue) unlock(added bool) {
 	reachable := q.propagate()
 	q.pool.root.mu.Unlock()
@@ -273,7 +273,7 @@ func (q *Queue) Len() int64 { return q.lineLength() + q.readyBacklogs() }
 
 func (q *Queue) empty() bool { return q.summary.Load() == 0 && q.ring.Empty() }
 
-// Empty reports whether nothing is queued, not counting what full limited pools hold.
+// Empty reports whether nothing is queued, not counting the callbacks of limited pools that are full.
 func (p *Pool) Empty() bool {
 	for q := range p.eachQueue {
 		if !q.empty() {

@@ -19,7 +19,7 @@ import (
 type roster struct {
 	shared   bool       // the pool outlives any synctest bubble that uses it
 	sampling xsync.Bool // the timer is set
-	fleeting xsync.Bool // and belongs to such a bubble, so it may never ring unless a worker leaves
+	fleeting xsync.Bool // the timer belongs to such a bubble and may never ring, so a worker that leaves clears sampling
 
 	mu      xsync.Mutex
 	workers list.List[*Worker]
@@ -44,14 +44,14 @@ type shown struct {
 	node  list.Node[*Worker]
 }
 
-// Code returns the address of the code of fn, which must be a function that is not nil. It is reflect's Value.Pointer,
-// at a cost that every callback can bear: a function value points to a word that holds that address.
+// Code returns the address of the code of fn, which must be a function that is not nil. It gives what reflect's Value.Pointer
+// does, at a cost that every callback can bear: a function value points to a word that contains that address.
 func Code[F any](fn F) uintptr { return **(**uintptr)(unsafe.Pointer(&fn)) }
 
 // Show names the user's function that the frame is about to call, for snapshots.
 func Show[F any](f *Frame, fn F) { f.Show(Code(fn)) }
 
-// Show is the function Show for one whose Code is known.
+// Show records, for snapshots, the Code of the user's function that the frame is about to call.
 func (f *Frame) Show(code uintptr) {
 	if shown := &f.worker.shown.function; f.outermost && shown.Load() != uint64(code) {
 		shown.Store(uint64(code))
@@ -151,7 +151,8 @@ func (p *Pool) Running() (running []Running) {
 			continue
 		}
 		c := Running{Pool: q.pool.own.Name, Priority: q.level(), Goroutine: s.goroutine.Load(), Code: code}
-		if age := time.Since(s.stamp); s.stamped.Load() {
+		age := time.Since(s.stamp)
+		if s.stamped.Load() {
 			c.Age = max(age, 0)
 		}
 		if b := s.blocked.Load(); b != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/threadpool/threadpool/internal/list"
 )
 
-// shares is the rule by which one queue's workers are divided among its line, each backlog, and the batches together. It is
-// a function of what it is told, and calls nothing.
+// shares is the rule by which one queue's workers are divided among its line, each backlog, and the batches together. It
+// only keeps accounts: its callers supply the time and take the lock.
 //
 // Each share has a virtual time: the workers' time that it has used, over its weight. The ready share with the least goes
 // next, as in start-time fair queueing. A turn's length is not known until it ends, so the share is charged an estimate as
@@ -31,7 +31,7 @@ type shares struct {
 	readyShares int // backlogs that are ready, counting each batch
 }
 
-// share is one claimant's part of that state.
+// share is the account of the line, of one backlog, or of the batches together.
 type share struct {
 	backlog  *Backlog // nil for the line, and for the batches together
 	virtual  float64
@@ -44,17 +44,17 @@ type share struct {
 }
 
 const (
-	turnTime  = time.Millisecond // for which quick callbacks may follow one another in a turn
-	turnSteps = 64               // and how many may
-	leastCost = time.Microsecond // of a turn, so that shares move on even by a clock that does not
-	lineEvery = 64               // turns, of which the line has at least one
+	turnTime  = time.Millisecond // how long quick callbacks may follow one another in a turn
+	turnSteps = 64               // how many may do so
+	leastCost = time.Microsecond // the least charge for a turn, so that shares advance even if the clock does not
+	lineEvery = 64               // a line that is ready gets at least one turn in so many
 	frontTime = 50 * time.Millisecond
-	frontFor  = 64 // turns; after those or frontTime, the oldest batch goes to the back
+	frontFor  = 64 // after so many turns, or frontTime, the oldest batch goes to the back
 )
 
 func newShares() *shares { return &shares{line: share{weight: 1}, batches: share{weight: 1}} }
 
-// setBacklog says whether a backlog's share is ready. It reads the clock only for one that is in debt.
+// setBacklog records whether a backlog's share is ready. It reads the clock only for one that has had more than its part.
 func (s *shares) setBacklog(x *share, ready bool, now func() time.Duration) {
 	if ready == (x.index != 0 || s.waiting.Has(&x.node)) {
 		return
@@ -84,8 +84,8 @@ func (s *shares) setBatch(x *share, ready bool) {
 	}
 }
 
-// set says whether a share that has a time of its own is ready. While it is away the others may be charged nothing, so its
-// debt shrinks with the time that passes.
+// set puts a share with a virtual time into the heap or takes it out. While it is out the others may be charged nothing, so its
+// debt, which is its lead in virtual time, shrinks with the time that passes.
 func (s *shares) set(x *share, ready bool, now func() time.Duration) {
 	switch {
 	case ready == (x.index != 0):
@@ -103,7 +103,7 @@ func (s *shares) set(x *share, ready bool, now func() time.Duration) {
 	}
 }
 
-// contested reports whether there is a choice to make.
+// contested reports whether there is a choice to make: at least two of the line and the backlogs are ready.
 func (s *shares) contested() bool {
 	return s.readyShares > 1 || s.readyShares == 1 && s.line.index != 0
 }
@@ -140,7 +140,7 @@ func (s *shares) begin(x *share, now time.Duration) time.Duration {
 	return x.estimate
 }
 
-// ageFront counts a turn of the oldest batch.
+// ageFront counts a turn of the oldest batch, and sends it to the back once it has been first for long enough.
 func (s *shares) ageFront(now time.Duration) {
 	if s.frontTurns == 0 {
 		s.frontSince = now
@@ -153,7 +153,7 @@ func (s *shares) ageFront(now time.Duration) {
 	}
 }
 
-// end settles a turn of x that has cost so much.
+// end corrects the estimate that begin charged x to what the turn has cost.
 func (s *shares) end(x *share, estimate, cost, now time.Duration) {
 	cost = max(cost, leastCost)
 	x.estimate = (x.estimate + cost) / 2

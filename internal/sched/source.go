@@ -19,7 +19,7 @@ type Source interface {
 }
 
 // Place is a source's one position in a queue. In the line it moves to the back each time it is served, so
-// the sources there take turns.
+// the sources there alternate.
 //
 // The protocol: under the lock, the queue asks the source whether it is ready, and the place is in the queue exactly if
 // the last answer was yes. The queue asks after each claim, and in Update. So:
@@ -102,9 +102,9 @@ func (q *Queue) sync(n *list.Node[item]) bool {
 	return ready
 }
 
-// Backlog goes with the place of a source that has a share of the workers, and can have callbacks which are not ready. Its queue
-// lists it while it has any, so that they can be cancelled and keep the pool from being idle. Otherwise nothing refers to it,
-// and it can be collected.
+// Backlog is the extra state of a source that has a share of the workers, and can have callbacks which are not ready. Its queue
+// lists it while it has any callbacks, so that they can be cancelled and keep the pool from being idle. Otherwise nothing
+// refers to it, and it can be collected.
 type Backlog struct {
 	place  *Place
 	placed xsync.Bool // the source was ready when it was last asked
@@ -118,15 +118,15 @@ type Backlog struct {
 // listed is the source of a backlog.
 type listed interface{ Listing() *Backlog }
 
-// Init makes a backlog of a place that is bound and not yet in use, and whose source's Listing method returns b. Those with a
-// weight of 0 are batches, which have one share together.
+// Init binds b to a place that has had its Init and is not yet in use, and whose source's Listing method returns b. A weight of
+// 0 makes it a batch, and a queue's batches have one share together.
 func (b *Backlog) Init(p *Place, weight int) {
 	b.place, b.listing.Value = p, b
 	b.share.backlog, b.share.weight = b, int16(weight)
 }
 
-// limited is the source that a limited pool's queue is in its parent's. It is ready while it has a callback and a permit
-// is free, and the worker that serves it gets both.
+// limited makes a limited pool's queue a source in its parent's queue. It is ready while it has a callback and a permit is
+// free, and the worker that serves it gets both.
 type limited struct{ *Queue }
 
 func (l limited) Listing() *Backlog { return &l.backlog }

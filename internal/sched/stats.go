@@ -69,7 +69,7 @@ func (q *Queue) CountDropped(n uint64) {
 	q.CountCanceled(n)
 }
 
-// addRunning counts a callback that is part of no other as it starts and ends. A hook is not counted.
+// addRunning adds n, which is 1 or -1, to the counts of running callbacks. It ignores a hook.
 func (f *Frame) addRunning(n int32) {
 	w, q := f.worker, f.claim.queue
 	if q == nil {
@@ -86,7 +86,7 @@ func (f *Frame) addRunning(n int32) {
 	q.pool.countRunning(n, nil)
 }
 
-// countRunning counts a callback in the limited pools from p up to another, which is left out.
+// countRunning adds n to the running callbacks of the limited pools from p up to but not including end.
 func (p *Pool) countRunning(n int32, end *Pool) {
 	for ; p.parent != nil && p != end; p = p.parent {
 		p.running.Add(n)
@@ -189,7 +189,7 @@ func (p *Pool) QueuedBelow() (n int64) {
 	return n
 }
 
-// unstarted returns how many callbacks are queued in p and in the pools below it, with one for each of a loop's bodies.
+// unstarted returns how many callbacks are queued in p and in the pools below it, counting each index of a loop as one.
 func (p *Pool) unstarted() int64 {
 	n := p.tallied().queued()
 	p.root.mu.Lock()

@@ -16,10 +16,10 @@ import (
 type turn struct {
 	charges []charge
 	began   time.Duration
-	left    int // steps
+	left    int // how many more callbacks it may have
 }
 
-// begin starts a turn, or with contested false says that there is none.
+// begin starts a turn, or if nothing else is waiting records that the worker is on none.
 func (t *turn) begin(contested bool) {
 	t.left = 0
 	if contested {
@@ -27,6 +27,7 @@ func (t *turn) begin(contested bool) {
 	}
 }
 
+// charge is the estimate that a share has paid for a turn, which endTurn corrects.
 type charge struct {
 	queue    *Queue
 	share    *share
@@ -61,7 +62,7 @@ func (q *Queue) claimShare(c *Claim) (ok bool) {
 	return ok
 }
 
-// lasts counts a step of the turn, and reports whether there may be another. Once the first few have proved quick it reads
+// lasts counts a callback of the turn, and reports whether there may be another. Once the first few have proved quick it reads
 // the clock only for some.
 func (t *turn) lasts() bool {
 	const stepsForEachRead = 4
@@ -75,14 +76,14 @@ func (t *turn) lasts() bool {
 	return t.left > 0
 }
 
-// endTurn settles the charges of a turn, if there is one, while the worker still has its permits. Time in which it was
-// blocked has cost the others nothing, unless the maximum has kept them waiting.
+// endTurn corrects the charges of a turn, if there is one. The worker must still have its permits. Time in which it was blocked
+// is free, unless the pool was full and so kept other shares waiting.
 func (w *Worker) endTurn(t *turn) {
 	if len(t.charges) == 0 {
 		return
 	}
 	now := xsync.Now()
-	var computed time.Duration // a guest that the policy does not count is not watched either
+	var computed time.Duration // stays 0 for a guest that the sizing policy does not watch
 	if !w.isGuest || w.member.Entered() {
 		computed = w.member.Computed(t.began, now)
 	}

@@ -16,10 +16,10 @@ type Worker struct {
 	root          *root
 	member        *workers.Worker
 	isGuest       bool
-	host          *Worker // what else a guest's goroutine is, or nil
-	slot          int     // of a guest, among those that its root keeps
+	host          *Worker // the worker that a guest's goroutine already was, or nil
+	guestIndex    int     // where in root.guests a guest is kept for reuse
 	phase         phase
-	woken         bool // for a reason, and has not looked yet
+	woken         bool // it has reason to expect a callback, and has not looked yet
 	base          Frame
 	top           *Frame // the innermost running callback's, or nil
 	ran           uint64 // callbacks since it took its permit
@@ -37,14 +37,13 @@ type Worker struct {
 	exits   []func()       // still to run, last to first
 	failure error          // of an init
 
-	// See part.go.
-	takingPart bool // as a guest
-	stepper
+	takingPart bool // as a guest; see part.go
+	stepper         // see step.go
 
 	// See lend.go.
 	ticket   ticket
 	retry    <-chan struct{} // for its next Block
-	blocking func()          // of a loan
+	blocking func()          // what a loan calls before it first blocks
 	loan     *Loan           // that it is the guest of, or nil
 }
 
@@ -62,12 +61,12 @@ const (
 
 // Idler gives the only worker of a pool other things to do. Any field may be nil.
 type Idler struct {
-	// Between is called after each callback.
+	// Between runs after each callback.
 	Between func(*Worker)
-	// Linger is called when the queues are empty, before the worker gives up its permit. It reports whether to look again.
+	// Linger may wait for more when the queues are empty, while the worker keeps its permit. It reports whether to look again.
 	Linger func(*Worker) bool
-	// Idle takes the place of parking, and Wake that of waking. The worker stays a searcher. Once the pool has drained,
-	// Idle reports false.
+	// Idle waits for work instead of parking, and Wake ends that wait. The worker stays a searcher meanwhile. Once the pool has
+	// drained, Idle reports false.
 	Idle func(*Worker) bool
 	Wake func()
 	// Caller returns the worker if the caller is on its thread, though on another goroutine.
@@ -177,8 +176,8 @@ func (w *Worker) open() {
 	}
 }
 
-// search ends with a permit, or with the worker about to sleep or to leave. It takes a permit only if it expects to find
-// a callback. It may guess, since a worker that finds nothing comes back, and one that parks looks again.
+// search takes a permit if the worker expects to find a callback, and otherwise prepares it to sleep or to leave. It may guess,
+// since a worker that finds nothing comes back, and one that parks looks again.
 func (w *Worker) search() {
 	p, idle, woken := w.root.pool, w.root.idler.Idle, w.woken
 	w.woken = false

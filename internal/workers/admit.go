@@ -7,23 +7,23 @@ import (
 // This file applies the policy to the workers, and tells it what they observe.
 //
 // The policy may refuse a searcher although a callback is ready and a permit is free. The group is then
-// saturated, and the rule of the package holds in a weaker form: a timer polls in place of a searcher, until
-// there is room or nothing is ready. Submitters wake nobody meanwhile, unless they outrank what was refused.
-// An active worker still does as it starts a callback: that spare worker is next on its processor, and so is
-// the first to learn that it has blocked.
+// saturated, and the rule of the package applies in a weaker form: a timer polls in place of a searcher, until
+// a slot is free or nothing is ready. Submitters wake nobody meanwhile, unless they outrank what was refused.
+// An active worker still wakes one as it starts a callback. That searcher, the spare, is next on the worker's
+// processor, and so is the first to learn that the worker has blocked.
 
 const (
 	pollInterval   = time.Millisecond
 	reviewInterval = 100 * time.Millisecond
 )
 
-// Active reports whether the worker may start a callback of a rank with no more ado. If not, it must Admit.
+// Active reports whether the worker may start a callback of this rank without asking the policy. If not, it must call Admit.
 func (w *Worker) Active(rank int) bool { return w.activity.status.Load() == uint32(rank+1) }
 
 // Watched reports whether the policy is waiting to see if the worker's callback ends.
 func (w *Worker) Watched() bool { return w.activity.isWatched() }
 
-// Admit reports whether a worker with a permit may start a callback of a rank. If not, it must park.
+// Admit asks the policy whether a worker with a permit may start a callback of this rank. If not, the worker must park.
 func (w *Worker) Admit(rank int) bool {
 	g, a := w.group, &w.activity
 	if s := a.status.Load(); s != 0 && s&watched == 0 && !g.policy.crowded.Load() && a.status.CompareAndSwap(s, uint32(rank+1)) {
@@ -63,7 +63,7 @@ func (w *Worker) Admit(rank int) bool {
 		g.refused.Store(0)
 	}
 	if !g.stopped {
-		g.poller.set(pollInterval) // even so: no spare may follow, to see this one block
+		g.poller.set(pollInterval) // even if it was admitted, since there may be no spare to see it block
 	}
 	return admitted
 }
@@ -88,7 +88,7 @@ func (w *Worker) Computed(began, now time.Duration) time.Duration {
 	return now - began
 }
 
-// Deactivate says that the worker's callback is about to block, or else to run for long.
+// Deactivate frees the worker's slot for another, since its callback is about to block or, with blocks false, to run for long.
 func (w *Worker) Deactivate(blocks bool) {
 	g := w.group
 	g.mu.Lock()
@@ -110,7 +110,8 @@ func (g *Group) activate(a *activity, rank int) {
 	}
 }
 
-// review looks now and then while several workers compute. If none is refused, nothing else would see GOMAXPROCS fall.
+// review looks at Go's scheduler now and then while several workers compute. Unless a worker is refused, nothing else would see
+// GOMAXPROCS fall.
 func (g *Group) review() {
 	g.look(g.sensors.now(), nil)
 	if g.policy.computing() > 1 && !g.stopped {
@@ -118,10 +119,12 @@ func (g *Group) review() {
 	}
 }
 
-// retreat precedes a worker's parking. The end of a burst may be all that shows what its callbacks cost.
+// retreat makes a worker inactive as it parks. If its last callback blocked, it first lets the policy time that, since the end
+// of a burst may be all that shows what its callbacks cost.
 func (w *Worker) retreat() {
 	g, a := w.group, &w.activity
-	if a.woke = a.blocked && !a.suspect; a.woke {
+	a.woke = a.blocked && !a.suspect
+	if a.woke {
 		now := g.sensors.now()
 		previous := g.sensors.swapTrace(trace{a, now})
 		if now-g.policy.lookedAt >= pollInterval {
@@ -139,7 +142,7 @@ func (g *Group) deactivate(a *activity) {
 	}
 }
 
-// saturates reports whether callbacks of a rank are being refused.
+// saturates reports whether callbacks of this rank are being refused.
 func (g *Group) saturates(rank int) bool {
 	refused := g.refused.Load()
 	return refused != 0 && int32(rank) >= refused-1
@@ -151,7 +154,7 @@ func (g *Group) saturate(rank int, now time.Duration) {
 	g.policy.watchAll(now)
 }
 
-// poll stands in for a searcher while the group is saturated.
+// poll ends the saturation if a slot can be found or nothing is ready, and otherwise polls again. It stands in for a searcher.
 func (g *Group) poll() {
 	now := g.sensors.now()
 	g.look(now, nil)
@@ -174,13 +177,15 @@ func (g *Group) look(now time.Duration, observer *Worker) {
 	g.mu.Unlock()
 	l := g.sensors.load()
 	g.mu.Lock()
-	l.busy, l.spares = g.host.Busy(), int(g.searchers.Load())
+	l.busy, l.searchers = g.host.Busy(), int(g.searchers.Load())
 	if observer != nil {
-		if l.busy--; observer.searching {
-			l.spares--
+		l.busy--
+		if observer.searching {
+			l.searchers--
 		}
 	}
-	// Fewer could not keep the cores busy. A worker's look is no fair sample, since it comes just as workers are in Go.
+	// Processor use matters only if enough goroutines are outside Go to keep the cores busy. A worker's own look is no fair
+	// sample, since it comes just as workers are in Go.
 	if l.outside >= l.procs && observer == nil && now-g.policy.usedAt >= pollInterval {
 		g.policy.sawUse(l, g.sensors.used(), now)
 	}
@@ -188,9 +193,10 @@ func (g *Group) look(now time.Duration, observer *Worker) {
 	g.policy.fade(waited)
 }
 
-// leaveTrace precedes a callback that a spare worker is to follow.
+// leaveTrace notes on the worker's processor that it is starting a callback, so that its spare can tell whether that blocks.
 func (w *Worker) leaveTrace() {
-	if g, a := w.group, &w.activity; !a.isWatched() {
+	g, a := w.group, &w.activity
+	if !a.isWatched() {
 		now := g.sensors.now()
 		g.policy.follow(a, now)
 		g.sensors.swapTrace(trace{a, now})

@@ -1,13 +1,14 @@
 package workers
 
 // A pool that runs one callback at a time would pay more for parking than for the callback. So one worker may
-// doze: it sleeps as a parked one does, but stays active, and waits in a slot that needs no lock. Whoever empties the
-// slot wakes the worker or parks it, and wakers try the slot first.
+// doze: it sleeps as a parked one does, but stays active, and waits in Group.dozer, which needs no lock. Whoever takes it
+// from there wakes it or parks it, and wakers look there first.
 //
 // Dozing skips Park's other duties, so it is allowed only while those have been seen to. Whoever changes that clears
-// mayDoze and then empties the slot; the worker fills the slot and then looks at mayDoze.
+// mayDoze and then empties dozer; the worker fills dozer and then looks at mayDoze.
 
-// Doze takes the place of Search and Park, if it reports true. The worker must then free its permit, Notify and Sleep.
+// Doze makes the worker the one that dozes, and reports whether it could. If so the worker skips Search and Park: it must
+// release its permit, call Notify and then Sleep.
 func (w *Worker) Doze() bool {
 	g := w.group
 	if w.searching || !w.activity.isQuick() || !g.mayDoze.Load() || g.dozer.Load() != nil || w.wake == nil {
@@ -20,7 +21,7 @@ func (w *Worker) Doze() bool {
 	return g.mayDoze.Load() || !g.dozer.CompareAndSwap(w, nil)
 }
 
-// wakeDozer makes the dozing worker a searcher, unless there is one. It reports false if no worker dozes.
+// wakeDozer wakes the dozing worker to search, unless somebody is searching. It reports false if no worker dozes.
 func (g *Group) wakeDozer(by waker) bool {
 	if g.dozer.Load() == nil {
 		return false
@@ -37,7 +38,7 @@ func (g *Group) wakeDozer(by waker) bool {
 		}
 	} else {
 		g.searchers.Add(-1)
-		g.Notify() // for those who have relied on the count
+		g.Notify() // others may have seen the count, and so woken nobody
 	}
 	return true
 }

@@ -46,9 +46,9 @@ type Host interface {
 	Backlog() int64
 	// Run is the body of a worker's goroutine.
 	Run(*Worker)
-	// Trim says that workers have been idle for a while, so memory can be given back.
+	// Trim gives back memory that is not in use, once workers have been idle for a while.
 	Trim()
-	// Stopped says, once, that the last worker has ended after Stop.
+	// Stopped tells the host, once, that the last worker has ended after Stop.
 	Stopped()
 }
 
@@ -109,10 +109,10 @@ func (g *Group) Init(host Host, cfg *config.Config) {
 	g.policy.startSlowly()
 }
 
-// Searching reports whether any worker is.
+// Searching reports whether any worker is searching.
 func (g *Group) Searching() bool { return g.searchers.Load() != 0 }
 
-// Notify follows whatever may have made a callback ready.
+// Notify sees that somebody is searching, if a callback is ready and a permit is free. Whoever may have made that so calls it.
 func (g *Group) Notify() {
 	if !g.Searching() {
 		if rank, ready := g.host.Ready(); ready {
@@ -121,15 +121,16 @@ func (g *Group) Notify() {
 	}
 }
 
-// Wake is Notify for a caller that has just queued a callback of a rank, and has found a permit free and nobody Searching.
+// Wake wakes or starts a searcher for a callback of this rank, unless the policy is refusing those. The caller has seen that a
+// permit is free and that nobody is Searching.
 func (g *Group) Wake(rank int) {
 	if !g.wakeDozer(submitter) && !g.saturates(rank) {
 		g.wakeOne(rank, nil)
 	}
 }
 
-// wakeOne provides a searcher, if one is still wanted. The caller is by, which is about to run a callback, or
-// else nil.
+// wakeOne wakes or starts a searcher, if one is still wanted. If the caller is a worker about to run a callback, by is that
+// worker; otherwise it is nil.
 func (g *Group) wakeOne(rank int, by *Worker) {
 	g.mu.Lock()
 	var woken, started *Worker
@@ -193,8 +194,8 @@ func (w *Worker) stopSearching() {
 	xsync.Assert(left >= 0, "only a searcher stops searching")
 }
 
-// Relay comes between claiming a callback and running it. The callback may block, so what is behind it needs a searcher
-// first. Until now the worker has counted as one, or that callback's submitter could have started a worker for nothing.
+// Relay ends the search of a worker that has claimed a callback, and wakes a searcher for what is behind that, since it may
+// block. The worker counts as a searcher until now, or the callback's submitter could have started a worker for nothing.
 func (w *Worker) Relay() {
 	if w.searching {
 		w.stopSearching()
@@ -219,16 +220,18 @@ func (w *Worker) Park() (stays bool) {
 	g.mu.Lock()
 	w.retreat()
 	w.stopSearching()
-	if stays = !g.stopped && !g.cfg.Shared && g.members <= g.max; stays {
+	stays = !g.stopped && !g.cfg.Shared && g.members <= g.max
+	if stays {
 		if w.wake == nil {
 			w.wake = make(chan bool, 1)
 		}
 		if g.inBubble {
-			g.stopDozing() // it has the earlier stamp, and so comes first
+			g.stopDozing() // the dozer has been idle for longer, so it must come first in parked
 		}
 		g.parked.PushBack(&w.node)
 		w.noteIdle()
-		if g.watchIdle(); !g.mayDoze.Load() {
+		g.watchIdle()
+		if !g.mayDoze.Load() {
 			g.mayDoze.Store(true)
 		}
 	} else {

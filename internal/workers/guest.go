@@ -6,8 +6,8 @@ package workers
 // NewGuest returns a guest that is not active.
 func (g *Group) NewGuest() *Worker { return &Worker{group: g} }
 
-// Enter makes a guest active if there is room at a rank, and reports whether it has. With displace set it may take the place of a
-// worker that has been woken and has yet to run, which must then ask for another.
+// Enter makes a guest active if there is a slot at this rank, and reports whether it has. With displace set it may take the
+// slot of a worker that has been woken and has yet to run, which must then ask for another.
 func (w *Worker) Enter(rank int, displace bool) bool {
 	g := w.group
 	g.mu.Lock()
@@ -25,7 +25,7 @@ func (w *Worker) Enter(rank int, displace bool) bool {
 	return admitted
 }
 
-// Leave ends a guest's activity, if it has had any. The guest must then Notify.
+// Leave frees a guest's slot, if it has entered. The guest must then call Notify.
 func (w *Worker) Leave() {
 	if w.entered {
 		w.entered = false
@@ -38,7 +38,7 @@ func (w *Worker) Leave() {
 // Entered reports whether a guest has been active since it last left.
 func (w *Worker) Entered() bool { return w.entered }
 
-// HandOver returns a new guest, which is active in the worker's place.
+// HandOver passes the worker's slot to a new guest, which it returns.
 func (w *Worker) HandOver(rank int) *Worker {
 	g := w.group
 	guest := &Worker{group: g, entered: true}

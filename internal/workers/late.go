@@ -15,22 +15,22 @@ import (
 // A group learns which case it has by timing some of its wake-ups, which it then does not push, and the work that follows
 // some others.
 const (
-	timeEvery    = 16 // wake-ups
+	timeEvery    = 16 // one wake-up in so many is timed
 	lateWakeUp   = 20 * time.Microsecond
-	oftenLate    = 2
+	oftenLate    = 2 // the score from which wakers may push
 	mostLate     = 5
-	longMemory   = 0b111                 // lasts for three that are followed by short work
+	longMemory   = 0b111                 // halved for short work, so three such wake-ups clear it
 	rareWakeUps  = 90 * time.Microsecond // so far apart that nothing would gather
-	longWork     = 8 * time.Microsecond  // in all, and
-	longCallback = 400 * time.Nanosecond // for each
+	longWork     = 8 * time.Microsecond  // work is long if it takes this in all,
+	longCallback = 400 * time.Nanosecond // and this for each callback
 )
 
-// wakeUps is what a group knows of them. It is only a hint, so racing updates do no harm.
+// wakeUps is what a group has learnt of its wake-ups. It is only a hint, so racing updates do no harm.
 type wakeUps struct {
 	coming xsync.Pointer[Worker] // the last that was woken as an active worker, until it runs
 	late   [wakers]atomic.Uint32 // a score from 0 to mostLate, which each timed one raises or lowers
 	long   atomic.Uint32         // not 0 if the work was long after one of the last few
-	lastAt atomic.Int64          // of the last one, while they are late
+	lastAt atomic.Int64          // the time of the last one, kept only while they are often late
 }
 
 // waker is whoever wakes a worker.
@@ -42,14 +42,15 @@ const (
 	wakers
 )
 
-// wakeUp is a worker's latest. Its waker writes it, and then the worker has it.
+// wakeUp describes a worker's latest wake-up. The waker writes it, and from then on only the worker uses it.
 type wakeUp struct {
 	by       waker
 	at       time.Duration // when it was woken, if that is timed; and then when it ran, if its work is
 	timeWork bool
 }
 
-// expect says that the caller is about to wake or start w, and reports whether it should then push.
+// expect records that the caller is about to wake or start w, and decides whether to time that. It reports whether the caller
+// should then push.
 func (w *Worker) expect(by waker) bool {
 	u := &w.group.wakeUps
 	u.coming.Store(w)
@@ -70,13 +71,14 @@ func (w *Worker) expect(by waker) bool {
 // push moves the goroutine that the caller has just woken to where another processor will take it.
 func push() { go func() {}() }
 
-// Arrived says that the worker has been woken or started, and is now running.
+// Arrived records that a worker which was woken or started is now running, and scores the delay if that wake-up is timed.
 func (w *Worker) Arrived() {
 	u, own := &w.group.wakeUps, &w.wakeUp
 	if !u.coming.CompareAndSwap(w, nil) {
 		*own = wakeUp{}
 	}
-	switch late := &u.late[own.by]; {
+	late := &u.late[own.by]
+	switch {
 	case own.timeWork:
 		own.at = xsync.Now()
 		return
@@ -89,7 +91,7 @@ func (w *Worker) Arrived() {
 	own.at = 0
 }
 
-// Worked says that the worker has run out of callbacks, after so many since it arrived.
+// Worked records whether the callbacks that the worker has run since it arrived were long work, if they are being timed.
 func (w *Worker) Worked(callbacks uint64) {
 	if at := w.wakeUp.at; at > 0 && callbacks > 0 {
 		long := &w.group.wakeUps.long

@@ -8,12 +8,12 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// policy decides how many workers run at once. It is a function of what it is told, and calls nothing.
+// policy decides how many workers run at once. It only keeps state: its callers read the clock and take the lock.
 //
 // The aim is that of a Windows completion port: as many workers computing as there are processors, and any
 // number blocked. A worker is active while it is taken to be computing, and only an active one starts a
-// callback. There is room for one more while fewer than the target are active at its priority or above. To
-// make room, one that is known to be blocked is made inactive; when its callback ends it must find room
+// callback. There is a slot for one more while fewer than the target are active at its priority or above. To
+// free a slot, one that is known to be blocked is made inactive; when its callback ends it must find a slot
 // again, or park. That alone brings the pool back down.
 //
 // Go does not say whether a goroutine is blocked, but three things give it away:
@@ -23,8 +23,8 @@ import (
 //   - Failing those, it has been in one callback for long. That may be wrong, so the time grows with the
 //     number of goroutines that such guesses have left runnable (suspect).
 //
-// Callbacks that block and then compute would slip past all that, and wake up in their hundreds. So room is
-// made no faster than the processors can do what those callbacks have been seen to need (paced). Until that
+// Callbacks that block and then compute would slip past all that, and wake up in their hundreds. So slots are
+// freed no faster than the processors can do what those callbacks have been seen to need (paced). Until that
 // has been seen they are taken to need a millisecond, so a pool starts slowly. The figure fades only while it
 // keeps callbacks waiting, so it lasts from one burst to the next (fade).
 //
@@ -33,7 +33,6 @@ import (
 type policy struct {
 	procs, min int
 	active     []*activity
-	full       xsync.Bool // as many are active as the target
 	crowded    xsync.Bool // more are active than the target, because of their priorities
 
 	suspects       int           // made inactive on suspicion, and still in that callback
@@ -43,7 +42,7 @@ type policy struct {
 	lookedAt       time.Duration
 	runnable       int           // at the last look
 	others, queued int           // estimates: goroutines that are not workers and want a processor; workers that await one
-	queuedAt       time.Duration // the look since which two or more have awaited each
+	queuedAt       time.Duration // since when at least two workers have been awaiting each processor
 	cost           time.Duration // the processor time that a callback takes after it has blocked
 	wakingAt       time.Duration // when a worker last came out of a callback that had blocked
 	proof          int           // how many quick ends it would take to put cost in doubt
@@ -72,7 +71,7 @@ type activity struct {
 	status    xsync.Uint32
 	since     time.Duration // when the bit was set
 	index     int           // in the policy's active
-	runnable  int           // how many goroutines were, as its callback began
+	runnable  int           // how many goroutines were runnable as its callback began
 	arrived   time.Duration // when it was first seen on its present processor
 	blockedAt time.Duration // when it was last found to be blocked
 	blocked   bool
@@ -108,7 +107,7 @@ type load struct {
 	procs, cores      int
 	running, runnable int // the observer included
 	outside           int // goroutines in C or in a system call
-	spares            int // searchers, the observer not included
+	searchers         int // the observer not included
 	busy              int // workers that hold a permit, the observer not included
 }
 
@@ -150,12 +149,9 @@ func (p *policy) setActive(active []*activity) {
 	if crowded := len(active) > p.target(); crowded != p.crowded.Load() {
 		p.crowded.Store(crowded)
 	}
-	if full := len(active) >= p.target(); full != p.full.Load() {
-		p.full.Store(full)
-	}
 }
 
-// forget follows the end of a worker's callback, or its saying that it will block.
+// forget makes a worker inactive, and drops what was known or suspected about its callback.
 func (p *policy) forget(a *activity) {
 	p.deactivate(a)
 	if a.suspect {
@@ -164,8 +160,8 @@ func (p *policy) forget(a *activity) {
 	a.blocked, a.suspect = false, false
 }
 
-// resume precedes a worker's next callback, and reports whether it can be active without being watched. One
-// whose callbacks are slow stays watched: that costs it nothing, and they may be the kind that blocks.
+// resume forgets a worker's last callback, and reports whether it can be active for the next without being watched. One whose
+// callbacks are slow stays watched: that costs it nothing, and they may be the kind that blocks.
 func (p *policy) resume(a *activity, rank int, now time.Duration) bool {
 	slow := (a.isWatched() || a.blocked) && now-a.since > 10*instant
 	a.woke = a.blocked && !a.suspect
@@ -173,14 +169,14 @@ func (p *policy) resume(a *activity, rank int, now time.Duration) bool {
 	return p.hasSlot(rank) && !slow
 }
 
-// watchAll follows a refusal. Each active worker will report its next callback.
+// watchAll marks every active worker as watched, so that each must ask to be admitted for its next callback.
 func (p *policy) watchAll(now time.Duration) {
 	for _, a := range p.active {
 		a.watch(now)
 	}
 }
 
-// admit makes a worker active in the place of a blocked one, if it can.
+// admit makes a worker active and watched, in a free slot or in that of a blocked worker. It reports whether it could.
 func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
 	if !p.findSlot(rank, now) {
 		return false
@@ -191,23 +187,23 @@ func (p *policy) admit(a *activity, rank int, now time.Duration) bool {
 	return true
 }
 
-// follow precedes a callback of an active worker that a spare is to follow.
+// follow starts to watch an active worker whose callback is beginning, and notes what its spare needs to tell if that blocks.
 func (p *policy) follow(a *activity, now time.Duration) {
 	a.watch(now)
 	a.runnable = -1 // unknown
 	if p.suspects > 0 || now-p.lookedAt < pollInterval/4 {
 		// It probably replaces a blocked one, after a fresh look. With no figure, a spare that is slow to start
-		// would miss its blocking, and so for each one after it: all would wait to be suspected in turn.
+		// would miss its blocking, and so for each one after it: all would wait to be suspected, one by one.
 		a.runnable, a.arrived = p.runnable, now
 	}
 }
 
-// findSlot is makeSlot, with a guess if need be.
+// findSlot reports whether makeSlot succeeds, if need be after suspecting a worker of being blocked.
 func (p *policy) findSlot(rank int, now time.Duration) bool {
 	return p.makeSlot(rank, now) || p.suspect(rank, now) && p.makeSlot(rank, now)
 }
 
-// makeSlot reports whether there is room at a rank, once blocked workers have been made inactive.
+// makeSlot makes blocked workers inactive until there is a slot at this rank, and reports whether there is one.
 func (p *policy) makeSlot(rank int, now time.Duration) bool {
 	for !p.hasSlot(rank) {
 		i := slices.IndexFunc(p.active, func(a *activity) bool { return a.blocked && a.rank() <= rank })
@@ -227,7 +223,7 @@ func (p *policy) paced(now time.Duration) bool {
 	}
 	each, slack := p.cost/time.Duration(p.procs), timeSlice/4
 	if p.others > 0 {
-		slack = timeSlice // or each of them would get a whole slice for each of the pool's quarters
+		slack = timeSlice // or each other goroutine would get a whole slice for each quarter slice of the pool's
 	}
 	if p.due > now+slack || each*time.Duration(p.queued) > slack {
 		return false
@@ -236,8 +232,8 @@ func (p *policy) paced(now time.Duration) bool {
 	return true
 }
 
-// sawPrevious takes the last trace on the processor of a, which wants room. It is a spare, or else has
-// finished a callback.
+// sawPrevious marks the worker that left trace t as blocked, if a has got its processor too soon for a pre-emption. The worker
+// a has just finished a callback, or with finished false is a spare.
 func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished bool) {
 	previous, gap := t.worker, now-t.at
 	if previous != a {
@@ -264,8 +260,8 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 	}
 }
 
-// sawCost takes the time for which a processor has shown nothing, before the end of a callback that had blocked.
-// It is full if workers have been awaiting a processor throughout.
+// sawCost updates the cost from gap, the time between a processor's last trace and the end of a callback that had blocked. With
+// full set, workers have been awaiting a processor throughout, so none of the gap was idle.
 func (p *policy) sawCost(gap time.Duration, full bool) {
 	switch {
 	case gap < p.cost/2 && p.proof > 0:
@@ -281,7 +277,7 @@ func (p *policy) sawCost(gap time.Duration, full bool) {
 	p.cost = min(max(gap, p.cost/2), 2*p.cost+time.Microsecond, timeSlice)
 }
 
-// fade lowers the cost, after callbacks have been kept waiting for a time.
+// fade lowers the cost according to how long callbacks have been kept waiting.
 func (p *policy) fade(waited time.Duration) {
 	halfLife := costHalfLife
 	switch {
@@ -293,11 +289,11 @@ func (p *policy) fade(waited time.Duration) {
 	p.cost = time.Duration(float64(p.cost) * math.Exp2(-float64(waited)/float64(halfLife)))
 }
 
-// sawUse takes the processor time that the process has used. What Go's processors do not account for was used outside Go.
-// Systems count it in ticks of up to 16 ms, so its shortfall from five eighths of the other cores is summed, within
-// bounds that let the last few ticks decide. A shortfall over a long pause says nothing.
+// sawUse judges from the process's processor time whether the goroutines outside Go are computing. What Go's processors do not
+// account for was used outside Go. Systems count it in ticks of up to 16 ms, so its shortfall from five eighths of the other
+// cores is summed, within bounds that let the last few ticks decide. A shortfall over a long pause says nothing.
 func (p *policy) sawUse(l load, used, now time.Duration) {
-	elapsed, inGo, share := now-p.usedAt, l.running+l.runnable-1-l.spares, 0.0
+	elapsed, inGo, share := now-p.usedAt, l.running+l.runnable-1-l.searchers, 0.0
 	if left := min(l.procs, l.cores) - inGo; left > 0 {
 		share = (float64(used-p.used)/float64(elapsed) - float64(inGo)) / float64(left)
 	}
@@ -307,7 +303,8 @@ func (p *policy) sawUse(l load, used, now time.Duration) {
 	p.used, p.usedAt = used, now
 }
 
-// sawLoad takes a look at Go's scheduler.
+// sawLoad updates the estimates from a look at Go's scheduler. If fewer goroutines want a processor than there are workers
+// thought to be computing, it marks the excess as blocked.
 func (p *policy) sawLoad(l load, now time.Duration) {
 	p.outside = 0
 	if l.outside >= l.procs && p.outsideIdle <= 0 {
@@ -324,10 +321,10 @@ func (p *policy) sawLoad(l load, now time.Duration) {
 		p.runnableBefore = l.runnable
 	}
 	ready, computing := l.running+l.runnable-1, p.computing()
-	if ready <= computing+p.wrong()+l.spares {
+	if ready <= computing+p.wrong()+l.searchers {
 		p.aloneAt = now
 	}
-	p.others = max(min(p.others, ready-computing-1), ready-l.busy-l.spares-1, 0)
+	p.others = max(min(p.others, ready-computing-1), ready-l.busy-l.searchers-1, 0)
 	if p.queued < 2*p.procs {
 		p.queuedAt = now
 	}
@@ -354,7 +351,8 @@ func (p *policy) computing() (n int) {
 	return n
 }
 
-// suspect makes a guess, if callbacks of a rank have been kept waiting for long enough, and reports whether it has.
+// suspect guesses that the worker which has been in one callback for longest, at this rank or above, is blocked, if that has
+// lasted long enough. It reports whether it has marked one.
 func (p *policy) suspect(rank int, now time.Duration) bool {
 	var a *activity // the one that has been seen in one callback for longest
 	for _, other := range p.active {
@@ -382,7 +380,7 @@ func (p *policy) suspect(rank int, now time.Duration) bool {
 // wrong returns how many of the suspects seem to be computing after all.
 func (p *policy) wrong() int { return min(p.suspects, p.runnable-p.runnableBefore) }
 
-// startSlowly suits a pool that is new, or has lost its workers.
+// startSlowly returns to the cautious guesses of a new pool: callbacks cost at least firstCost, and those outside Go compute.
 func (p *policy) startSlowly() {
 	if p.cost < firstCost {
 		p.cost, p.measured = firstCost, false

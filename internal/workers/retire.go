@@ -13,12 +13,13 @@ func (g *Group) SetMax(n int) {
 	g.setBounds(min(g.policy.min, n), n)
 }
 
-// setBounds needs enough members for the minimum.
+// setBounds sets the minimum and the maximum, and retires parked workers above that. There must be enough members for the
+// minimum.
 func (g *Group) setBounds(least, most int) {
 	g.mu.AssertHeld()
 	g.stopDozing()
 	g.policy.min = least
-	g.refused.Store(0) // there may be room now
+	g.refused.Store(0) // there may be a slot now
 	g.max = most
 	for g.members > most && g.parked.Front() != nil {
 		g.retireOldest()
@@ -43,12 +44,13 @@ func (g *Group) mayRetire() bool { return g.members > g.policy.min && g.cfg.Idle
 const unstamped = -1
 
 func (w *Worker) noteIdle() {
-	if w.idleSince = unstamped; w.group.inBubble {
+	w.idleSince = unstamped
+	if w.group.inBubble {
 		w.idleSince = time.Since(w.group.born)
 	}
 }
 
-// watchIdle sees to it that the workers which are asleep, or will doze before the next stopDozing, retire.
+// watchIdle sets the reaper if any worker may retire. That also covers workers that doze before the next stopDozing.
 func (g *Group) watchIdle() {
 	if g.mayRetire() {
 		g.reaper.set(g.reapInterval())
@@ -98,7 +100,7 @@ func (g *Group) Stop() {
 	}
 }
 
-// Ended is a worker's last act.
+// Ended counts the worker as gone, and tells the host if it was the last of a stopped group. It is the worker's last call.
 func (w *Worker) Ended() {
 	g := w.group
 	g.mu.Lock()

@@ -22,6 +22,7 @@ type sensors interface {
 	swapTrace(t trace) trace
 }
 
+// process is the sensors of the real process.
 type process struct {
 	// A sync.Pool that is always emptied before it is filled keeps one item for each processor. Where it
 	// loses one, a hint is lost.

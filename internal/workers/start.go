@@ -11,7 +11,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// retryPause follows a pinned worker's failure to start on demand.
+// retryPause is how long no pinned worker is started on demand after one has failed to start.
 const retryPause = 50 * time.Millisecond
 
 // add counts a worker whose goroutine is about to start.
@@ -27,7 +27,8 @@ func (g *Group) add() *Worker {
 func (g *Group) join(w *Worker) {
 	g.mu.AssertHeld()
 	g.members++
-	if g.stopDozing(); g.parked.Front() != nil {
+	g.stopDozing()
+	if g.parked.Front() != nil {
 		g.watchIdle() // there may be one to retire now
 	}
 	w.startSearching()
@@ -51,7 +52,8 @@ func (g *Group) startThreads(n int, s *startup) error {
 	}
 	for range n {
 		w := g.add()
-		if w.startup = s; s != nil {
+		w.startup = s
+		if s != nil {
 			w.wake, s.waiting = make(chan bool, 1), append(s.waiting, w)
 			s.opening.Add(1)
 			s.leaving.Add(1)
@@ -61,13 +63,13 @@ func (g *Group) startThreads(n int, s *startup) error {
 	return nil
 }
 
-// startOnDemand starts more threads the more workers have proved to be needed, so that a pool doubles in the
-// time of one thread's init hooks. If it starts none, Opened, Ended or the retry looks again.
+// startOnDemand starts pinned workers for the callbacks that are waiting. It starts up to as many as are busy, so that a pool
+// can double in the time of one thread's init hooks. If it starts none, Opened, Ended or the retry looks again.
 func (g *Group) startOnDemand() {
 	busy := g.host.Busy()
-	room, inactive := g.policy.target()-len(g.policy.active), busy-len(g.policy.active)
+	slots, inactive := g.policy.target()-len(g.policy.active), busy-len(g.policy.active)
 	// The backlog is read only now. The last searcher may have taken it since the caller looked.
-	wanted := min(int64(max(min(busy, room+inactive), 1)), g.host.Backlog())
+	wanted := min(int64(max(min(busy, slots+inactive), 1)), g.host.Backlog())
 	n := min(int(wanted)-g.opening, g.max-g.alive)
 	if n <= 0 || g.retry.isSet {
 		return
@@ -80,8 +82,7 @@ func (g *Group) startOnDemand() {
 	}
 }
 
-// Opened follows a pinned worker's init hooks, and reports whether it is now a searcher. If not, it
-// must leave.
+// Opened records the outcome of a pinned worker's init hooks, and reports whether it is now a searcher. If not, it must leave.
 func (w *Worker) Opened(failure error) bool {
 	g := w.group
 	g.startError.Store(failure)
@@ -93,7 +94,8 @@ func (w *Worker) Opened(failure error) bool {
 		return w.Sleep()
 	}
 	defer g.mu.Unlock()
-	switch g.opening--; {
+	g.opening--
+	switch {
 	case g.stopped:
 		return false
 	case failure != nil:
@@ -110,7 +112,7 @@ func (g *Group) StartError() error { return g.startError.Load() }
 // startup is the pinned workers of one SetMin. Any of them can fail, so each waits for a verdict once it
 // has opened, and they join or leave together.
 type startup struct {
-	waiting []*Worker      // SetMin's own
+	waiting []*Worker      // those that await the verdict; only SetMin's goroutine uses it
 	opening sync.WaitGroup // until each has opened
 	leaving sync.WaitGroup // until each has joined or ended
 	failure error          // the first; under the group's lock

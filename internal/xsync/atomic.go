@@ -2,7 +2,7 @@ package xsync
 
 import "sync/atomic"
 
-// Each method is that of sync/atomic, after a step that in an ordinary build is nothing.
+// Each method calls step, which does nothing in an ordinary build, and then its namesake in sync/atomic.
 
 // Bool is an atomic.Bool.
 type Bool struct{ v atomic.Bool }

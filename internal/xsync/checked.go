@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 )
 
-// Checked is explained, like the other names that both builds have, in plain.go.
+// Checked is true in this build. The names that both builds have are explained in plain.go.
 const Checked = true
 
 // A Scheduler decides the order of the steps of all goroutines.
@@ -16,7 +16,7 @@ type Scheduler interface {
 	// Step returns when the caller may take its next step. If blocked is not nil, that is only
 	// while it is false.
 	Step(blocked *atomic.Bool)
-	// Spin is Step for a caller that is waiting for another goroutine to move on.
+	// Spin lets others go first, since the caller is waiting for one of them to move on.
 	Spin()
 	// Run is the body of each goroutine that Go starts.
 	Run(fn func())
@@ -59,10 +59,10 @@ type Mutex struct {
 	held atomic.Bool
 }
 
-// BusyMutex differs only in how it spins.
+// BusyMutex is a Mutex here, since the two differ only in how they spin.
 type BusyMutex = Mutex
 
-// LockSoon is Lock.
+// LockSoon takes the lock.
 func (m *Mutex) LockSoon() { m.Lock() }
 
 // Lock takes the lock.
@@ -83,7 +83,7 @@ func (m *Mutex) Unlock() {
 // AssertHeld states that the lock is held.
 func (m *Mutex) AssertHeld() { Assert(m.held.Load(), "the lock is held") }
 
-// Go is the go statement.
+// Go runs fn on a new goroutine, under the scheduler if there is one.
 func Go(fn func()) {
 	if s := scheduler.Load(); s != nil {
 		go (*s).Run(fn)

@@ -3,7 +3,8 @@
 //
 // In an ordinary build they cost what the standard ones do. With the build tag "explore" or
 // "stress" the build is checked: each operation first calls a scheduler, which may let another
-// goroutine go ahead, and [Assert] panics. So the core imports neither sync/atomic nor sync.Mutex.
+// goroutine go ahead, and [Assert] panics. So the core uses the standard atomics only for
+// what needs no exploring, such as hints.
 //
 // All atomics are sequentially consistent. Most arguments about them have one shape: each of two
 // goroutines writes its own word and then reads the other's, so at least one sees the other.
@@ -15,8 +16,8 @@ import "time"
 const CacheLine = 64
 
 // Assert states an invariant. Only a checked build tests it.
-func Assert(holds bool, invariant string) {
-	if Checked && !holds {
+func Assert(ok bool, invariant string) {
+	if Checked && !ok {
 		fail("broken invariant: " + invariant)
 	}
 }

@@ -15,12 +15,12 @@ const Checked = false
 func step()       {}
 func fail(string) {}
 
-// Pointer is not wrapped, since a generic wrapper would keep its callers from being inlined.
+// Pointer is atomic.Pointer itself, since a generic wrapper would keep its callers from being inlined.
 type Pointer[T any] = atomic.Pointer[T]
 
-// Mutex is for critical sections that are short and never block. It spins for some tens of
-// microseconds before it sleeps: a goroutine that sleeps loses its processor, and in a busy process
-// waits whole time slices for the next. So it sleeps only if the holder has been pre-empted.
+// Mutex is a lock for critical sections that are short and never block. It spins for some tens of microseconds before it
+// sleeps: a goroutine that sleeps loses its processor, and in a busy process waits whole time slices for the next. So it sleeps
+// only if the holder has been pre-empted.
 type Mutex struct{ mu sync.Mutex }
 
 // Lock takes the lock.
@@ -30,14 +30,15 @@ func (m *Mutex) Lock() {
 	}
 }
 
-// lockSleepers counts the goroutines that have given up spinning, for any Mutex. Behind a holder that has been pre-empted
-// there can be thousands, and then spinning is in vain until they have all had their turn. So the more, the less of it.
+// lockSleepers counts the goroutines that have given up spinning, for any Mutex. Behind a holder that has been pre-empted there
+// can be thousands, and spinning is in vain until they have all had the lock. So the more sleep, the less others spin.
 var lockSleepers atomic.Int32
 
 func (m *Mutex) lockSlow(cycles int) {
 	limit := spinLimit / (1 + int(lockSleepers.Load())/4)
 	for spent := 0; spent < limit; spent, cycles = spent+cycles, min(2*cycles, backoffCycles) {
-		if Pause(cycles); m.mu.TryLock() {
+		Pause(cycles)
+		if m.mu.TryLock() {
 			return
 		}
 	}
@@ -57,7 +58,7 @@ func (m *BusyMutex) Lock() {
 	}
 }
 
-// LockSoon is Lock for a caller that takes the lock once for many items, and so gains nothing by staying away.
+// LockSoon takes the lock without staying away for a Backoff, which gains nothing if the caller locks once for many items.
 func (m *BusyMutex) LockSoon() { m.Mutex.Lock() }
 
 // Unlock frees the lock.
@@ -66,14 +67,14 @@ func (m *Mutex) Unlock() { m.mu.Unlock() }
 // AssertHeld states that the lock is held.
 func (*Mutex) AssertHeld() {}
 
-// Go is the go statement.
+// Go runs fn on a new goroutine.
 func Go(fn func()) { go fn() }
 
-// Yield lets other goroutines run. In a busy process it takes many time slices to return, so it is
-// for workers, and never for a goroutine that submits.
+// Yield lets other goroutines run. In a busy process it takes many time slices to return, so
+// workers may call it, but never a goroutine that submits.
 func Yield() { runtime.Gosched() }
 
-// Pause keeps the core busy for n cycles of an empty loop, each about a cycle, and touches no
+// Pause keeps the core busy for about n cycles in an empty loop, and touches no
 // memory. It counts rather than reads a clock, because the clock of a synctest bubble stands still.
 //
 //go:noinline

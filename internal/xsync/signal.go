@@ -14,7 +14,7 @@ type waiters struct {
 	sleeper *sleeper
 }
 
-// ended stands in a signal that has been ended. Its channel is never blocked on, so synctest bubbles can share it.
+// ended is the value of a signal after End. Its channel is never blocked on, so synctest bubbles can share it.
 var ended = func() *waiters {
 	w := &waiters{ch: make(chan struct{})}
 	close(w.ch)
@@ -66,7 +66,7 @@ func (w *waiters) wake() {
 	}
 }
 
-// End is a Notify that lasts. Call it at most once.
+// End wakes the waiters, and makes every later Arm return a closed channel. Call it at most once.
 func (s *Signal) End() {
 	if w := s.waiters.Swap(ended); w != nil {
 		Assert(w != ended, "a signal ends once")

@@ -6,7 +6,7 @@ import (
 )
 
 // Spinner decides whether one kind of waiter spins before it sleeps, which saves the 50 to 100 µs that a wake-up takes to reach
-// another core. It spins only while two things hold:
+// another core. It spins only while both of these are true:
 //
 //   - It has credit. A spin that pays earns some, and one that does not costs some. With none left, a wait that a spin would
 //     have covered earns the next try.
@@ -21,15 +21,15 @@ const (
 
 	shortWait  = 2 * SpinTime // includes the wake-up that a spin would have saved
 	mostCredit = 4
-	spinCost   = 11                   // a failed spin is paid for by so many times its length without one
-	spinSlack  = 5 * time.Millisecond // how much may be unpaid
+	spinCost   = 11                   // a failed spin is paid off after so many times its length
+	spinSlack  = 5 * time.Millisecond // how much of that may be outstanding
 
 	pollGap   = 48   // cycles of Pause, in which the other side can finish its writes
 	mostPolls = 6000 // about SpinTime, for a clock that is too coarse to tell
-	clockGap  = 128  // polls
+	clockGap  = 128  // polls between readings of the clock
 )
 
-// SpinBudget is the time by which the failed spins will have been paid for.
+// SpinBudget limits the share of time that failed spins take. It keeps the time by which they will have been paid off.
 type SpinBudget struct{ paidAt atomic.Int64 }
 
 var budget SpinBudget
@@ -49,8 +49,8 @@ func (b *SpinBudget) Charge(now, spent time.Duration) {
 	}
 }
 
-// Spin polls done, if that has been paying, and reports whether it became true. If so the caller says whether it Paid. If not, it
-// should tell Woke the time that Spin returns, once its wait is over.
+// Spin polls done, if that has been paying, and reports whether it became true. If so the caller should call Paid. If not, it
+// should pass gaveUp to Woke once its wait is over.
 func (s *Spinner) Spin(done func() bool) (ok bool, gaveUp time.Duration) {
 	if Checked { // two polls show the explorer all that more would
 		for range 2 {
@@ -78,7 +78,7 @@ func (s *Spinner) Spin(done func() bool) (ok bool, gaveUp time.Duration) {
 // HasCredit reports whether Spin would try.
 func (s *Spinner) HasCredit() bool { return s.credit.Load() > 0 }
 
-// Paid says whether a spin was worth it.
+// Paid adds credit if a spin was worth it, and takes some away if not.
 func (s *Spinner) Paid(paid bool) {
 	switch credit := s.credit.Load(); {
 	case paid && credit < mostCredit:
@@ -88,8 +88,8 @@ func (s *Spinner) Paid(paid bool) {
 	}
 }
 
-// Woke says that a wait is over, for which Spin gave up at some time. In a synctest bubble it gives no credit, since the clock
-// there is years behind.
+// Woke gives a spinner without credit another try, if the wait for which Spin gave up has proved short. In a synctest bubble it
+// gives none, since the clock there is years behind.
 func (s *Spinner) Woke(gaveUp time.Duration) {
 	if !s.HasCredit() && gaveUp > 0 && Now()-gaveUp < shortWait && Parallel() {
 		s.credit.Store(1)

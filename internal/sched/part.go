@@ -69,7 +69,7 @@ func (q *Queue) shared(b *Backlog) bool {
 // mayKeepPart reports whether a guest that takes part in b may start another of its callbacks.
 func (f *Frame) mayKeepPart(b *Backlog) bool {
 	member, q := f.worker.member, f.claim.queue
-	if !q.unrestricted() && !q.MayStart() || !q.alone(b) && !(q.shared(b) && f.claim.turn.lasts()) {
+	if !q.unrestricted() && !q.MayStart() || !q.alone(b) && (!q.shared(b) || !f.claim.turn.lasts()) {
 		return false
 	}
 	if member.Active(q.rank) {

@@ -79,16 +79,16 @@ func (c *Clock) now() time.Duration {
 // untilWall returns how long it is from now until a time on the wall clock. Equal times must give equal
 // deadlines, so the relation between the two clocks is kept until it proves wrong.
 func (c *Clock) untilWall(at, now time.Duration) time.Duration {
-	left, assumed := at-time.Duration(time.Now().UnixNano()), at-c.wall-now
-	if left > 0 && assumed > 0 && (left-assumed).Abs() < time.Millisecond {
-		return assumed
+	exact := time.Now() // one reading of both clocks, since the caller may have been pre-empted since now
+	wall := time.Duration(exact.UnixNano())
+	if at <= wall {
+		return at - wall
 	}
-	if left > 0 {
-		exact := time.Now()
-		c.wall = time.Duration(exact.UnixNano()) - exact.Sub(c.epoch)
-		return max(at-c.wall-now, 1)
+	epoch := wall - exact.Sub(c.epoch)
+	if (epoch-c.wall).Abs() >= time.Millisecond || at-c.wall <= now {
+		c.wall = epoch
 	}
-	return left
+	return max(at-c.wall-now, 1)
 }
 
 // remove takes e out of the heap, and stops the runtime timer if e was the last. It needs the clock's lock and e's.

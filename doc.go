@@ -6,4 +6,7 @@
 //   - reusable work, queues of values and of keys, timers, waits and I/O: [github.com/threadpool/threadpool/work]
 //   - futures, groups, fork-join, parallel loops and ordered maps: [github.com/threadpool/threadpool/work/task]
 //   - a limit that holds up under overload: [github.com/threadpool/threadpool/work/throttle]
+//
+// Groups, loops, queues and timers name their pool with an environment, environ.CallbackEnviron{Pool: p}, from
+// [github.com/threadpool/threadpool/environ]. Its zero value is the process's default pool.
 package threadpool

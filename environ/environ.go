@@ -21,7 +21,7 @@ type CallbackEnviron struct {
 	// CleanupGroup, if not nil, gets whatever is made from this environment as a member:
 	// SetThreadpoolCallbackCleanupGroup.
 	CleanupGroup *CleanupGroup
-	// OnCancel, if not nil, is that function's cancel callback. A cancelling
+	// OnCancel, if not nil, is the cancel callback of SetThreadpoolCallbackCleanupGroup. A cancelling
 	// [CleanupGroup.CloseMembers] calls it, before it returns, once for each object that
 	// has not had its own Close, after that object's running callbacks have ended; and once
 	// for each one-shot callback that it discards. Nothing else calls it.

@@ -16,17 +16,19 @@ var (
 	// ErrInvalid means a nil callback, an unknown priority, a number out of range,
 	// contradictory options, or a call that this kind of pool or handle does not support.
 	ErrInvalid = errs.ErrInvalid
-	// ErrQueueFull means that the pool is at its queue limit, or that a Work has 2^32-1
-	// submissions pending.
+	// ErrQueueFull means that the pool is at its queue limit, that a queue or a key is at its
+	// capacity, or that a Work has 2^32-1 submissions pending.
 	ErrQueueFull = errs.ErrQueueFull
-	// ErrThreadLimit means that the process would have more than 4,096 pinned threads.
-	// The Go runtime aborts a process at 10,000.
+	// ErrThreadLimit means that the process would have more than 4,096 pinned threads
+	// or, on Windows, more than 129,024 waits on handles and overlapped operations. The Go
+	// runtime aborts a process at 10,000 threads.
 	ErrThreadLimit = errs.ErrThreadLimit
 	// ErrDeadlock means that a wait could never have ended: a callback waited for itself, or
 	// for something queued behind it in a pool with a maximum of 1, or callbacks of any pools
 	// were blocked in waits of this module's that only they could end. Then one wait is refused,
 	// and its error spells out the cycle. A cycle through a context with a deadline is left to
-	// that, and waits on the program's own channels and locks are not seen.
+	// that. Waits on the program's own channels and locks are not seen, nor are those that a
+	// callback makes on another goroutine, which includes an iterator under iter.Pull.
 	ErrDeadlock = errs.ErrDeadlock
 	// ErrCanceled is the outcome of a call or task that was discarded before it started,
 	// and of an aborted I/O operation.

@@ -15,7 +15,7 @@ type Option interface{ option }
 type option interface{ config.Option }
 
 // WithName names the pool in its [Stats], and gives its workers the profiler label
-// threadpool=name.
+// threadpool=name. The name need not be unique. Win32 has no counterpart.
 func WithName(name string) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.Name = name
@@ -33,8 +33,8 @@ func WithMinWorkers(n int) Option {
 	})
 }
 
-// WithMaxWorkers lets at most n callbacks run at once, from 1 to 1,048,576:
-// SetThreadpoolThreadMaximum. It is a ceiling, not a target: while callbacks compute, about
+// WithMaxWorkers lets at most n callbacks run at once, in place of 500: SetThreadpoolThreadMaximum.
+// n must be from 1 to 1,048,576. It is a ceiling, not a target: while callbacks compute, about
 // GOMAXPROCS run at once.
 func WithMaxWorkers(n int) Option {
 	return config.Setter(func(c *config.Config) error {
@@ -44,7 +44,7 @@ func WithMaxWorkers(n int) Option {
 }
 
 // WithIdleTimeout retires a worker above the minimum once it has been idle for d, or an eighth longer.
-// It must be positive. The default is 10 seconds, and for pinned workers never.
+// It must be positive. The default is 10 seconds, and for pinned workers never. Win32 has no counterpart.
 func WithIdleTimeout(d time.Duration) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.IdleTimeout = d
@@ -57,7 +57,8 @@ func WithIdleTimeout(d time.Duration) Option {
 // counts as room, and n may be 0. Room is free again before a callback's waiters wake.
 //
 // Calls and continuations count, though a continuation is never refused. Spawned tasks, the callbacks of limited pools
-// and those of objects such as a Work do not; as in Win32, they are never refused for want of room.
+// and those of objects such as a Work do not; as in Win32, they are never refused for want of room. Win32 has no
+// queue limit.
 func WithQueueLimit(n int) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.HasQueueLimit, c.QueueLimit = true, n
@@ -79,7 +80,7 @@ func WithShare(weight int) Option {
 // WithPanicHandler passes the panics of callbacks and thread hooks to handler, on the
 // worker, before any waiter wakes; the worker then carries on. Without a handler, or if
 // the handler itself panics, the process crashes with the callback's stack, as it would
-// for a goroutine's: a panic is never swallowed.
+// for a goroutine's: a panic is never swallowed. Win32 has no counterpart.
 func WithPanicHandler(handler func(*PanicError)) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.OnPanic = func(err error) { handler(err.(*PanicError)) } //nolint:errorlint // never wrapped
@@ -90,13 +91,15 @@ func WithPanicHandler(handler func(*PanicError)) Option {
 // Observation describes a callback that has ended. Win32 has no counterpart.
 type Observation struct {
 	// Pool is the name of its pool.
-	Pool     string
+	Pool string
+	// Priority is the level at which it ran.
 	Priority priority.Level
 	// Waited is from being queued to starting, and Ran from then to ending. A queue's value has waited since it was
 	// submitted, or a retried one since its pause ended. For any other object, such as a Work, the wait is counted from
 	// its last turn.
 	Waited, Ran time.Duration
-	Panicked    bool
+	// Panicked says whether it ended in a panic.
+	Panicked bool
 }
 
 // WithObserver calls observe after each callback of the pool, and of its limited pools that have no observer of
@@ -110,6 +113,7 @@ func WithObserver(observe func(Observation)) Option {
 	})
 }
 
+// need returns an ErrInvalid with the formatted text, unless ok.
 func need(ok bool, format string, args ...any) error {
 	if ok {
 		return nil

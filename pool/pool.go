@@ -52,15 +52,19 @@ func Default() *Pool { return sched.As[Pool](sched.Default()) }
 // With n = 1 it runs its callbacks one by one, in order, though not on one thread. It
 // costs about a kilobyte and needs no Close. Win32 has no counterpart.
 //
+// It only lowers a limit. An n above p's maximum is accepted, but that maximum still applies: on a pool with the
+// default of 500, Limited(1000) runs 500 at once.
+//
 // It takes [WithName], [WithShare], [WithQueueLimit], [WithPanicHandler] and [WithObserver]; any other option is
 // [ErrInvalid]. Without them it has p's name, handler and observer, and no queue limit.
 //
-// It has its own queue, priorities, Stats, Wait, CancelPending and Close, and
-// can be limited in turn, 64 deep. At each priority it has a share of the workers' time,
-// beside p's other callbacks, queues and limited pools; it is passed over while it is full. Its callbacks count towards p's
-// maximum; p's Wait covers them, and closing p drains and closes it. Closing it from p's only
-// worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the close
-// aborted, the close has begun all the same.
+// It has its own queue, priorities, Stats, Wait, CancelPending and Close, and can have limited pools of its own, 64 deep.
+// At each priority it has a share of the workers' time, beside p's other callbacks, queues and limited pools; it is
+// passed over while it is full. Its callbacks count towards p's maximum; p's Wait covers them, and closing p drains and
+// closes it.
+//
+// Closing it from p's only worker gives [ErrDeadlock] if it has callbacks to run. Where those come from I/O that the
+// close aborted, the close has begun all the same.
 func (p *Pool) Limited(n int, opts ...Option) (*Pool, error) {
 	child, err := p.core().Limited(n, func(parent *config.Own) (*config.Own, error) { return config.ForLimited(parent, opts) })
 	return sched.As[Pool](child), errs.In("pool.Limited", err)
@@ -97,8 +101,8 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 }
 
 // SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those who wait are served by
-// priority, and then in order. If ctx ends or the pool closes first, fn is not queued. The context has no hold on fn
-// once it is. A callback that waits for a limited pool's room lends its place to that pool, if that has a callback ready, none
+// priority, and then in order. If ctx ends or the pool closes first, fn is not queued. Once it is queued, ctx has
+// no effect on it. A callback that waits for a limited pool's room lends its place to that pool, if that has a callback ready, none
 // running, and no worker to come. It gives [ErrDeadlock] if no worker could ever make room. Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
 	if fn == nil {
@@ -116,7 +120,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 }
 
 // CancelPending discards what is queued, and returns how many callbacks that was. It
-// needs no free worker and does not wait for running callbacks. It spares I/O
+// needs no free worker and does not wait for running callbacks. It leaves I/O
 // completions, attached children and the queues of limited pools. Win32 can cancel only
 // objects and cleanup groups.
 func (p *Pool) CancelPending() (int, error) {
@@ -138,7 +142,7 @@ func (p *Pool) Close() error {
 
 // Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
 // returns ctx's error. The drain goes on. If ctx has a deadline, writes go on until that, in place
-// of 10 seconds; a later close's deadline may shorten that time, and never lengthens it.
+// of 10 seconds; a later close's deadline may shorten that time, and never lengthens it. Win32 has no counterpart.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
 }

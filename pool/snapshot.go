@@ -26,10 +26,11 @@ type Snapshot struct {
 	StartError string
 }
 
-// Callback is one that is running. A task that it runs inline is part of it.
+// Callback describes a running callback in a [Snapshot]. A task that it runs inline is part of it. Win32 has no counterpart.
 type Callback struct {
 	// Pool is the name of its pool.
-	Pool     string
+	Pool string
+	// Priority is the level at which it runs.
 	Priority priority.Level
 	// Func is the user's function, as a stack trace names it.
 	Func string
@@ -104,6 +105,7 @@ func (s Snapshot) String() string {
 	return text.String()
 }
 
+// entry is one item of a report: the callbacks that are alike in all but age.
 type entry struct {
 	Callback         // with no age
 	count            int

@@ -60,6 +60,7 @@ func callbackFrames(stack []byte, function string) (frames []frame) {
 	return frames
 }
 
+// format lays out frames as a stack trace does.
 func format(frames []frame) string {
 	var text strings.Builder
 	for _, f := range frames {

@@ -22,7 +22,7 @@ type Stats struct {
 }
 
 // Stats returns the pool's figures, in a time that grows with its workers and not with
-// its queue. It works after Close.
+// its queue. It works after Close. Win32 has no counterpart.
 func (p *Pool) Stats() Stats { return Stats(p.core().Stats()) }
 
 // LogValue returns the figures as a group of attributes.

@@ -33,7 +33,7 @@ func WithPinnedThreads() Option {
 //
 // The error of a worker that New or SetMinWorkers starts is returned by that call. If one
 // that was started on demand fails, the work waits for a sound worker, and the pool pauses
-// before it tries again. No exit runs on a thread whose init failed.
+// before it tries again. No exit runs on a thread whose init failed. Win32 has no counterpart.
 func WithThreadInit(init func() error) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.Pinned, c.Inits = true, append(c.Inits, init)
@@ -42,7 +42,7 @@ func WithThreadInit(init func() error) Option {
 }
 
 // WithThreadExit runs exit on each worker's thread after its last callback, and implies
-// [WithPinnedThreads]. Several exits run in reverse order. Close waits for them.
+// [WithPinnedThreads]. Several exits run in reverse order. Close waits for them. Win32 has no counterpart.
 func WithThreadExit(exit func()) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.Pinned, c.Exits = true, append(c.Exits, exit)

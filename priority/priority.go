@@ -27,7 +27,7 @@ const (
 var names = [...]string{"low", "normal", "high"}
 
 // Parse returns the level named "low", "normal" or "high", in any letter case and
-// with any space around it. Other text gives pool.ErrInvalid.
+// with any space around it. Other text gives pool.ErrInvalid. Win32 has no counterpart.
 func Parse(s string) (Level, error) {
 	for l := Low; l <= High; l++ {
 		if strings.EqualFold(strings.TrimSpace(s), l.String()) {

@@ -23,12 +23,12 @@ func (p *Pool) Call(ctx context.Context, fn func() error) error {
 	return p.call(ctx, "serialpool.Call", priority.Normal, fn)
 }
 
-// CallPriority is [Pool.Call] at the given level.
+// CallPriority is [Pool.Call] at the given level. It overtakes what is queued at a lower one, and interrupts nothing.
 func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
 	return p.call(ctx, "serialpool.CallPriority", level, fn)
 }
 
-// Eval is [Pool.Call] for a function with a result.
+// Eval is [Pool.Call] for a function with a result, as SendMessage returns one. If fn does not run, the value is zero.
 func Eval[T any](ctx context.Context, p *Pool, fn func() (T, error)) (value T, err error) {
 	if p == nil || fn == nil {
 		return value, errs.In("serialpool.Eval", errs.Invalid("nil pool or function"))

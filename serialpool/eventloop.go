@@ -10,7 +10,7 @@ import (
 )
 
 // WithEventLoop lets the thread serve an event loop as well, such as a Win32 message pump.
-// It is for serial pools only. Win32's pool has no counterpart.
+// Only a serial pool takes it. Win32's pool has no counterpart.
 //
 // The worker idles in wait, which should block until there is an event, handle all that are
 // there up to some bound, and return.
@@ -50,9 +50,9 @@ func (p *Pool) RunPending() (int, error) {
 	return n, errs.In("serialpool.RunPending", err)
 }
 
-// RunPendingFor is [Pool.RunPending] for a frame's budget. Once d has passed it starts no callback but the first, so the queue
-// moves on even if d is zero or negative. It interrupts none, and so can overrun by the length of one. Win32's pool has no
-// counterpart.
+// RunPendingFor is [Pool.RunPending] with a time limit, such as a frame's budget: it starts no further callback once d has
+// passed. It always starts the first, so the queue moves on even if d is zero or negative. It interrupts none, and so can
+// overrun by the length of one. Win32's pool has no counterpart.
 func (p *Pool) RunPendingFor(d time.Duration) (int, error) {
 	n, err := p.pool.RunPending(d)
 	return n, errs.In("serialpool.RunPendingFor", err)

@@ -127,6 +127,7 @@ func (o *IO) Flush(ctx context.Context) error {
 	return errs.In("IO.Flush", cmp.Or(o.handle.EndFlush(&w.FlushWait, err == nil), err))
 }
 
+// flushWait is the target of a Flush. It waits for no callback, and so needs no worker.
 type flushWait struct{ ioop.FlushWait }
 
 func (*flushWait) Covers(*sched.Frame) bool { return false }
@@ -167,20 +168,23 @@ func (o *ioBody) Drop(n int) (tidy func()) {
 	return o.handle.Rest
 }
 
+// drain aborts the reads, and lets the writes go on until the deadline of the close. hold may be nil.
 func (o *ioBody) drain(hold func() func()) {
 	deadline, byGroup := o.object.Drain()
 	o.handle.Close(ioop.Closing{Deadline: deadline, Final: byGroup, Hold: hold})
 }
 
+// poolClosing drains the handle, and keeps the pool open for its completions. It aborts the writes once the pool's time
+// for them is up.
 func (o *ioBody) poolClosing() {
 	inTime := o.object.Pool().InTime()
 	o.overdue.Value = o.handle.Expire
 	o.drain(func() func() {
-		release := o.object.HoldOpen()
+		unhold := o.object.HoldOpen()
 		inTime.Add(&o.overdue)
 		return func() {
 			inTime.Remove(&o.overdue)
-			release()
+			unhold()
 		}
 	})
 	if inTime.Ended() {
@@ -193,6 +197,7 @@ func (o *ioBody) Dispose() {
 	o.object.Pool().Open().Remove(&o.closing)
 }
 
+// Complete queues the callback for an operation that has ended, or counts it as cancelled if it is late.
 func (o *ioBody) Complete(op *ioop.Op, n int, err error, late bool) (posted bool) {
 	if late {
 		o.object.Drop()

@@ -19,7 +19,7 @@ import (
 // However many keys it has, it is one object in its pool's queue.
 type KeyedQueue[K comparable, T any] struct{ queue values.Keyed[K, T] }
 
-// NewKeyedQueue returns an empty queue.
+// NewKeyedQueue returns an empty queue that calls cb with each key and value. A nil cb or a bad option is pool.ErrInvalid.
 func NewKeyedQueue[K comparable, T any](cb func(*Instance, K, T), env environ.CallbackEnviron, opts ...QueueOption) (*KeyedQueue[K, T], error) {
 	q := new(KeyedQueue[K, T])
 	var o queueOptions
@@ -49,9 +49,10 @@ func (q *KeyedQueue[K, T]) SubmitContext(ctx context.Context, key K, value T) er
 	return errs.In(name, q.queue.SubmitContext(ctx, name, key, value))
 }
 
-// Retry is for a key's callback, whose Instance is in. Once that has returned, value goes to the front of the key,
-// which pauses for d and holds no worker. The value is a new submission: it needs no room but counts towards the
-// capacities, and meanwhile it is pending and holds up waits. Closing the queue or its pool ends a pause at once.
+// Retry puts value at the front of the calling callback's key, and pauses that key for d without holding a worker. in is
+// that callback's Instance, and both take effect once it has returned. The value is a new submission: it needs no room but
+// counts towards the capacities, and meanwhile it is pending and delays waits. Closing the queue or its pool ends a pause
+// at once.
 //
 // A second Retry from one callback, another's Instance or a negative d is pool.ErrInvalid. On a closing queue or
 // pool it gives pool.ErrClosed, and cancels the key's remaining values, since they must not overtake this one. They are
@@ -72,7 +73,7 @@ func (q *KeyedQueue[K, T]) Len() int { return q.queue.Len() }
 // hands back the values that were left behind a refused [KeyedQueue.Retry].
 func (q *KeyedQueue[K, T]) TakePending() map[K][]T { return q.queue.TakePending() }
 
-// WaitForCallbacks is [Work.WaitForCallbacks].
+// WaitForCallbacks is [Work.WaitForCallbacks]: it blocks until no value is pending or running, retried ones included.
 func (q *KeyedQueue[K, T]) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
 	return q.queue.Wait(ctx, "KeyedQueue.WaitForCallbacks", cancelPending)
 }

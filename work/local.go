@@ -17,16 +17,16 @@ type Local[T any] struct {
 	close func(T)
 }
 
-// NewLocal returns a Local whose values come from open. Each worker passes its values to
+// NewLocal returns a Local whose values come from open: TlsAlloc. Each worker passes its values to
 // close, which may be nil, as it ends: newest first, before its thread's exit hooks.
 func NewLocal[T any](open func() (T, error), close func(T)) *Local[T] { //nolint:revive // close is the natural name
 	return &Local[T]{open: open, close: close}
 }
 
-// Get returns the value of the worker that runs the callback. It calls open, there and
+// Get returns the value of the worker that runs the callback: TlsGetValue. It calls open, there and
 // then, at that worker's first Get and again after open has failed.
 //
-// With a nil i it is for the innermost callback that the calling goroutine is in, such as the body of a loop. Outside any it
+// With a nil i it finds the innermost callback that the calling goroutine is in, such as the body of a loop. Outside any it
 // gives pool.ErrInvalid.
 func (l *Local[T]) Get(i *Instance) (T, error) {
 	var zero T

@@ -27,7 +27,7 @@ type Op[T any] struct {
 	mu      xsync.Mutex
 	running list.List[context.CancelFunc]
 	closing scope.Listener // of the pool, while any is running
-	release func()         // ends the hold on a closing pool; may be nil
+	unhold  func()         // ends the hold on a closing pool; may be nil
 }
 
 type result[T any] struct {
@@ -37,9 +37,9 @@ type result[T any] struct {
 
 // NewOp returns an Op, and starts nothing: CreateThreadpoolIo.
 //
-// Each successful result reaches exactly one of cb and discard, which may be nil. It is for closing what a cancelled
-// callback would have owned, such as an accepted connection. It needs no worker. Waits and closes
-// cover it, so it must make none. A panic in it is as a callback's.
+// Each successful result reaches exactly one of cb and discard, which may be nil. discard closes what a cancelled
+// callback would have owned, such as an accepted connection. It needs no worker. Waits and closes wait for it, so it
+// must not wait for or close the Op, its group or its pool. A panic in it is handled as a callback's is.
 func NewOp[T any](cb func(*Instance, *Op[T], T, error), discard func(T), env environ.CallbackEnviron) (*Op[T], error) {
 	if cb == nil {
 		return nil, errs.In("work.NewOp", errs.ErrNilCallback)
@@ -85,11 +85,13 @@ func (o *Op[T]) Start(ctx context.Context, fn func(context.Context) (T, error)) 
 	return nil
 }
 
+// run calls fn, and delivers its result however it ends. ctx is fn's context, and parent is the one that Start was given.
 func (o *Op[T]) run(parent, ctx context.Context, n *list.Node[context.CancelFunc], fn func(context.Context) (T, error)) {
 	r := result[T]{err: errs.ErrGoexit}
 	defer o.finish(n)
 	defer func() {
-		if n.Value(); !o.object.Deliver(r) && r.err == nil {
+		n.Value()
+		if !o.object.Deliver(r) && r.err == nil {
 			o.giveUp(r.value)
 		}
 	}()
@@ -100,6 +102,7 @@ func (o *Op[T]) run(parent, ctx context.Context, n *list.Node[context.CancelFunc
 	}
 }
 
+// giveUp passes to discard a result that no callback will get.
 func (o *Op[T]) giveUp(value T) {
 	if o.discard != nil {
 		defer o.object.Pool().Recover(new(error))
@@ -107,6 +110,7 @@ func (o *Op[T]) giveUp(value T) {
 	}
 }
 
+// finish forgets an operation that has ended, and wakes those who were waiting for it.
 func (o *Op[T]) finish(n *list.Node[context.CancelFunc]) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -116,21 +120,23 @@ func (o *Op[T]) finish(n *list.Node[context.CancelFunc]) {
 	o.letGoIfIdle()
 }
 
-// letGoIfIdle needs the lock.
+// letGoIfIdle stops listening for the pool's close, and ends any hold on the pool, if no operation is running. It needs o.mu.
 func (o *Op[T]) letGoIfIdle() {
 	if o.running.Front() != nil {
 		return
 	}
-	if o.object.Pool().Open().Remove(&o.closing); o.release != nil {
-		o.release()
-		o.release = nil
+	o.object.Pool().Open().Remove(&o.closing)
+	if o.unhold != nil {
+		o.unhold()
+		o.unhold = nil
 	}
 }
 
+// poolClosing aborts the running operations, and keeps the pool open for their callbacks.
 func (o *Op[T]) poolClosing() {
 	o.mu.Lock()
 	if o.running.Front() != nil {
-		o.release = o.object.HoldOpen()
+		o.unhold = o.object.HoldOpen()
 	}
 	o.mu.Unlock()
 	(*opBody[T])(o).AbortAll()
@@ -189,8 +195,8 @@ func (o *opBody[T]) Drop(n int) (tidy func()) {
 	return func() { (*Op[T])(o).giveUpAll(dropped, o.object.HoldOpen()) }
 }
 
-// giveUpAll has a goroutine for each value in turn, so that neither a slow discard nor its Goexit disturbs the rest of
-// a cancelling call.
+// giveUpAll discards the values one after another, and then calls done. Each has a goroutine of its own, so that neither a
+// slow discard nor its Goexit disturbs the rest of a cancelling call.
 func (o *Op[T]) giveUpAll(values []T, done func()) {
 	if len(values) == 0 {
 		done()

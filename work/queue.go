@@ -38,7 +38,8 @@ func WithKeyCapacity(n int) QueueOption {
 }
 
 func setCapacity(capacity *int, option string, n int) error {
-	if *capacity = n; n < 1 {
+	*capacity = n
+	if n < 1 {
 		return errs.Invalid("%s(%d): must be at least 1", option, n)
 	}
 	return nil
@@ -94,9 +95,9 @@ func (q *Queue[T]) SubmitAll(values []T) error {
 	return errs.In("Queue.SubmitAll", q.queue.Submit(values...))
 }
 
-// SubmitContext is [Queue.Submit], but waits its turn for room. If ctx ends or the queue closes first, the value is
-// not queued. A callback that waits lends its place to the queue, if that has a value ready, none running, and no worker to
-// come. It gives pool.ErrDeadlock if no callback could ever make room.
+// SubmitContext is [Queue.Submit], but waits for room, behind those who are waiting already. If ctx ends or the queue
+// closes first, the value is not queued. A callback that waits lends its place to the queue, if that has a value ready, none
+// running, and no worker to come. It gives pool.ErrDeadlock if no callback could ever make room. Win32 has no counterpart.
 func (q *Queue[T]) SubmitContext(ctx context.Context, value T) error {
 	const name = "Queue.SubmitContext"
 	return errs.In(name, q.queue.SubmitContext(ctx, name, value))
@@ -106,10 +107,10 @@ func (q *Queue[T]) SubmitContext(ctx context.Context, value T) error {
 func (q *Queue[T]) Len() int { return q.queue.Len() }
 
 // TakePending hands back the values that have not started, oldest first. They count as cancelled. It works after
-// Close, so Close, TakePending and WaitForCallbacks make a shutdown that loses nothing.
+// Close, so Close, TakePending and WaitForCallbacks make a shutdown that loses nothing. Win32 has no counterpart.
 func (q *Queue[T]) TakePending() []T { return q.queue.TakePending() }
 
-// WaitForCallbacks is [Work.WaitForCallbacks].
+// WaitForCallbacks is [Work.WaitForCallbacks]: it blocks until no value is pending or running.
 func (q *Queue[T]) WaitForCallbacks(ctx context.Context, cancelPending bool) error {
 	return q.queue.Wait(ctx, "Queue.WaitForCallbacks", cancelPending)
 }

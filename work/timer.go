@@ -12,7 +12,7 @@ import (
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
-// Schedule says when a [Timer] expires. Its zero value is once, now.
+// Schedule says when a [Timer] expires: the arguments of SetThreadpoolTimer. Its zero value is once, now.
 type Schedule struct {
 	// After is the time to the first expiry; zero or less is now. It is ignored if At is set.
 	After time.Duration
@@ -20,11 +20,13 @@ type Schedule struct {
 	// checked again on expiry and at least once a minute. Go is not told of a suspend, so a time
 	// that passes during one can be noticed up to a minute after the machine resumes.
 	At time.Time
-	// Period, if not zero, repeats the expiry at a fixed rate; missed ones are skipped.
+	// Period, if not zero, repeats the expiry at a fixed rate; missed ones are skipped. It does not
+	// delay the first, which is now unless After or At is set.
 	// Window is how much later than due an expiry may be, so that it can share a wake-up with
 	// others. Neither may be negative.
 	Period, Window time.Duration
-	// NoOverlap skips a periodic expiry while a callback of this timer is running.
+	// NoOverlap skips a periodic expiry while a callback of this timer is running. Without it,
+	// callbacks that outlast the period run in parallel. Win32 has no counterpart.
 	NoOverlap bool
 }
 
@@ -78,7 +80,8 @@ func (t *Timer) WaitForCallbacks(ctx context.Context, cancelPending bool) error 
 	return t.object.Wait(ctx, "Timer.WaitForCallbacks", cancelPending)
 }
 
-// Close stops the timer for good, and is otherwise [Work.Close]: CloseThreadpoolTimer.
+// Close stops the timer for good, and is otherwise [Work.Close]: CloseThreadpoolTimer. It does not
+// wait, so a callback may still be running or start later; follow it with [Timer.WaitForCallbacks].
 func (t *Timer) Close() error {
 	t.object.Close()
 	return nil
@@ -93,6 +96,7 @@ func (t *timerBody) Dispose()           { t.cb = nil }
 func (t *timerBody) Closed() bool       { return t.object.Closed() }
 func (t *timerBody) Fire()              { t.object.Trigger() }
 
+// Tick queues the callback of a periodic expiry, unless one is queued already or, with noOverlap, running.
 func (t *timerBody) Tick(noOverlap bool) {
 	if !t.object.Queued() && (!noOverlap || t.object.Finished()) {
 		t.object.Tick()

@@ -55,7 +55,7 @@ type Wait struct {
 	watch   signal.Watch   // of the latest Set, whether or not it has fired; nil once it is ended
 	timeout *waitTimeout   // of that Set, or nil
 	closing scope.Listener // of the pool, until the watch fires or is ended
-	fire    func()         // is signaled, bound once
+	fire    func()         // the method signaled, bound once
 	fired   xsync.Bool
 }
 
@@ -120,8 +120,9 @@ func (w *Wait) disarm(end func(signal.Watch)) (prevented bool) {
 		return false
 	}
 	end(w.watch)
-	if prevented = !w.fired.Load(); prevented {
-		w.release()
+	prevented = !w.fired.Load()
+	if prevented {
+		w.countAsUnarmed()
 		w.object.Pool().Open().Remove(&w.closing)
 	}
 	w.watch, w.timeout = nil, nil
@@ -135,17 +136,18 @@ func (w *Wait) expire() {
 	}
 }
 
-func (w *Wait) release() {
+// countAsUnarmed stops the timeout, and takes the Wait out of its pool's count of armed ones.
+func (w *Wait) countAsUnarmed() {
 	if w.timeout != nil {
 		w.timeout.Stop()
 	}
 	w.object.Pool().Add(sched.Waits, -1)
 }
 
-// signaled runs under the waitable's lock, so it must not take the Wait's.
+// signaled queues the callback for a signal. It runs under the waitable's lock, so it must not take the Wait's.
 func (w *Wait) signaled() {
 	w.fired.Store(true)
-	w.release()
+	w.countAsUnarmed()
 	w.results.Deliver(&w.object, Signaled)
 	w.object.Pool().Open().Remove(&w.closing) // only now may the pool close without stopping the watch
 }

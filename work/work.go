@@ -1,10 +1,11 @@
 // Package work has the things that produce callbacks: [Work], [Queue], [KeyedQueue], [Timer], [Wait], [IO] and [Op],
 // together called objects, and the one-shot [Submit].
 //
-// An object is bound to an environment when it is made. It holds one place in its pool's
+// An object is bound to an environment when it is made. It has one place in its pool's
 // queue and goes to the back each time one of its callbacks starts, so objects of one
-// priority take turns. Its callbacks can run in parallel. Objects are safe for concurrent
-// use, and all wait, cancel and close as Work does.
+// priority take turns; a Queue or a KeyedQueue has a share of the workers' time instead.
+// An object's callbacks can run in parallel. Objects are safe for concurrent use, and all
+// wait, cancel and close as Work does.
 package work
 
 import (
@@ -27,6 +28,7 @@ func Submit(cb func(*Instance), env environ.CallbackEnviron) error {
 	return errs.In("work.Submit", future.SubmitFunction(bind.Env(env), simple(cb)))
 }
 
+// simple is the callback of a Submit, as the core sees it.
 type simple func(*Instance)
 
 func (cb simple) Run(f *sched.Frame) { cb(instance(f, cb)) }
@@ -55,7 +57,8 @@ func New(cb func(*Instance, *Work), env environ.CallbackEnviron) (*Work, error) 
 // or with pool.ErrQueueFull when 2^32-1 are pending.
 func (w *Work) Submit() error { return errs.In("Work.Submit", w.object.Post(1)) }
 
-// SubmitN is n calls of [Work.Submit] for the price of one, and accepts all or none.
+// SubmitN is n calls of [Work.Submit] for the price of one, and accepts all or none. A negative n is
+// pool.ErrInvalid. Win32 has no counterpart.
 func (w *Work) SubmitN(n int) error {
 	if n < 0 {
 		return errs.In("Work.SubmitN", errs.Invalid("%d submissions", n))

@@ -14,12 +14,13 @@ import (
 	"github.com/threadpool/threadpool/serialpool"
 )
 
-// The locks are taken here and not in Run, so that their count is the same before, during and after it.
+// init locks main.main to the main thread. It does so here and not in Run, so that the count of locks
+// is the same before, during and after it.
 func init() { osthread.Lock() }
 
 const name = "mainthread.Run"
 
-// running belongs to the main thread.
+// running says whether a Run is under way. Only the main thread uses it.
 var running bool
 
 // Run makes the main thread the worker of a serial pool, and runs fn beside it on a goroutine
@@ -62,7 +63,8 @@ func serve(worker func(), result <-chan error) (err error) {
 		if value := recover(); value != nil {
 			panic(value)
 		}
-		if err = <-result; !returned {
+		err = <-result
+		if !returned {
 			panic(errors.Join(errs.In(name, errs.ErrGoexit), err))
 		}
 	}()

@@ -12,7 +12,7 @@ import (
 // for concurrent use. Get one from [NewListener].
 type Listener struct {
 	socket  net.Listener
-	accepts turns
+	accepts gate
 }
 
 // NewListener takes over l's deadline, and clears it. A listener without a working SetDeadline method

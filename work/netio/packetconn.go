@@ -18,7 +18,7 @@ type Datagram struct {
 // [NewPacketConn].
 type PacketConn struct {
 	socket          net.PacketConn
-	receives, sends turns
+	receives, sends gate
 }
 
 // NewPacketConn takes over c's deadlines, and clears them. If they cannot be set it gives pool.ErrInvalid.

@@ -15,6 +15,7 @@ type callContext struct {
 	ending scope.Listener
 }
 
+// init derives the context from parent, and has the end of p's context cancel it.
 func (c *callContext) init(parent context.Context, p *sched.Pool) {
 	c.Context, c.cancel = context.WithCancelCause(parent)
 	if p.Valid() == nil {

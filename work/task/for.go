@@ -32,7 +32,7 @@ func For(ctx context.Context, env environ.CallbackEnviron, n int, body func(i in
 	return runLoop("task.For", env, n, opts, loopCall{ctx: ctx, each: body})
 }
 
-// ForRange is [For] for bodies too small to call one by one. Each call of body(lo, hi) is for the indices from lo to hi-1.
+// ForRange is [For] for bodies too small to call one by one. Each call of body(lo, hi) covers the indices from lo to hi-1.
 // Those spans are not empty, do not overlap, and together cover 0 to n-1. They start short, and lengthen only while they
 // prove quick, so bodies may block; but no other worker takes any of a span that has begun. Win32 has no counterpart.
 func ForRange(ctx context.Context, env environ.CallbackEnviron, n int, body func(lo, hi int) error, opts ...Option) error {
@@ -54,22 +54,23 @@ type loop struct {
 	indices values.Loop
 }
 
-// idleLoops are kept for the next call, since making a loop costs as much as a short one takes.
-var idleLoops sync.Pool
+// unusedLoops are kept for the next call, since making a loop costs as much as a short one takes.
+var unusedLoops sync.Pool
 
-// loopFor returns a loop for an environment.
+// loopFor returns a loop on e's queue: an unused one if that fits, or else a new one.
 func loopFor(e *cleanup.Env) (*loop, error) {
 	q, err := e.Queue()
 	if err != nil {
 		return nil, err
 	}
-	if l, _ := idleLoops.Get().(*loop); l != nil && l.indices.RunQueue() == q && e.Group == nil {
+	if l, _ := unusedLoops.Get().(*loop); l != nil && l.indices.RunQueue() == q && e.Group == nil {
 		return l, nil
 	}
 	l := new(loop)
 	return l, l.indices.Init(e, l, 0, 0)
 }
 
+// runLoop makes the public call name, and keeps its loop for another if that is as good as new.
 func runLoop(name string, env environ.CallbackEnviron, n int, opts []Option, call loopCall) error {
 	e := bind.Env(env)
 	l, err := loopFor(e)
@@ -80,7 +81,7 @@ func runLoop(name string, env environ.CallbackEnviron, n int, opts []Option, cal
 	err = l.run(name, n, opts)
 	if err == nil && e.Group == nil {
 		l.loopCall = loopCall{}
-		idleLoops.Put(l)
+		unusedLoops.Put(l)
 	}
 	return err
 }
@@ -104,12 +105,13 @@ func (l *loop) run(name string, n int, opts []Option) error {
 	return cmp.Or(l.failure.first(), l.ctx.Err())
 }
 
+// fail records err, and skips the bodies that have not started.
 func (l *loop) fail(err error) {
 	l.failure.record(l.ctx, l.ctx, l.ctx, err)
 	l.indices.Stop()
 }
 
-// Call is part of values.Client.
+// Call runs the bodies of one turn. It is part of values.Client.
 func (l *loop) Call(f *sched.Frame, _ struct{}) {
 	f.SetLabels(l.labels)
 	var err error
@@ -123,12 +125,12 @@ func (l *loop) Call(f *sched.Frame, _ struct{}) {
 	}
 }
 
-// Ended is part of values.Client.
+// Ended fails the loop if a turn panicked, exited or was discarded. It is part of values.Client.
 func (l *loop) Ended(_ struct{}, err error) {
 	if err != nil && !errors.Is(err, values.ErrStopped) {
 		l.fail(err)
 	}
 }
 
-// Canceled is part of values.Client. A loop gives its bodies no context.
+// Canceled does nothing, since a loop gives its bodies no context. It is part of values.Client.
 func (*loop) Canceled() {}

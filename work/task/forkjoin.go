@@ -36,6 +36,7 @@ func Attach(parent *work.Instance, fn func(*work.Instance)) {
 	future.Attach(frame, child(fn))
 }
 
+// child is an attached child, as the core sees it.
 type child func(*work.Instance)
 
 func (fn child) Run(f *sched.Frame) {

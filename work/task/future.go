@@ -34,7 +34,8 @@ type job[T any] struct {
 func (j *job[T]) Run(f *sched.Frame) {
 	var err error
 	sched.Show(f, j.fn)
-	if j.value, err = j.fn(sched.As[work.Instance](f.Instance())); err != nil {
+	j.value, err = j.fn(sched.As[work.Instance](f.Instance()))
+	if err != nil {
 		f.Fail(err)
 	}
 }
@@ -45,6 +46,7 @@ func frameOf(i *work.Instance, call string) *sched.Frame {
 	return sched.As[sched.Instance](i).Frame(call)
 }
 
+// refused returns a future that is resolved with err.
 func refused[T any](call string, err error) *Future[T] {
 	f := new(Future[T])
 	future.Refuse(&f.job, errs.In(call, err))

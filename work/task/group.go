@@ -79,7 +79,7 @@ func (g *Group) TryGo(fn func(context.Context) error) bool {
 // cycle in which no other wait could be refused, and then drops what has not started.
 func (g *Group) Wait() error { return cmp.Or(g.group.wait(), g.group.failure.first()) }
 
-// wait returns an error only if it could not wait.
+// wait waits for the functions, and then ends their context. It returns an error only if it could not wait.
 func (g *group) wait() (refused error) {
 	defer func() { // even if a function has ended this goroutine
 		if refused == nil {
@@ -102,6 +102,7 @@ func (g *group) skipContext() context.Context {
 
 func (g *group) skipping() bool { return g.skip && (g.batch.Stopped() || g.parent.Err() != nil) }
 
+// add queues fn for the public call, waiting for room if wait is set, and reports whether it has.
 func (g *group) add(call string, fn groupFunc, wait bool) bool {
 	var err error
 	switch {
@@ -122,6 +123,7 @@ func (g *group) add(call string, fn groupFunc, wait bool) bool {
 	return err == nil
 }
 
+// fail records err and ends the functions' context. With WithSkip it drops those that have not started.
 func (g *group) fail(err error) {
 	g.failure.record(g.skipContext(), g.parent, g.ctx.Context, err)
 	if g.skip && g.refusal == nil {
@@ -130,7 +132,7 @@ func (g *group) fail(err error) {
 	g.ctx.cancel(err)
 }
 
-// Call is part of values.Client.
+// Call runs fn, or skips it. It is part of values.Client.
 func (g *group) Call(f *sched.Frame, fn groupFunc) {
 	if g.skipping() {
 		f.CountAsCanceled()
@@ -144,7 +146,8 @@ func (g *group) Call(f *sched.Frame, fn groupFunc) {
 	}
 }
 
-// Ended is part of values.Client. A function that is skipped gives the context's error, unless a failure came first.
+// Ended fails the group if a function could not run or did not return. One that is skipped gives the context's error, unless
+// a failure came first. It is part of values.Client.
 func (g *group) Ended(_ groupFunc, err error) {
 	if err != nil && errors.Is(err, values.ErrStopped) {
 		err = g.parent.Err()
@@ -154,5 +157,5 @@ func (g *group) Ended(_ groupFunc, err error) {
 	}
 }
 
-// Canceled is part of values.Client.
+// Canceled ends the functions' context. It is part of values.Client.
 func (g *group) Canceled() { g.ctx.cancel(nil) }

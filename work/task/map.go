@@ -38,7 +38,8 @@ func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter
 		if ctx == nil || inputs == nil || fn == nil || window < 1 {
 			err = errs.Invalid("nil context, inputs or function, or a window below 1 (%d)", window)
 		}
-		if err = errs.In(mapName, cmp.Or(err, errs.OfContext(ctx))); err == nil {
+		err = errs.In(mapName, cmp.Or(err, errs.OfContext(ctx)))
+		if err == nil {
 			m.labels = e.Pool.LabelsWith(ctx)
 			m.ctx.init(ctx, e.Pool)
 			err = m.run(inputs, window, yield)
@@ -61,7 +62,7 @@ type mapping[T, U any] struct {
 	batch          values.Batch[*slot[T, U]]
 	_              [xsync.CacheLine]byte
 
-	// The caller's.
+	// Only the caller's goroutine uses these.
 	taken  uint64
 	window fifo.Buffer[*slot[T, U]]
 	free   fifo.Buffer[*slot[T, U]]
@@ -78,7 +79,7 @@ type slot[T, U any] struct {
 
 func (s *slot[T, U]) isDone() bool { return s.done.Load() == s.number }
 
-// run returns the error to yield last.
+// run queues the inputs and yields their results, and returns the error to yield last.
 func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error) bool) (err error) {
 	defer m.end()
 	more, exhausted := true, true
@@ -101,6 +102,7 @@ func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error)
 	return err
 }
 
+// add puts input at the back of the window, and queues it.
 func (m *mapping[T, U]) add(input T) {
 	if m.free.Len() == 0 {
 		m.free.Push(new(slot[T, U]))
@@ -114,6 +116,7 @@ func (m *mapping[T, U]) add(input T) {
 	}
 }
 
+// yieldOldest waits for the front of the window, and yields its result or returns its error.
 func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err error) {
 	s := m.window.Pop()
 	if !s.isDone() {
@@ -137,13 +140,14 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 	return yield(output, nil), nil
 }
 
+// end drops the inputs that have not started, and waits for the rest.
 func (m *mapping[T, U]) end() {
 	m.batch.Stop()
 	m.ctx.end(nil)
 	_ = m.batch.Wait(context.Background(), mapName, func(error) {}) // an error means that the functions are waiting for the caller
 }
 
-// Call is part of values.Client.
+// Call applies fn to one input, unless its result is no longer needed. It is part of values.Client.
 func (m *mapping[T, U]) Call(f *sched.Frame, s *slot[T, U]) {
 	err := m.parent.Err()
 	if failed := m.failed.Load(); failed != 0 && failed < s.number {
@@ -161,7 +165,7 @@ func (m *mapping[T, U]) Call(f *sched.Frame, s *slot[T, U]) {
 	}
 }
 
-// Ended is part of values.Client.
+// Ended marks a slot as done, and wakes the caller if it is waiting for that one. It is part of values.Client.
 func (m *mapping[T, U]) Ended(s *slot[T, U], err error) {
 	var zero T
 	s.input, s.err = zero, err
@@ -175,16 +179,16 @@ func (m *mapping[T, U]) Ended(s *slot[T, U], err error) {
 	}
 }
 
-// Canceled is part of values.Client.
+// Canceled ends fn's context. It is part of values.Client.
 func (m *mapping[T, U]) Canceled() { m.ctx.cancel(nil) }
 
-// Done is part of await.Target: the caller waits for its oldest input.
+// Done reports whether the input that the caller awaits has its result. It is part of await.Target.
 func (m *mapping[T, U]) Done() bool { return m.awaited.Load().isDone() }
 
-// Needs is part of await.Target.
+// Needs says what the inputs need in order to run. It is part of await.Target.
 func (m *mapping[T, U]) Needs() await.Need { return m.batch.Needs() }
 
-// Covers is part of await.Target.
+// Covers reports whether f is running the awaited input. It is part of await.Target.
 func (m *mapping[T, U]) Covers(f *sched.Frame) bool {
 	s, ok := m.batch.ValueIn(f)
 	return ok && s == m.awaited.Load()

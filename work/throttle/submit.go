@@ -18,7 +18,7 @@ import (
 // error and no slot.
 //
 // If Submit returns an error, cb never runs. If the pool discards cb, or has closed by the time
-// its turn comes, it counts as cancelled there and its slot goes to the next waiter. The pool's
+// it gets a slot, it counts as cancelled there and its slot goes to the next waiter. The pool's
 // queue limit applies only when there is no need to wait.
 func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb func(*work.Instance, error)) error {
 	const name = "throttle.Submit"
@@ -53,6 +53,7 @@ type waiter struct {
 	hasSlot bool                        // End must free it
 }
 
+// wait joins the semaphore's list, and arranges to leave it when the context ends or the task is cancelled.
 func (w *waiter) wait() {
 	w.place.Grantee = w
 	w.sem.slots.Enqueue(&w.place, true)
@@ -69,7 +70,7 @@ func (w *waiter) wait() {
 	})
 }
 
-// Grant ends the wait, and queues the callback. It turns the slot down if the context has ended first; and if the
+// Grant ends the wait, and queues the callback. It declines the slot if the context has ended first; and if the
 // pool has closed, rather than take the slot and free it again.
 func (w *waiter) Grant() bool {
 	w.granted.Store(true)

@@ -35,6 +35,7 @@ func (s *Semaphore) Acquire(ctx context.Context) error {
 	return s.acquire(ctx)
 }
 
+// acquire is the slow path of Acquire.
 func (s *Semaphore) acquire(ctx context.Context) error {
 	if err := errs.OfContext(ctx); err != nil {
 		return errs.In("throttle.Acquire", err)

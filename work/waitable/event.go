@@ -19,8 +19,8 @@ type Event struct {
 	manual *signal.Latch
 }
 
-// NewAutoResetEvent returns an unset event. Each Set releases one waiter, the oldest, and
-// leaves the event set only if there is none.
+// NewAutoResetEvent returns an unset event: CreateEvent without bManualReset. Each Set wakes one
+// waiter, the oldest, and leaves the event set only if there is none.
 func NewAutoResetEvent() *Event {
 	e := &Event{auto: new(sema.Semaphore)}
 	e.auto.Init(0, 1)
@@ -28,8 +28,8 @@ func NewAutoResetEvent() *Event {
 	return e
 }
 
-// NewManualResetEvent returns an unset event. Set releases every waiter, and later ones too
-// until Reset.
+// NewManualResetEvent returns an unset event: CreateEvent with bManualReset. Set wakes every waiter, and
+// later waits end at once until Reset.
 func NewManualResetEvent() *Event {
 	e := &Event{manual: new(signal.Latch)}
 	e.waitable = e.manual.Watch
@@ -45,7 +45,7 @@ func (e *Event) Set() {
 	}
 }
 
-// Reset unsets the event: ResetEvent. It takes nothing back from waiters that were released.
+// Reset unsets the event: ResetEvent. It takes nothing back from waiters that were woken.
 func (e *Event) Reset() {
 	if e.auto != nil {
 		e.auto.TryTake(1)
@@ -63,8 +63,8 @@ func (e *Event) TryWait() bool {
 	return e.manual.IsSet()
 }
 
-// Wait blocks until the event releases it: WaitForSingleObject. If ctx ends first it returns
-// ctx's error, and has consumed nothing.
+// Wait blocks until the event is set, and unsets an auto-reset one: WaitForSingleObject. If ctx ends first
+// it returns ctx's error, and has consumed nothing.
 func (e *Event) Wait(ctx context.Context) error { return errs.In("Event.Wait", signal.Await(ctx, e)) }
 
 // Semaphore is a count of units, signalled while it is above zero: what CreateSemaphore makes.
@@ -75,7 +75,8 @@ type Semaphore struct {
 	units sema.Semaphore
 }
 
-// NewSemaphore returns a semaphore that has initial units, and can hold from 1 up to max.
+// NewSemaphore returns a semaphore that has initial units, and can hold from 1 up to max: CreateSemaphore.
+// Numbers out of range are pool.ErrInvalid.
 func NewSemaphore(initial, max int) (*Semaphore, error) { //nolint:revive // max is the natural name
 	if max < 1 || initial < 0 || initial > max {
 		return nil, errs.In("waitable.NewSemaphore", errs.Invalid("%d units of at most %d", initial, max))

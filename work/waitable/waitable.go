@@ -12,16 +12,16 @@ import (
 	"github.com/threadpool/threadpool/internal/signal"
 )
 
-// Waitable is something that becomes signalled. Only this package can make one.
+// Waitable is something that becomes signalled, as a Win32 handle does. Only this package can make one.
 type Waitable interface{ watchable }
 
 type watchable interface{ signal.Waitable }
 
-// Context is signalled once ctx has ended, and from then on.
+// Context is signalled once ctx has ended, and from then on, as a manual-reset event is once set.
 func Context(ctx context.Context) Waitable { return signal.Context(ctx) }
 
 // Chan is signalled by a receive from ch, which consumes the value, and for good once ch is
-// closed. A wait that is stopped in time receives nothing.
+// closed. A wait that is stopped in time receives nothing. Win32 has no counterpart.
 func Chan(ch <-chan struct{}) Waitable { return signal.Chan(ch) }
 
 // Process is signalled once p has exited, as a process handle is. Reaping it with p.Wait is

@@ -7,9 +7,9 @@ import (
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
-// Env converts env.
+// Env returns env in the core's types, with the default pool if it names none.
 func Env(env environ.CallbackEnviron) *cleanup.Env {
-	return new(convert(env)) // small enough to be inlined, which spares an allocation
+	return new(convert(env)) // small enough to be inlined, which saves an allocation
 }
 
 func convert(env environ.CallbackEnviron) cleanup.Env {

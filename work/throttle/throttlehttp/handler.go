@@ -84,7 +84,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.next.ServeHTTP(w, r)
 }
 
-// shed answers at once. Over HTTP/1 net/http would first read the rest of the body, unless it may answer while it reads or
+// shed sends a 503 at once. Over HTTP/1 net/http would first read the rest of the body, unless it may answer while it reads or
 // is to close the connection. Over HTTP/2 it never does, and a close would end the connection for other requests too.
 func shed(w http.ResponseWriter, r *http.Request) {
 	if r.ProtoMajor == 1 && r.ContentLength != 0 {
@@ -96,7 +96,7 @@ func shed(w http.ResponseWriter, r *http.Request) {
 	http.Error(w, "overloaded", http.StatusServiceUnavailable)
 }
 
-// admit reports whether it took a slot. The semaphore settles the race between serving a waiter and
+// admit takes a slot, or waits for one, and reports whether it has it. The semaphore settles the race between serving a waiter and
 // shedding it: one that is given a slot just then keeps it.
 func (h *handler) admit(ctx context.Context) bool {
 	switch {

@@ -7,8 +7,10 @@ import (
 	"log"
 	"sync/atomic"
 
+	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
+	"github.com/threadpool/threadpool/work/task"
 )
 
 func Example() {
@@ -26,18 +28,21 @@ func serve(ctx context.Context, files []string) error {
 	if err != nil {
 		return err
 	}
+	env := environ.CallbackEnviron{Pool: p} // tells a group, a loop or a timer where to run
+	g := task.NewGroup(ctx, env)
 	for _, file := range files { // a backlog, however long
-		if err := p.SubmitPriority(priority.Low, func() { index(file) }); err != nil {
-			return err
-		}
+		g.Go(func(ctx context.Context) error { return index(ctx, file) })
 	}
 	err = p.CallPriority(ctx, priority.High, answerQuery) // overtakes the backlog
-	return errors.Join(err, p.Close())                    // finishes it
+	return errors.Join(err, g.Wait(), p.Close())
 }
 
 var indexed atomic.Int32
 
-func index(string) { indexed.Add(1) }
+func index(context.Context, string) error {
+	indexed.Add(1)
+	return nil
+}
 
 func answerQuery() error {
 	fmt.Println("query answered")

@@ -15,7 +15,7 @@ func ExampleCleanupGroup() {
 	var group environ.CleanupGroup
 	env := environ.CallbackEnviron{
 		CleanupGroup: &group,
-		OnCancel:     func() { fmt.Println("released") },
+		OnCancel:     func() { fmt.Println("freed") },
 	}
 	started := make(chan struct{})
 	w, err := work.New(func(in *work.Instance, _ *work.Work) {
@@ -38,6 +38,6 @@ func ExampleCleanupGroup() {
 	fmt.Println("closed:", errors.Is(w.Submit(), pool.ErrClosed))
 	// Output:
 	// asked to stop
-	// released
+	// freed
 	// closed: true
 }

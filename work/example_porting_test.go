@@ -63,7 +63,7 @@ func Example_prioritisedSerialPool() {
 	p, err := pool.New(pool.WithMinWorkers(1), pool.WithMaxWorkers(1), pool.WithPinnedThreads())
 	exitOn(err)
 
-	// The group lets one call cancel both Works. Cancelling them in turn would
+	// The group lets one call cancel both Works. Cancelling them one by one would
 	// leave the second running while the first is awaited.
 	env := environ.CallbackEnviron{Pool: p, CleanupGroup: new(environ.CleanupGroup)}
 	normal := newLane(env)
@@ -194,7 +194,7 @@ func Example_rearmingWait() {
 
 // An orderly shutdown. The first call on a cleanup group refuses new members, disarms the timers and waits, and
 // gives the rest some time. The second discards what is queued, awaits what is running, and lets each member that
-// is left release what it owns.
+// is left free what it owns.
 func Example_orderlyShutdown() {
 	p, err := pool.New(pool.WithMaxWorkers(1))
 	exitOn(err)
@@ -203,7 +203,7 @@ func Example_orderlyShutdown() {
 		return environ.CallbackEnviron{ // SetThreadpoolCallbackCleanupGroup
 			Pool:         p,
 			CleanupGroup: &group,
-			OnCancel:     func() { fmt.Println("released the", name) },
+			OnCancel:     func() { fmt.Println("freed the", name) },
 		}
 	}
 
@@ -232,6 +232,6 @@ func Example_orderlyShutdown() {
 	// Output:
 	// context deadline exceeded
 	// upload interrupted
-	// released the uploader
+	// freed the uploader
 	// uploads discarded: 2
 }

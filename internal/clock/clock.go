@@ -21,6 +21,8 @@ const (
 	// wallCheck is how often a wall-clock deadline is compared with the wall clock, which may have been
 	// set or have run on while the machine slept.
 	wallCheck = 40 * time.Second // so that with a window it is still within a minute
+	// wallDrift is how far the two clocks may drift apart before the wall clock counts as having been set.
+	wallDrift = time.Millisecond
 	// burst is how many entries fire before the lock is offered to others.
 	burst = 64
 )
@@ -76,17 +78,25 @@ func (c *Clock) now() time.Duration {
 	return time.Since(c.epoch)
 }
 
+// readWall returns the time on the wall clock, and what that makes the epoch there.
+func (c *Clock) readWall() (wall, epoch time.Duration) {
+	now := time.Now()
+	wall = time.Duration(now.UnixNano())
+	return wall, wall - now.Sub(c.epoch)
+}
+
 // untilWall returns how long it is from now until a time on the wall clock. Equal times must give equal
 // deadlines, so the relation between the two clocks is kept until it proves wrong.
 func (c *Clock) untilWall(at, now time.Duration) time.Duration {
-	exact := time.Now() // one reading of both clocks, since the caller may have been pre-empted since now
-	wall := time.Duration(exact.UnixNano())
+	wall, epoch := c.readWall()
+	if (epoch - c.wall).Abs() >= wallDrift {
+		wall, epoch = c.readWall() // a thread can be pre-empted even between the two clocks
+	}
+	if (epoch - c.wall).Abs() >= wallDrift {
+		c.wall = epoch
+	}
 	if at <= wall {
 		return at - wall
-	}
-	epoch := wall - exact.Sub(c.epoch)
-	if (epoch-c.wall).Abs() >= time.Millisecond || at-c.wall <= now {
-		c.wall = epoch
 	}
 	return max(at-c.wall-now, 1)
 }

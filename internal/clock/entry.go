@@ -95,6 +95,7 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	defer c.mu.Unlock()
 	if strict && !relative {
 		c.fireDue()
+		defer c.fireDue() // for an entry that arm leaves in the heap although it is due
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -102,7 +103,7 @@ func (e *Entry) Set(s *Schedule) (armed, open bool) {
 	open = (len(c.heap) > 0 || c.open.Add(&c.closing)) && !e.target.Closed()
 	if open {
 		armed = e.armed
-		e.arm(s)
+		e.arm(s, strict)
 	}
 	if len(c.heap) == 0 {
 		c.open.Remove(&c.closing)
@@ -119,19 +120,23 @@ func (e *Entry) postpone(s *Schedule, due time.Duration) bool {
 	return true
 }
 
-func (e *Entry) arm(s *Schedule) {
+func (e *Entry) arm(s *Schedule, strict bool) {
 	c := e.clock
 	c.settings++
 	e.at, e.period, e.window, e.noOverlap, e.set, e.setting = 0, s.Period, s.Window, s.NoOverlap, true, c.settings
-	now, left := c.now(), max(s.After, 0)
+	now, left, justDue := c.now(), max(s.After, 0), false
 	if !s.At.IsZero() {
 		left = time.Until(s.At.Round(0))
-		if left > 0 {
+		if left > 0 || strict && left > -time.Second {
 			e.at = s.At.Sub(time.Unix(0, 0))
 			left = c.untilWall(e.at, now)
+			justDue = strict && left <= 0 && s.Window == 0
 		}
 	}
-	if e.advance(now, left) {
+	if justDue { // others with the same time may have become due since fireDue looked, and they come first
+		e.due = e.at - c.wall
+	}
+	if justDue || e.advance(now, left) {
 		if !e.armed {
 			e.count(1)
 		}

@@ -16,7 +16,7 @@ var (
 	ErrClosed      = errors.New("closed")
 	ErrInvalid     = errors.New("invalid argument")
 	ErrQueueFull   = errors.New("queue is full")
-	ErrThreadLimit = errors.New("too many threads")
+	ErrThreadLimit = errors.New("too many pinned threads")
 	ErrDeadlock    = errors.New("the wait would deadlock")
 	ErrCanceled    = errors.New("callback canceled")
 	ErrGoexit      = errors.New("callback called runtime.Goexit")

@@ -48,6 +48,7 @@ func blockedOn(t *testing.T, p *pool.Pool, call func() error) <-chan error {
 	return result
 }
 
+// There is no case with goroutines beside a full parent: a worker's Call may pass theirs, which then lack only a worker.
 func TestWaitersAtALimitedPoolAreServedByPriorityAndThenInOrderWhereverTheyAre(t *testing.T) {
 	arrivals := []priority.Level{
 		priority.Low, priority.Normal, priority.Low, priority.High, priority.Normal, priority.Low, priority.High, priority.High, priority.Normal,
@@ -60,7 +61,6 @@ func TestWaitersAtALimitedPoolAreServedByPriorityAndThenInOrderWhereverTheyAre(t
 		"roomy parent": {32, func(int) bool { return true }},
 		"full parent":  {len(arrivals) + 1, func(int) bool { return true }},
 		"mixed":        {32, func(i int) bool { return i%2 == 0 }},
-		"mixed, full":  {6, func(i int) bool { return i%2 == 0 }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachPlaceWait(t, c.workers, func(t *testing.T, parent, one *pool.Pool, wait placeWait) {

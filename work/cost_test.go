@@ -124,6 +124,9 @@ func TestCrowd(t *testing.T) {
 // many of the module's statements each item took on average. They do not see inside the standard
 // library. Among 16 times as many others, a logarithmic cost grows by half and a linear one 16-fold.
 func TestNoCallIsLinearInTheNumberOfOtherItems(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds a copy of these tests")
+	}
 	testkit.MayFork(t)
 	if _, err := exec.LookPath("go"); err != nil {
 		t.Skipf("cannot build with coverage counters: %v", err)

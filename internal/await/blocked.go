@@ -38,11 +38,11 @@ type bounded interface{ Max() int }
 
 // rootWaits are the blocked workers of one root pool.
 type rootWaits struct {
+	delay   atomic.Duration // first, which aligns it on 32-bit machines
 	waits   list.List[*blockedWait]
 	runners int         // how many of the waits might end a deadlock by running a callback
 	listed  xsync.Int32 // the length of waits, for reading without the lock
 	isSet   xsync.Bool  // the search's timer is set
-	delay   atomic.Duration
 }
 
 // blockedWait is a worker's entry in the registry. All of it is under the registry's lock while it is listed.

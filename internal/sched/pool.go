@@ -75,7 +75,7 @@ type root struct {
 
 	// See step.go.
 	waiters, steps xsync.Spinner
-	stepsGaveUp    atomic.Duration // when a worker last gave up spinning for a step, or 0 once the next has come
+	stepsGaveUp    xsync.Int64 // when a worker last gave up spinning for a step, or 0 once the next has come
 
 	disarming xsync.Mutex // taken while a close calls its listeners
 	_         [xsync.CacheLine]byte

@@ -43,7 +43,8 @@ func (w *Worker) beginStep() {
 	w.stepBegan = xsync.Now()
 	if w.sawStep == 0 {
 		w.sawStep = w.stepBegan - joinTime
-		w.root.steps.Woke(w.root.stepsGaveUp.Swap(0))
+		w.root.steps.Woke(time.Duration(w.root.stepsGaveUp.Load()))
+		w.root.stepsGaveUp.Store(0)
 	}
 }
 
@@ -75,7 +76,7 @@ func (w *Worker) awaitStep() bool {
 	last := stepping.Load()
 	ok, gaveUp := r.steps.Spin(func() bool { return p.Ready() || p.Awaited() || stepping.Load() != last && stepping.Load() != r.id() })
 	if !ok {
-		r.stepsGaveUp.Store(gaveUp)
+		r.stepsGaveUp.Store(int64(gaveUp))
 	}
 	if !ok || !p.Ready() {
 		return false

@@ -264,10 +264,10 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 // full set, workers have been awaiting a processor throughout, so none of the gap was idle.
 func (p *policy) sawCost(gap time.Duration, full bool) {
 	switch {
-	case gap < p.cost/2 && p.proof > 0:
+	case gap < p.cost/2 && p.proof > 0 && p.others == 0: // beside others, the long gaps may have been their time slices
 		p.proof-- // callbacks that have been pre-empted end together, late and with little left to do
 		return
-	case !full:
+	case !full && p.others == 0:
 		gap = min(max(gap, p.cost*7/8), p.cost) // the processor may have been idle, so the gap is only a bound
 	case gap >= p.cost/2 && gap > 10*instant:
 		p.proof = min(p.proof+2, maxProof)

@@ -143,7 +143,7 @@ func TestNoBodyStartsAfterTerminateHoweverLongTheRunsHaveGrown(t *testing.T) {
 		},
 	} {
 		// Two neighbours cannot both be the last of a long run.
-		for _, last := range map[string][]int{"For": {5000, 5001}, "ForRange": {10, 11}, "Map": {100, 101}}[name] {
+		for _, last := range map[string][]int{"For": {5000, 5001}, "ForRange": {7, 8}, "Map": {100, 101}}[name] {
 			t.Run(fmt.Sprint(name, "/", last), func(t *testing.T) {
 				eachShape(t, 1, func(t *testing.T, env settings) {
 					bodies := 0

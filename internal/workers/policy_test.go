@@ -205,6 +205,16 @@ func TestCallbacksThatBlockOutsideGoAreNotMistakenForBusyGoroutines(t *testing.T
 	})
 }
 
+func TestOtherGoroutinesTimeSlicesAreNotTakenForWhatCallbacksCost(t *testing.T) {
+	work := step{compute: 150 * time.Microsecond}
+	m := newMachine(2, 4, always(work, step{sleep: 5 * ms}, work))
+	m.submit(normal, endless)
+	m.run(2 * time.Second)
+	if most := int(2 * 2 * time.Second / (2 * work.compute)); m.ended[normal] < most/2 {
+		t.Errorf("%d callbacks have ended, where the processors could serve %d", m.ended[normal], most)
+	}
+}
+
 // With so many workers in callbacks, the busy goroutines look like workers, and their time slices like a cost.
 func TestSleepersKeepGoingBesideBlockedCallbacksAndBusyGoroutines(t *testing.T) {
 	eachSize(t, func(t *testing.T, procs int) {

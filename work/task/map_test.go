@@ -171,8 +171,8 @@ func TestHoweverAMapEndsNoFunctionOutlivesIt(t *testing.T) {
 					defer ended.Add(1)
 					if started.Add(1); i > 0 {
 						<-ctx.Done()
-						time.Sleep(time.Second)
 					}
+					time.Sleep(time.Second) // for the first, so that its result is not ready before the window is full
 					return i, nil
 				})(func(_ int, err error) bool {
 					time.Sleep(time.Second)

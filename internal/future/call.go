@@ -165,7 +165,7 @@ func (c *call) Help(w *sched.Worker) bool {
 		return false
 	}
 	if q.Len() > 1 || !q.MayStart() {
-		if !w.MustRun(p) {
+		if !w.MustRun(p, nil) {
 			return false
 		}
 		if p.Max() == 1 && !c.metCall && w.MayLend(p) && !p.CallIsNext() {

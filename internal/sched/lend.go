@@ -14,6 +14,9 @@ import (
 //   - A permit of a limited pool. It is then among that pool's borrowers.
 //   - That a backlog has a callback ready and none running. It is then among that backlog's lenders.
 //   - That no other worker can come, since a pool is full. It then listens to the root's signal.
+//
+// A worker keeps its permits between callbacks, so a full pool may still have one to come. Two kinds are known: a searcher, and
+// a worker that has just served the backlog and has yet to choose again. Any other counts as still being in its last callback.
 
 // turnstile orders waiting workers by priority and then by arrival, and lets only the first try. It is under the lock. Whenever
 // it is open the first has been woken, since opening it and changing its first both end in wakeFirst. So one event wakes one
@@ -102,19 +105,62 @@ func (w *Worker) CouldRun(q *Queue) bool {
 	return refusing == nil
 }
 
-// MustRun reports whether only this worker can start a callback of p, since a pool whose permit it has is full. If not, its
-// next Block ends when that may have changed: it sets watched and then looks at the permits, while whoever takes a permit does
-// so and then looks at watched.
-func (w *Worker) MustRun(p *Pool) bool {
+// MustRun reports whether only this worker can start a callback of p, since a pool whose permit it has is full and no worker is
+// about to choose. That callback's backlog b may be nil, and otherwise has none running.
+//
+// If not, the worker's next Block ends when that may have changed: it sets watched and then looks again, while whoever takes a
+// permit, ends the last search or leaves b does so and then looks at watched.
+func (w *Worker) MustRun(p *Pool, b *Backlog) bool {
 	own, held := w.standing(p)
-	if held.Full() || p.root.config.Serial {
+	if held.noneToCome(b) || p.root.config.Serial {
 		return true
 	}
 	own.retry = p.root.filled.Arm()
 	for above := p; above != nil; above = above.parent {
 		above.watched.Store(true)
 	}
-	return held.Full()
+	return held.noneToCome(b)
+}
+
+// noneToCome reports whether p, or a pool above it, is full of workers that are not about to choose a callback of b. It looks at the
+// permits twice, since a searcher may come or go meanwhile.
+func (p *Pool) noneToCome(b *Backlog) bool {
+	for p != nil && !p.permits.full() {
+		p = p.parent
+	}
+	return p != nil && (p.parent != nil || !p.root.workers.Searching()) && (b == nil || b.servers.Load() == 0) && p.permits.full()
+}
+
+// Bounded is the owner of a backlog's callbacks.
+type Bounded interface {
+	// Bounded returns the backlog if anybody could wait for the room that they occupy, and otherwise nil.
+	Bounded() *Backlog
+}
+
+// bounded returns the backlog whose room the claimed callback occupies, or nil.
+func (c *Claim) bounded() *Backlog {
+	if o, ok := c.owner.(Bounded); ok {
+		return o.Bounded()
+	}
+	if q := c.queue; q.parent != nil && q.pool.room != nil {
+		return &q.backlog
+	}
+	return nil
+}
+
+// serve makes the worker one of the servers of b, which may be nil, and no longer of the backlog before.
+func (w *Worker) serve(b *Backlog) {
+	if b == w.serving {
+		return
+	}
+	if b != nil {
+		b.servers.Add(1)
+	}
+	watched := &w.root.pool.watched
+	if w.serving != nil && w.serving.servers.Add(-1) == 0 && watched.Load() && watched.Swap(false) {
+		w.root.filled.Notify()
+	}
+	w.serving = b
 }
 
 // Lendable is the source of a backlog that workers lend to.
@@ -136,6 +182,7 @@ func (w *Worker) Stalled(q *Queue, b *Backlog) bool {
 	if b == nil {
 		p := q.pool
 		t = made(&p.lenders, func() bool { return !p.Serving() && p.Ready() })
+		b = &q.backlog
 	} else {
 		t = made(&b.lenders, b.place.Source().(Lendable).Stalled)
 	}
@@ -143,12 +190,12 @@ func (w *Worker) Stalled(q *Queue, b *Backlog) bool {
 	if refusing := q.refusing(cmp.Or(held, own.root.pool), own); next && refusing != nil {
 		t, next = refusing.borrowersMade(), false
 	}
-	now := next && held.Full()
+	now := next && held.noneToCome(b)
 	if !now || own.ticket.in == nil { // a borrower that is now first must not lose its position
 		own.stand(t, q.rank)
 	}
 	own.root.mu.Unlock()
-	return now || next && w.MustRun(q.pool)
+	return now || next && w.MustRun(q.pool, b)
 }
 
 // MayLend reports whether the worker may lend its permits to a callback of p. A pinned pool's belong to its threads, and a pool

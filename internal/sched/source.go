@@ -109,6 +109,8 @@ type Backlog struct {
 	place  *Place
 	placed xsync.Bool // the source was ready when it was last asked
 
+	servers xsync.Int32 // workers that have chosen it, and have yet to choose something else; see lend.go
+
 	// Under the lock.
 	listing list.Node[*Backlog]
 	share   share

@@ -45,6 +45,7 @@ type Worker struct {
 	retry    <-chan struct{} // for its next Block
 	blocking func()          // what a loan calls before it first blocks
 	loan     *Loan           // that it is the guest of, or nil
+	serving  *Backlog        // that it is among the servers of, or nil
 }
 
 // phase is a state of package workers' diagram.
@@ -79,11 +80,13 @@ func (r *root) Busy() int      { return r.pool.permits.held() }
 func (r *root) Backlog() int64 { return r.pool.Backlog() }
 func (r *root) Trim()          { r.pool.trim() }
 
+// Ready also tells the watchers of a pool that is full, since whoever ends the last search asks it.
 func (r *root) Ready() (rank int, ok bool) {
-	if p := r.pool; !p.permits.full() {
-		if q := p.first(); q != nil {
-			return q.rank, true
-		}
+	p := r.pool
+	if p.permits.full() {
+		p.tellWatchers()
+	} else if q := p.first(); q != nil {
+		return q.rank, true
 	}
 	return 0, false
 }
@@ -135,6 +138,7 @@ func (w *Worker) main() {
 			}
 		case busy:
 			w.work()
+			w.serve(nil)
 		case leaving:
 			w.leave()
 		}
@@ -205,7 +209,7 @@ func (w *Worker) work() {
 			}
 			break
 		}
-		p.tellWatchers()
+		w.serve(f.claim.bounded())
 		w.expectsStep = false
 		if f.claim.flags&OnCaller == 0 {
 			w.member.Relay()

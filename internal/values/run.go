@@ -109,6 +109,14 @@ func (q *Queue[T]) takeBackAll() {
 
 func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
 
+// Bounded is part of sched.Bounded.
+func (r *run[T]) Bounded() *sched.Backlog {
+	if q := r.queue; q.room != nil || q.keys != nil || q.client != nil && q.Pool().Room() != nil {
+		return q.Listing()
+	}
+	return nil
+}
+
 // Next is part of sched.Owner.
 func (r *run[T]) Next(f *sched.Frame) bool {
 	q := r.queue

@@ -196,5 +196,5 @@ func (m *mapping[T, U]) Covers(f *sched.Frame) bool {
 
 // Help runs an input only if no other worker can, since results that become ready meanwhile have to wait for it.
 func (m *mapping[T, U]) Help(w *sched.Worker) bool {
-	return m.batch.HasReady() && w.MustRun(m.batch.Pool()) && m.batch.HelpOnce(w)
+	return m.batch.HasReady() && w.MustRun(m.batch.Pool(), nil) && m.batch.HelpOnce(w)
 }

@@ -331,7 +331,8 @@ func TestGoAtALimitLeavesItsCallerFreeToFeedTheFunction(t *testing.T) {
 func TestASlowFunctionLeavesTheRestOfTheLimitInUse(t *testing.T) {
 	for name, newGroup := range roomLimits {
 		t.Run(name, func(t *testing.T) {
-			eachCaller(t, 4, func(t *testing.T, env settings, call func(func())) {
+			// The pool is just large enough, so it is full whenever two workers are between functions.
+			eachCaller(t, 3, func(t *testing.T, env settings, call func(func())) {
 				call(func() {
 					g, start := newGroup(t, env, 2), time.Now()
 					for i := range 20 {

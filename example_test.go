@@ -2,49 +2,46 @@ package threadpool_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"sync/atomic"
 
 	"github.com/threadpool/threadpool/environ"
-	"github.com/threadpool/threadpool/pool"
-	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work/task"
 )
 
 func Example() {
-	if err := serve(context.Background(), []string{"a.txt", "b.txt", "c.txt"}); err != nil {
+	if err := crawl(context.Background(), []string{"/a", "/b", "/c"}); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(indexed.Load(), "files indexed")
-	// Output:
-	// query answered
-	// 3 files indexed
+	fmt.Println(indexed.Load(), "pages indexed")
+	// Output: 3 pages indexed
 }
 
-func serve(ctx context.Context, files []string) error {
-	p, err := pool.New() // there is no size to choose
-	if err != nil {
+func crawl(ctx context.Context, urls []string) error {
+	var env environ.CallbackEnviron // says where to run; the zero value is the default pool
+	pages := make([]string, len(urls))
+	g := task.NewGroup(ctx, env, task.WithLimit(8), task.WithSkip()) // eight at once, until the first error
+	for i, url := range urls {
+		g.Go(func(ctx context.Context) (err error) {
+			pages[i], err = download(ctx, url)
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
 		return err
 	}
-	env := environ.CallbackEnviron{Pool: p} // tells a group, a loop or a timer where to run
-	g := task.NewGroup(ctx, env)
-	for _, file := range files { // a backlog, however long
-		g.Go(func(ctx context.Context) error { return index(ctx, file) })
-	}
-	err = p.CallPriority(ctx, priority.High, answerQuery) // overtakes the backlog
-	return errors.Join(err, g.Wait(), p.Close())
+	return task.For(ctx, env, len(pages), func(i int) error { return index(pages[i]) }) // on every core
+}
+
+// download stands for an HTTP request.
+func download(ctx context.Context, url string) (string, error) {
+	return "page " + url, ctx.Err()
 }
 
 var indexed atomic.Int32
 
-func index(context.Context, string) error {
+func index(string) error {
 	indexed.Add(1)
-	return nil
-}
-
-func answerQuery() error {
-	fmt.Println("query answered")
 	return nil
 }

@@ -54,11 +54,11 @@ func WithIdleTimeout(d time.Duration) Option {
 
 // WithQueueLimit lets n one-shot callbacks wait beyond those that the maximum lets run. One more is refused with
 // [ErrQueueFull], or waits for room, exactly when the unfinished ones reach the maximum plus n. So a free worker
-// counts as room, and n may be 0. Room is free again before a callback's waiters wake.
+// counts as room, and n may be 0. All priorities share the room, which is free again before a callback's waiters wake.
 //
-// Calls and continuations count, though a continuation is never refused. Spawned tasks, the callbacks of limited pools
-// and those of objects such as a Work do not; as in Win32, they are never refused for want of room. Win32 has no
-// queue limit.
+// Calls and continuations count, though a continuation is never refused. Spawned tasks and the callbacks of objects
+// such as a Work do not, and are never refused for want of room. A limited pool is bound only by a queue limit of its
+// own. Win32 has no queue limit.
 func WithQueueLimit(n int) Option {
 	return config.Setter(func(c *config.Config) error {
 		c.HasQueueLimit, c.QueueLimit = true, n

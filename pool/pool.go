@@ -141,8 +141,9 @@ func (p *Pool) Close() error {
 }
 
 // Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
-// returns ctx's error. The drain goes on. If ctx has a deadline, writes go on until that, in place
-// of 10 seconds; a later close's deadline may shorten that time, and never lengthens it. Win32 has no counterpart.
+// returns ctx's error. Queued callbacks go on starting after that, unless [Pool.Terminate] discards them.
+// If ctx has a deadline, writes go on until that, in place of 10 seconds; a later close's deadline may
+// shorten that time, and never lengthens it. Win32 has no counterpart.
 func (p *Pool) Shutdown(ctx context.Context) error {
 	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
 }

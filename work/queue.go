@@ -47,7 +47,7 @@ func setCapacity(capacity *int, option string, n int) error {
 
 // WithMerge makes a [KeyedQueue] of T keep at most one value for each key that has not started, as a controller's work queue or a
 // window's "redraw once" does. A later value is merged into that one: it needs no room, is no new callback in Stats, and ends the
-// key's pause. A retried value is the older, and does not pause a key that has a newer.
+// key's pause. A retried value is the older, and does not pause a key that has a newer, so a busy key does not back off.
 //
 // merge must be quick, and must not call this library, since it runs under the queue's lock. Its panic passes to the caller, and
 // changes nothing. On any other queue the option is pool.ErrInvalid.

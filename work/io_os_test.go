@@ -238,3 +238,23 @@ func TestTwoWorkersServeAThousandConnections(t *testing.T) {
 		equal(t, "endings not yet seen", len(ending), i%4/3)
 	}
 }
+
+// wantAbortedReadToTakeNoLaterInput checks that each kind of close aborts a read that has started on a new pipe, and that
+// what is written afterwards stays in the pipe.
+func wantAbortedReadToTakeNoLaterInput(t *testing.T, newPipe func(*testing.T) (r, w *os.File)) {
+	for name, closeIt := range closers {
+		t.Run(name, func(t *testing.T) {
+			r, w := newPipe(t)
+			env := grouped(onPool(t, 1))
+			p := newPort(r, env)
+			p.read(t, 8, 1)
+			p.read(t, 8, 2)
+			send(t, w, "first")
+			p.want(t, 1, "first", nil) // so the second has started
+			testkit.OK(t, closeIt(p, env))
+			p.want(t, 2, "", pool.ErrCanceled)
+			send(t, w, "second")
+			receive(t, r, "second")
+		})
+	}
+}

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/threadpool/threadpool/internal/testkit"
-	"github.com/threadpool/threadpool/pool"
 )
 
 // blockingPipe is one that Go does not poll, as standard input usually is.
@@ -24,21 +23,7 @@ func blockingPipe(t *testing.T) (r, w *os.File) {
 }
 
 func TestAReadOnABlockingPipeIsAbortedAndTakesNoLaterInput(t *testing.T) {
-	for name, closeIt := range closers {
-		t.Run(name, func(t *testing.T) {
-			r, w := blockingPipe(t)
-			env := grouped(onPool(t, 1))
-			p := newPort(r, env)
-			p.read(t, 8, 1)
-			p.read(t, 8, 2)
-			send(t, w, "first")
-			p.want(t, 1, "first", nil) // so the second has started
-			testkit.OK(t, closeIt(p, env))
-			p.want(t, 2, "", pool.ErrCanceled)
-			send(t, w, "second")
-			receive(t, r, "second")
-		})
-	}
+	wantAbortedReadToTakeNoLaterInput(t, blockingPipe)
 }
 
 func TestReadsOnBlockingPipesHoldNoThread(t *testing.T) {

@@ -82,31 +82,20 @@ func TestAWriteToAnOverlappedHandlePassesAPendingReadAndEachIsCancelledAlone(t *
 	p.want(t, "kept", "in", nil)
 }
 
-// os.Pipe is what exec.Cmd gives for a child's output.
-func TestAReadOfAnAnonymousPipeIsAbortedAndTakesNoLaterInput(t *testing.T) {
-	for name, closeIt := range closers {
-		t.Run(name, func(t *testing.T) {
-			r, w, err := os.Pipe()
-			testkit.OK(t, err)
-			closeLater(t, r, w)
-			env := grouped(onPool(t, 1))
-			p := newPort(r, env)
-			p.read(t, 8, 1)
-			p.read(t, 8, 2)
-			send(t, w, "first")
-			p.want(t, 1, "first", nil) // so the second has started
-			testkit.OK(t, closeIt(p, env))
-			p.want(t, 2, "", pool.ErrCanceled)
-			send(t, w, "second")
-			receive(t, r, "second")
-		})
-	}
-}
-
-func TestACancellingWaitEndsAStalledWriteToAnAnonymousPipe(t *testing.T) {
+// anonymousPipe is what exec.Cmd gives for a child's output.
+func anonymousPipe(t *testing.T) (r, w *os.File) {
 	r, w, err := os.Pipe()
 	testkit.OK(t, err)
 	closeLater(t, r, w)
+	return r, w
+}
+
+func TestAReadOfAnAnonymousPipeIsAbortedAndTakesNoLaterInput(t *testing.T) {
+	wantAbortedReadToTakeNoLaterInput(t, anonymousPipe)
+}
+
+func TestACancellingWaitEndsAStalledWriteToAnAnonymousPipe(t *testing.T) {
+	r, w := anonymousPipe(t)
 	p := newPort(w, onPool(t, 1))
 	testkit.OK(t, p.Write(make([]byte, 1<<20), nil))
 	receive(t, r, "\x00")

@@ -23,13 +23,13 @@ import (
 // If ctx ends first, fn never starts and Call returns ctx's error; once fn has started, Call waits for it regardless.
 // It gives [ErrQueueFull] at the queue limit, and [ErrCanceled] if fn is discarded from the queue.
 func (p *Pool) Call(ctx context.Context, fn func() error) error {
-	return p.call(ctx, "pool.Call", priority.Normal, fn)
+	return p.call(ctx, "Pool.Call", priority.Normal, fn)
 }
 
 // CallPriority is [Pool.Call] at the given level. Calls of low priority that compute run about GOMAXPROCS at once, as
 // other callbacks do; the rest are bound only by the maximum. Win32 has no counterpart.
 func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
-	return p.call(ctx, "pool.CallPriority", level, fn)
+	return p.call(ctx, "Pool.CallPriority", level, fn)
 }
 
 func (p *Pool) call(ctx context.Context, name string, level priority.Level, fn func() error) error {

@@ -67,7 +67,7 @@ func Default() *Pool { return sched.As[Pool](sched.Default()) }
 // close aborted, the close has begun all the same.
 func (p *Pool) Limited(n int, opts ...Option) (*Pool, error) {
 	child, err := p.core().Limited(n, func(parent *config.Own) (*config.Own, error) { return config.ForLimited(parent, opts) })
-	return sched.As[Pool](child), errs.In("pool.Limited", err)
+	return sched.As[Pool](child), errs.In("Pool.Limited", err)
 }
 
 // SetMinWorkers sets how many workers are kept when idle, and raises the maximum to n if
@@ -75,14 +75,14 @@ func (p *Pool) Limited(n int, opts ...Option) (*Pool, error) {
 // returns, and changes nothing if one fails. A pinned pool keeps at least one. On a
 // limited pool it gives [ErrInvalid].
 func (p *Pool) SetMinWorkers(n int) error {
-	return errs.In("pool.SetMinWorkers", p.core().SetMin(n))
+	return errs.In("Pool.SetMinWorkers", p.core().SetMin(n))
 }
 
 // SetMaxWorkers sets how many callbacks may run at once, from 1 to 1,048,576, and lowers
 // the minimum to n if it is higher: SetThreadpoolThreadMaximum. It applies to the next
 // callback that starts, and interrupts none.
 func (p *Pool) SetMaxWorkers(n int) error {
-	return errs.In("pool.SetMaxWorkers", p.core().SetMax(n))
+	return errs.In("Pool.SetMaxWorkers", p.core().SetMax(n))
 }
 
 // Submit queues fn at normal priority: TrySubmitThreadpoolCallback, without an instance.
@@ -91,13 +91,13 @@ func (p *Pool) SetMaxWorkers(n int) error {
 // start in the order of their submission. It fails with [ErrClosed], [ErrQueueFull], or
 // [ErrInvalid] for a nil function.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("pool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
+	return errs.In("Pool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
 }
 
 // SubmitPriority is [Pool.Submit] at the given level, as after
 // SetThreadpoolCallbackPriority.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("pool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
+	return errs.In("Pool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
 }
 
 // SubmitContext is [Pool.SubmitPriority], but waits for room at the queue limit. Those who wait are served by
@@ -105,10 +105,11 @@ func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
 // no effect on it. A callback that waits for a limited pool's room lends its place to that pool, if that has a callback ready, none
 // running, and no worker to come. It gives [ErrDeadlock] if no worker could ever make room. Win32 has no counterpart.
 func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func()) error {
+	const name = "Pool.SubmitContext"
 	if fn == nil {
-		return errs.In("pool.SubmitContext", errs.ErrNilCallback)
+		return errs.In(name, errs.ErrNilCallback)
 	}
-	return errs.In("pool.SubmitContext", await.Submit(ctx, p.core(), level, sched.Func(fn)))
+	return errs.In(name, await.Submit(ctx, name, p.core(), level, sched.Func(fn)))
 }
 
 // Wait blocks until nothing is queued or running, or until ctx ends. After it returns nil
@@ -116,7 +117,8 @@ func (p *Pool) SubmitContext(ctx context.Context, level priority.Level, fn func(
 // it waiting; armed timers, waits and unfinished I/O do not. From one of the pool's own
 // callbacks it gives [ErrDeadlock]. Win32 can wait only on objects and cleanup groups.
 func (p *Pool) Wait(ctx context.Context) error {
-	return errs.In("pool.Wait", await.Idle(ctx, p.core()))
+	const name = "Pool.Wait"
+	return errs.In(name, await.Idle(ctx, name, p.core()))
 }
 
 // CancelPending discards what is queued, and returns how many callbacks that was. It
@@ -125,7 +127,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 // objects and cleanup groups.
 func (p *Pool) CancelPending() (int, error) {
 	n, err := p.core().CancelPending()
-	return int(min(n, math.MaxInt)), errs.In("pool.CancelPending", err)
+	return int(min(n, math.MaxInt)), errs.In("Pool.CancelPending", err)
 }
 
 // Close refuses new work, disarms the pool's timers and waits, aborts its reads, runs what
@@ -137,7 +139,8 @@ func (p *Pool) CancelPending() (int, error) {
 // that was made before it still runs. From one of those callbacks it starts the close and returns nil. It may be
 // called again; Wait, CancelPending and Stats keep working, and all else gives [ErrClosed].
 func (p *Pool) Close() error {
-	return errs.In("pool.Close", await.Shutdown(context.Background(), p.core()))
+	const name = "Pool.Close"
+	return errs.In(name, await.Shutdown(context.Background(), name, p.core()))
 }
 
 // Shutdown is [Pool.Close], but if ctx ends first it ends the pool's [Pool.Context] and
@@ -145,7 +148,8 @@ func (p *Pool) Close() error {
 // If ctx has a deadline, writes go on until that, in place of 10 seconds; a later close's deadline may
 // shorten that time, and never lengthens it. Win32 has no counterpart.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	return errs.In("pool.Shutdown", await.Shutdown(ctx, p.core()))
+	const name = "Pool.Shutdown"
+	return errs.In(name, await.Shutdown(ctx, name, p.core()))
 }
 
 // Terminate is a [Pool.Shutdown] that cancels, as CloseThreadpoolCleanupGroupMembers can for a group. It discards
@@ -153,7 +157,8 @@ func (p *Pool) Shutdown(ctx context.Context) error {
 // once. Continuations that have not started, and tasks that are spawned later, get [ErrCanceled]. It interrupts no
 // running callback, and waits for those until ctx ends.
 func (p *Pool) Terminate(ctx context.Context) error {
-	return errs.In("pool.Terminate", await.Terminate(ctx, p.core()))
+	const name = "Pool.Terminate"
+	return errs.In(name, await.Terminate(ctx, name, p.core()))
 }
 
 // Context returns a context that ends at [Pool.Terminate], when a [Pool.Shutdown] gives up waiting, or when the

@@ -28,13 +28,15 @@ var names = [...]string{"low", "normal", "high"}
 
 // Parse returns the level named "low", "normal" or "high", in any letter case and
 // with any space around it. Other text gives pool.ErrInvalid. Win32 has no counterpart.
-func Parse(s string) (Level, error) {
+func Parse(s string) (Level, error) { return parse("priority.Parse", s) }
+
+func parse(call, s string) (Level, error) {
 	for l := Low; l <= High; l++ {
 		if strings.EqualFold(strings.TrimSpace(s), l.String()) {
 			return l, nil
 		}
 	}
-	return Normal, errs.In("priority.Parse", errs.Invalid("%q is not low, normal or high", s))
+	return Normal, errs.In(call, errs.Invalid("%q is not low, normal or high", s))
 }
 
 // String returns "low", "normal" or "high", or the number if l is none of them.
@@ -48,14 +50,14 @@ func (l Level) String() string {
 // MarshalText returns the level's name, or pool.ErrInvalid if it has none.
 func (l Level) MarshalText() ([]byte, error) {
 	if !l.valid() {
-		return nil, errs.In("priority.Level.MarshalText", errs.Invalid("priority %d", l))
+		return nil, errs.In("Level.MarshalText", errs.Invalid("priority %d", l))
 	}
 	return []byte(l.String()), nil
 }
 
 // UnmarshalText accepts what [Parse] does. After an error l is unchanged.
 func (l *Level) UnmarshalText(text []byte) error {
-	parsed, err := Parse(string(text))
+	parsed, err := parse("Level.UnmarshalText", string(text))
 	if err == nil {
 		*l = parsed
 	}

@@ -20,12 +20,12 @@ import (
 // If ctx ends first, fn never starts and Call returns ctx's error; once fn has started, Call
 // waits for it regardless. If fn is discarded from the queue, Call gives pool.ErrCanceled.
 func (p *Pool) Call(ctx context.Context, fn func() error) error {
-	return p.call(ctx, "serialpool.Call", priority.Normal, fn)
+	return p.call(ctx, "serialpool.Pool.Call", priority.Normal, fn)
 }
 
 // CallPriority is [Pool.Call] at the given level. It overtakes what is queued at a lower one, and interrupts nothing.
 func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func() error) error {
-	return p.call(ctx, "serialpool.CallPriority", level, fn)
+	return p.call(ctx, "serialpool.Pool.CallPriority", level, fn)
 }
 
 // Eval is [Pool.Call] for a function with a result, as SendMessage returns one. If fn does not run, the value is zero.

@@ -47,7 +47,7 @@ func WithEventLoop(wait, wake func()) pool.Option {
 // was made outside this call, since the runtime counts each call from C as a thread lock.
 func (p *Pool) RunPending() (int, error) {
 	n, err := p.pool.RunPending(math.MaxInt64)
-	return n, errs.In("serialpool.RunPending", err)
+	return n, errs.In("serialpool.Pool.RunPending", err)
 }
 
 // RunPendingFor is [Pool.RunPending] with a time limit, such as a frame's budget: it starts no further callback once d has
@@ -55,5 +55,5 @@ func (p *Pool) RunPending() (int, error) {
 // overrun by the length of one. Win32's pool has no counterpart.
 func (p *Pool) RunPendingFor(d time.Duration) (int, error) {
 	n, err := p.pool.RunPending(d)
-	return n, errs.In("serialpool.RunPendingFor", err)
+	return n, errs.In("serialpool.Pool.RunPendingFor", err)
 }

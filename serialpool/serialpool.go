@@ -6,6 +6,7 @@ package serialpool
 
 import (
 	"context"
+	"math"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
@@ -37,18 +38,18 @@ func New(opts ...pool.Option) (*Pool, error) {
 
 // Submit queues fn at normal priority, as [pool.Pool.Submit] does: TrySubmitThreadpoolCallback.
 func (p *Pool) Submit(fn func()) error {
-	return errs.In("serialpool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
+	return errs.In("serialpool.Pool.Submit", sched.SubmitFunc(p.core(), priority.Normal, fn))
 }
 
 // SubmitHigh is [Pool.Submit] at TP_CALLBACK_PRIORITY_HIGH: fn goes ahead of all that is queued at normal and low
 // priority. It does not interrupt the running callback.
 func (p *Pool) SubmitHigh(fn func()) error {
-	return errs.In("serialpool.SubmitHigh", sched.SubmitFunc(p.core(), priority.High, fn))
+	return errs.In("serialpool.Pool.SubmitHigh", sched.SubmitFunc(p.core(), priority.High, fn))
 }
 
 // SubmitPriority is [Pool.Submit] at the given level, as after SetThreadpoolCallbackPriority.
 func (p *Pool) SubmitPriority(level priority.Level, fn func()) error {
-	return errs.In("serialpool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
+	return errs.In("serialpool.Pool.SubmitPriority", sched.SubmitFunc(p.core(), level, fn))
 }
 
 // Environ returns an environment whose objects and tasks run on the thread, at the given
@@ -67,23 +68,32 @@ func (p *Pool) ThreadID() uint64 { return p.pool.ThreadID() }
 
 // Wait blocks until nothing is queued or running, as [pool.Pool.Wait] does.
 func (p *Pool) Wait(ctx context.Context) error {
-	return errs.In("serialpool.Wait", await.Idle(ctx, p.core()))
+	const name = "serialpool.Pool.Wait"
+	return errs.In(name, await.Idle(ctx, name, p.core()))
 }
 
 // CancelPending discards what is queued, as [pool.Pool.CancelPending] does. A discarded Call returns pool.ErrCanceled.
-func (p *Pool) CancelPending() (int, error) { return p.plain().CancelPending() }
+func (p *Pool) CancelPending() (int, error) {
+	n, err := p.core().CancelPending()
+	return int(min(n, math.MaxInt)), errs.In("serialpool.Pool.CancelPending", err)
+}
 
 // Close runs what was accepted and ends the thread, as [pool.Pool.Close] does. It waits for the thread's exit hooks too.
-func (p *Pool) Close() error { return p.plain().Close() }
+func (p *Pool) Close() error {
+	const name = "serialpool.Pool.Close"
+	return errs.In(name, await.Shutdown(context.Background(), name, p.core()))
+}
 
 // Shutdown is [Pool.Close] that stops waiting when ctx ends, as [pool.Pool.Shutdown] does.
 func (p *Pool) Shutdown(ctx context.Context) error {
-	return errs.In("serialpool.Shutdown", await.Shutdown(ctx, p.core()))
+	const name = "serialpool.Pool.Shutdown"
+	return errs.In(name, await.Shutdown(ctx, name, p.core()))
 }
 
 // Terminate discards what is queued and closes the pool, as [pool.Pool.Terminate] does.
 func (p *Pool) Terminate(ctx context.Context) error {
-	return errs.In("serialpool.Terminate", await.Terminate(ctx, p.core()))
+	const name = "serialpool.Pool.Terminate"
+	return errs.In(name, await.Terminate(ctx, name, p.core()))
 }
 
 // Context returns the context that tells slow callbacks to stop, as [pool.Pool.Context] does.

@@ -121,7 +121,7 @@ func TestBadFlagExitsTwoAndNamesTheCause(t *testing.T) {
 		"-n 0":                 "-n 0: must be from 1 to 1000000",
 		"-n 1000001":           "-n 1000001: must be from 1 to 1000000",
 		"-workers 0":           "-workers 0: must be at least 1",
-		"-workers 5000":        "-workers 5000: pool.New: too many pinned threads",
+		"-workers 5000":        "-workers 5000: pool.New: too many threads: 5000 pinned threads wanted",
 		"-sleep 5":             `invalid value "5" for flag -sleep`,
 		"-sleep -1s":           "-sleep -1s: must not be negative",
 		"-trace":               "needs an argument: -trace",

@@ -10,25 +10,28 @@ import (
 )
 
 // Shutdown closes p, and waits until it has closed or ctx ends.
-func Shutdown(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, false) }
+func Shutdown(ctx context.Context, call string, p *sched.Pool) error {
+	return shutdown(ctx, call, p, false)
+}
 
 // Terminate is like Shutdown, but also cancels the callbacks that have not started.
-func Terminate(ctx context.Context, p *sched.Pool) error { return shutdown(ctx, p, true) }
+func Terminate(ctx context.Context, call string, p *sched.Pool) error {
+	return shutdown(ctx, call, p, true)
+}
 
-func shutdown(ctx context.Context, p *sched.Pool, terminate bool) error {
+func shutdown(ctx context.Context, call string, p *sched.Pool, terminate bool) error {
 	if ctx == nil {
 		return errs.ErrNilContext
 	}
 	if err := p.Private("closed"); err != nil || p.Closed() && !terminate {
 		return err
 	}
-	wait := Wait{Call: "Pool.Close", Pool: p, Target: closed{idle{p}}, Signal: p.Changed()}
+	wait := Wait{Call: call, Pool: p, Target: closed{idle{p}}, Signal: p.Changed()}
 	w := sched.Caller(p).Of(p)
 	inside := w != nil && (w.Pool() == p || w.RunsOn(p))
 	cut := p.Count(sched.Cut)
 	deadline, _ := ctx.Deadline()
 	if terminate {
-		wait.Call = "Pool.Terminate"
 		p.Terminate()
 	} else if err := wait.Check(); err != nil && !inside {
 		return err

@@ -156,7 +156,7 @@ func (g *graph) runningOf(t Target, owner sched.Owner, on *sched.Pool) *vertex {
 // delay the same owner.
 func (g *graph) room(h Occupants, on *sched.Pool) *vertex {
 	if g.rooms[h] == nil {
-		v, owners := g.add(&vertex{says: ", which needs room. All who hold it are stuck, among them:", enough: h.Max()}), map[sched.Owner]*vertex{}
+		v, owners := g.add(&vertex{says: ", which needs room. The callbacks that take it up are all stuck, among them:", enough: h.Max()}), map[sched.Owner]*vertex{}
 		for _, b := range blockedOn(on) {
 			for owner, units := range sharesOf(h, b.worker) {
 				if owners[owner] == nil {

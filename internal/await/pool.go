@@ -7,11 +7,11 @@ import (
 )
 
 // Idle blocks until p has nothing queued or running.
-func Idle(ctx context.Context, p *sched.Pool) error {
+func Idle(ctx context.Context, call string, p *sched.Pool) error {
 	if err := p.Valid(); err != nil {
 		return err
 	}
-	wait := Wait{Call: "Pool.Wait", Pool: p, Target: idle{p}, Signal: p.Changed()}
+	wait := Wait{Call: call, Pool: p, Target: idle{p}, Signal: p.Changed()}
 	return wait.Run(ctx)
 }
 

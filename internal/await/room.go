@@ -228,10 +228,10 @@ func TakeRoom(ctx context.Context, call string, q *sched.Queue) error {
 }
 
 // Submit queues a job that has no owner, and waits for room if need be.
-func Submit(ctx context.Context, p *sched.Pool, level priority.Level, job sched.Job) error {
+func Submit(ctx context.Context, call string, p *sched.Pool, level priority.Level, job sched.Job) error {
 	q, err := p.Queue(level)
 	if err == nil {
-		err = TakeRoom(ctx, "Pool.SubmitContext", q)
+		err = TakeRoom(ctx, call, q)
 	}
 	if err != nil {
 		return err

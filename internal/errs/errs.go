@@ -16,7 +16,7 @@ var (
 	ErrClosed      = errors.New("closed")
 	ErrInvalid     = errors.New("invalid argument")
 	ErrQueueFull   = errors.New("queue is full")
-	ErrThreadLimit = errors.New("too many pinned threads")
+	ErrThreadLimit = errors.New("too many threads")
 	ErrDeadlock    = errors.New("the wait would deadlock")
 	ErrCanceled    = errors.New("callback canceled")
 	ErrGoexit      = errors.New("callback called runtime.Goexit")
@@ -69,6 +69,11 @@ func CutShort(ctx context.Context) error {
 
 // In names the public call that failed with err. It returns nil, and the errors
 // of a context, as they are.
+//
+// Errors, panics and the text of a cycle all name a call in one way. A function is package.Function, as in "pool.New", and
+// a method is Type.Method, as in "Pool.Wait". Where two packages have a type of one name, the package comes first, as in
+// "serialpool.Pool.Wait" and "throttle.Semaphore.Acquire"; only pool.Pool goes without. An option is one of a call's values,
+// and so has its bare name.
 func In(call string, err error) error {
 	if err == nil {
 		return nil

@@ -24,7 +24,7 @@ func Reserve(n int) error {
 	for {
 		have := reserved.Load()
 		if n > Limit-int(have) {
-			return fmt.Errorf("%w: %d wanted, with %d of %d in use", errs.ErrThreadLimit, n, have, Limit)
+			return fmt.Errorf("%w: %d pinned threads wanted, with %d of %d in use", errs.ErrThreadLimit, n, have, Limit)
 		}
 		if reserved.CompareAndSwap(have, have+int32(n)) {
 			return nil

@@ -21,7 +21,7 @@ import (
 // it gets a slot, it counts as cancelled there and its slot goes to the next waiter. The pool's
 // queue limit applies only when there is no need to wait.
 func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb func(*work.Instance, error)) error {
-	const name = "throttle.Submit"
+	const name = "throttle.Semaphore.Submit"
 	if ctx == nil || cb == nil {
 		return errs.In(name, errs.Invalid("nil context or callback"))
 	}

@@ -38,7 +38,7 @@ func (s *Semaphore) Acquire(ctx context.Context) error {
 // acquire is the slow path of Acquire.
 func (s *Semaphore) acquire(ctx context.Context) error {
 	if err := errs.OfContext(ctx); err != nil {
-		return errs.In("throttle.Acquire", err)
+		return errs.In("throttle.Semaphore.Acquire", err)
 	}
 	// A slot that is handed to a sleeper is idle until that wakes, so the next to come sleeps too, and so on for good. Trying
 	// again after a moment keeps most such convoys from forming.
@@ -66,6 +66,6 @@ func (s *Semaphore) Release() {
 
 func (s *Semaphore) release() {
 	if !s.slots.Release(1) {
-		panic("throttle.Release: no slot is held")
+		panic("throttle.Semaphore.Release: no slot is held")
 	}
 }

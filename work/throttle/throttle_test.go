@@ -60,7 +60,7 @@ func TestReleasingASlotThatNobodyHoldsPanicsAndChangesNothing(t *testing.T) {
 	s := full(t)
 	s.Release()
 	defer func() {
-		if got := fmt.Sprint(recover()); !strings.Contains(got, "throttle.Release") {
+		if got := fmt.Sprint(recover()); !strings.Contains(got, "throttle.Semaphore.Release") {
 			t.Errorf("panic = %q, want one that names the call", got)
 		}
 		wantFree(t, s, 1)

@@ -91,7 +91,7 @@ func NewSemaphore(initial, max int) (*Semaphore, error) { //nolint:revive // max
 // maximum, it adds none and gives pool.ErrInvalid.
 func (s *Semaphore) Release(n int) error {
 	if n < 1 || !s.units.Release(n) {
-		return errs.In("Semaphore.Release", errs.Invalid("%d units, with a maximum of %d", n, s.units.Max()))
+		return errs.In("waitable.Semaphore.Release", errs.Invalid("%d units, with a maximum of %d", n, s.units.Max()))
 	}
 	return nil
 }
@@ -102,5 +102,5 @@ func (s *Semaphore) TryAcquire() bool { return s.units.TryTake(1) }
 // Wait blocks until it has taken a unit: WaitForSingleObject. If ctx ends first it returns
 // ctx's error, and has taken none.
 func (s *Semaphore) Wait(ctx context.Context) error {
-	return errs.In("Semaphore.Wait", signal.Await(ctx, s))
+	return errs.In("waitable.Semaphore.Wait", signal.Await(ctx, s))
 }

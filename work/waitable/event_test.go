@@ -23,7 +23,7 @@ func ExampleSemaphore() {
 	// Output:
 	// true false
 	// <nil>
-	// Semaphore.Release: invalid argument: 1 units, with a maximum of 2
+	// waitable.Semaphore.Release: invalid argument: 1 units, with a maximum of 2
 }
 
 // queue blocks a goroutine in wait for each name, and logs it when it is released.

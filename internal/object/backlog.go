@@ -92,7 +92,7 @@ type TurnOwner interface {
 
 func (t *Turn) turn() *Turn { return t } //nolint:unused // generic types have it as a TurnOwner
 
-// Begin counts the turn as running, until its Parent's Finish is called. Call it before the turn's first callback stops
+// Begin counts the turn as running, until Finish is called on the result of End. Call it before the turn's first callback stops
 // counting in Len.
 func (t *Turn) Begin(b *Backed) {
 	b.counts.Add(oneTake + 1)
@@ -100,6 +100,13 @@ func (t *Turn) Begin(b *Backed) {
 	if t.apart.Load() {
 		t.apart.Store(false)
 	}
+}
+
+// End lets go of the object, and returns the turn's Parent.
+func (t *Turn) End() sched.Owner {
+	parent := t.Parent()
+	t.object = nil
+	return parent
 }
 
 // Parent is part of sched.Owner.

@@ -23,6 +23,7 @@ type Claim struct {
 	metCall   bool // that waiter found a call next in line, which only the call's own caller can run
 	turn      turn
 	admitted  *workers.Worker // for a granted call, the guest that is already active to run it, or nil
+	kept      Owner           // see Keep
 }
 
 // Flags describe a callback.
@@ -51,6 +52,12 @@ const (
 
 // Set makes the owner's Run the claimed callback.
 func (c *Claim) Set(owner Owner, flags Flags) { c.owner, c.flags = owner, flags }
+
+// Keep gives the claim's frame an owner that a later claim may reuse, once that owner has finished.
+func (c *Claim) Keep(owner Owner) { c.kept = owner }
+
+// Kept returns the owner that was last given to Keep, or nil.
+func (c *Claim) Kept() Owner { return c.kept }
 
 // SetJob makes job the claimed callback, with no owner to hear of its end.
 func (c *Claim) SetJob(job Job, flags Flags) { c.job, c.flags = job, flags }

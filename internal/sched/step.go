@@ -20,16 +20,46 @@ type stepper struct {
 	sawStep     time.Duration // when it saw the present step, or 0 if it knows of none
 	stepBegan   time.Duration // when it began its latest turn in that step
 	stepTook    time.Duration // the time in those turns, as opposed to joining and leaving
+	drained     *Backlog      // whose place may be stale, or nil
+	accepted    uint64        // its queue's count as it was drained
 }
 
 // ExpectStep lets the worker spin for another step, which may come soon since this one's waiter is awake and takes part. It
 // also adds the turn that is ending to stepTook.
-func (f *Frame) ExpectStep() {
-	w := f.worker
+//
+// If drained is not nil, it is a backlog that has nothing left to start, and may be used again for that step. ExpectStep reports
+// whether the worker will spin without first removing its place.
+func (f *Frame) ExpectStep(drained *Backlog) bool {
+	w, q := f.worker, f.claim.queue
 	w.expectsStep = f.ownsGoroutine()
 	if w.expectsStep && w.sawStep != 0 {
 		w.stepTook += xsync.Now() - w.stepBegan
 	}
+	if drained == nil || !w.expectsStep || !q.MayKeepPlace() || !w.root.steps.HasCredit() && !xsync.Checked {
+		return false
+	}
+	w.drained, w.accepted = drained, q.accepted.Load()
+	return true
+}
+
+// MayKeepPlace reports whether a source in q may leave its place stale, for the next worker that looks at it to remove. A series
+// of steps then needs neither the lock nor the cache lines under it. That worker has the root's permit, and so sees to whoever
+// waits for the root to be idle; but it has no limited pool's, and on a pinned pool it could cost a thread.
+func (q *Queue) MayKeepPlace() bool { return q.parent == nil && !q.pool.Pinned() && q.pool.Max() > 1 }
+
+// stepHasCome reports whether anything is ready, not counting the place of a backlog that the worker has drained, unless that
+// may have gained a callback since.
+func (w *Worker) stepHasCome() bool {
+	if w.drained == nil {
+		return w.root.pool.Ready()
+	}
+	own := w.drained.place.Queue()
+	for q := range own.pool.eachQueue {
+		if q != own && !q.empty() {
+			return true
+		}
+	}
+	return own.accepted.Load() != w.accepted || !w.drained.unopposed(own)
 }
 
 // stepping identifies the root pool whose step a guest has last taken part in. When that changes, the workers of the one before stop
@@ -38,13 +68,18 @@ var stepping atomic.Uintptr
 
 func (r *root) id() uintptr { return uintptr(unsafe.Pointer(r)) }
 
-// beginStep notes the time at which the worker starts on what may be the next step.
+// beginStep notes the time at which the worker starts on what may be the next step. One that comes long after the last earns no
+// credit, however useful the worker is in it, since no spin would have caught it.
 func (w *Worker) beginStep() {
 	w.stepBegan = xsync.Now()
-	if w.sawStep == 0 {
+	if w.sawStep != 0 {
+		return
+	}
+	gaveUp := time.Duration(w.root.stepsGaveUp.Load())
+	w.root.stepsGaveUp.Store(0)
+	if xsync.IsRecent(gaveUp) {
 		w.sawStep = w.stepBegan - joinTime
-		w.root.steps.Woke(time.Duration(w.root.stepsGaveUp.Load()))
-		w.root.stepsGaveUp.Store(0)
+		w.root.steps.Woke(gaveUp)
 	}
 }
 
@@ -61,24 +96,29 @@ const joinTime = time.Microsecond
 // fail once, and the budget then keeps them from spinning for ten times as long.
 func (w *Worker) awaitStep() bool {
 	r, p := w.root, w.root.pool
+	defer func() { w.drained = nil }()
 	if w.sawStep != 0 {
 		useful := 2*w.stepTook > xsync.Now()-w.sawStep
 		r.steps.Paid(useful)
 		w.expectsStep = w.expectsStep && (useful || !w.idleStep)
 		w.sawStep, w.stepTook, w.idleStep = 0, 0, !useful
 	}
-	if !w.expectsStep || !w.member.Admitted() || p.permits.exceeded() {
+	if !w.expectsStep || !w.member.Admitted() || p.permits.exceeded() || r.steps.HasCredit() && w.member.InTheWay() {
+		w.expectsStep = false
 		return false
 	}
 	if r.steps.HasCredit() || xsync.Checked { // otherwise it will not spin, and a searcher could not doze
 		w.member.Search()
 	}
 	last := stepping.Load()
-	ok, gaveUp := r.steps.Spin(func() bool { return p.Ready() || p.Awaited() || stepping.Load() != last && stepping.Load() != r.id() })
+	ok, gaveUp := r.steps.Spin(func() bool {
+		return w.stepHasCome() || p.Awaited() || stepping.Load() != last && stepping.Load() != r.id()
+	})
 	if !ok {
 		r.stepsGaveUp.Store(int64(gaveUp))
 	}
-	if !ok || !p.Ready() {
+	if !ok || !w.stepHasCome() {
+		w.expectsStep = false
 		return false
 	}
 	w.sawStep = xsync.Now()

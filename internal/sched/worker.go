@@ -203,6 +203,10 @@ func (w *Worker) work() {
 	f, p, idler := &w.base, w.root.pool, &w.root.idler
 	w.ran = 0
 	for {
+		if w.drained != nil {
+			f.leaveQueue()
+			w.awaitStep()
+		}
 		if !f.claimNext() {
 			if idler.Linger != nil && idler.Linger(w) || (w.expectsStep || w.sawStep != 0) && w.awaitStep() {
 				continue

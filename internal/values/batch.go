@@ -16,10 +16,10 @@ import (
 // against its pool's queue limit. A worker that waits for it runs them. And it is never closed: like a one-shot callback,
 // it is a member of its cleanup group only while it has something to run.
 type Batch[T any] struct {
-	Queue[T]
-	env     cleanup.Env
 	member  *batchMember[T] // under the pool's lock; nil while it is idle
 	stopped xsync.Bool
+	Queue[T]
+	env cleanup.Env
 }
 
 // Client is the Group, loop or Map that a batch works for.
@@ -33,6 +33,9 @@ type Client[T any] interface {
 	Canceled()
 }
 
+// fewValues is how many a waiter takes at once, although they have not proved quick. A worker that comes takes the rest back.
+const fewValues = 16
+
 // ErrStopped is the outcome of a value that has been dropped because of Stop.
 var ErrStopped = errors.New("the batch has been stopped")
 
@@ -40,7 +43,15 @@ var ErrStopped = errors.New("the batch has been stopped")
 // unfinished.
 func (b *Batch[T]) Init(env *cleanup.Env, client Client[T], limit, capacity int) error {
 	b.env, b.client, b.limit = *env, client, limit
-	return b.init(&cleanup.Env{Pool: env.Pool, Level: env.Level}, b, capacity, client.Call)
+	return b.init(&cleanup.Env{Pool: env.Pool, Level: env.Level}, b, capacity, nil)
+}
+
+// SetClient gives an idle batch another client, or none until the next call.
+func (b *Batch[T]) SetClient(client Client[T]) {
+	b.client = client
+	if b.helped.Load() {
+		b.helped.Store(false)
+	}
 }
 
 // Add adds a value, and waits for room if need be. A worker lends its permits to the batch meanwhile, or runs values itself. The
@@ -162,8 +173,8 @@ func (b *Batch[T]) claimValue(c *sched.Claim, value T, stuck, atCapacity bool) e
 	if b.turns > 0 && !stuck {
 		return errServed
 	}
-	r := b.newRun()
-	if stuck && (atCapacity || b.limit != 0 && b.turns-b.extra > b.limit) {
+	r := b.newRun(c)
+	if stuck && (atCapacity || b.limit != 0 && int(b.turns-b.extra) > b.limit) {
 		r.extra = true
 		b.extra++
 	}
@@ -245,7 +256,7 @@ func (b *Batch[T]) Pending() (ready, busy bool) {
 // it calls Stop. In a deadlock in which no other wait can be refused, it passes the error to giveUp, drops what has not
 // started, and waits again.
 func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) error {
-	if b.Done() {
+	if !b.placed.Load() && b.Done() {
 		return nil
 	}
 	returned := false
@@ -265,12 +276,14 @@ func (b *Batch[T]) wait(ctx context.Context, call string, giveUp func(error)) er
 	if w.MayRun(b.Pool()) {
 		wait.Helper = b
 	}
-	if b.Running() { // so the caller may be one of its callbacks, which must not run others
+	if w != nil && b.Running() { // so the caller may be one of its callbacks, which must not run others
 		if err := wait.Check(); err != nil {
 			return err
 		}
 	}
-	ran := wait.Helper == nil && ctx.Err() == nil && b.HasReady() && w.TakePart(b.RunQueue(), b.Listing(), b.Claim)
+	take := func(c *sched.Claim) bool { return b.claim(c, 0, fewValues) }
+	b.expectHelp()
+	ran := wait.Helper == nil && ctx.Err() == nil && b.placed.Load() && w.TakePart(b.RunQueue(), b.Listing(), take)
 	wait.Spins = ran || wait.Helper != nil || !b.Pool().Pinned() && !b.HasReady()
 	err := ctx.Err()
 	if err == nil {
@@ -290,7 +303,7 @@ func (b *Batch[T]) wait(ctx context.Context, call string, giveUp func(error)) er
 
 // Help runs values on w for as long as it finds any, and reports whether it ran one.
 func (b *Batch[T]) Help(w *sched.Worker) bool {
-	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, sched.Streak) })
+	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, sched.Streak, fewValues) })
 }
 
 // HelpOnce runs at most one value on w, and reports whether it did.
@@ -303,7 +316,7 @@ func (b *Batch[T]) help(w *sched.Worker, take func(*sched.Claim) bool) bool {
 
 // HasReady reports whether a value could start. From now on a change to that notifies Changed.
 func (b *Batch[T]) HasReady() bool {
-	b.helped.Store(true)
+	b.expectHelp()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.ready()

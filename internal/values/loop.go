@@ -22,19 +22,31 @@ const (
 )
 
 // Start adds the indices from 0 to n-1. At a queue limit it waits for room, unless the caller is about to run them itself.
-// Unless limit is 0, at most so many workers run them at once. A loop that has ended, and was not stopped, may start again.
-func (l *Loop) Start(ctx context.Context, call string, n, limit int) error {
+// Unless limit is 0, at most so many workers run them at once. With inSpans set they must call EachSpan, and otherwise Each. A
+// loop that has ended, and was not stopped, may start again.
+func (l *Loop) Start(ctx context.Context, call string, n, limit int, inSpans bool) error {
 	p := l.Pool()
 	if p.Room() != nil && sched.Caller(p).MayRun(p) {
 		p.Room().Force()
-	} else if err := await.TakeRoom(ctx, call, l.RunQueue()); err != nil {
-		return err
+	} else if p.Room() != nil {
+		if err := await.TakeRoom(ctx, call, l.RunQueue()); err != nil {
+			return err
+		}
+	}
+	fill := func() {
+		if !l.isLoop || l.limit != limit || l.inSpans != inSpans { // workers keep these in their caches
+			l.isLoop, l.limit, l.inSpans = true, limit, inSpans
+		}
+		l.started, l.awaited, l.proven = false, false, proven{}
+		l.spans.reset(n)
+	}
+	if l.ifPlaced(1, fill) {
+		return nil
 	}
 	err := l.admit(func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.isLoop, l.started, l.limit, l.proven = true, false, limit, runLength{}
-		l.spans.adopt(make([]struct{}, n))
+		fill()
 		if l.RunQueue().Timed() {
 			l.stamps.Push(l.now())
 		}
@@ -69,14 +81,10 @@ func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi in
 	sched.Show(f, body)
 	r := f.Owner().(*run[struct{}])
 	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, math.MaxInt32) {
-		end := uint64(len(r.values))
-		if r.next.Swap(end) != 1 { // somebody has just taken the rest back
-			end = 1
-		}
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := body(int(r.first), int(r.first+end)); err != nil {
+		if err := body(int(r.first), int(r.first)+len(r.values)); err != nil {
 			return err
 		}
 	}

@@ -29,28 +29,32 @@ type Limits struct{ All, Key int }
 // lost to a stale answer. That lock is taken after the pool's and a stripe's.
 type Queue[T any] struct {
 	object.Backed
-	call     func(*sched.Frame, T)
-	keys     keys[T]   // nil unless it is a Keyed
-	client   Client[T] // nil unless it is a Batch
-	limit    int       // the most turns at once, or 0 for no limit
+	call     func(*sched.Frame, T) // nil in a Batch
+	keys     keys[T]               // nil unless it is a Keyed
+	client   Client[T]             // nil unless it is a Batch
+	limit    int                   // the most turns at once, or 0 for no limit
 	isLoop   bool
+	inSpans  bool       // a loop's body takes a whole run, which therefore has no rest
 	helped   xsync.Bool // a worker has waited for it, and may run its values
 	room     *sema.Semaphore
 	capacity int
-	open     scope.Scope // ends as the queue or its pool begins to close
-	placed   xsync.Bool  // the last answer of Pending; written under mu
-	_        [xsync.CacheLine]byte
+	placed   xsync.Bool                  // the last answer of Pending; written under mu
+	stamps   *fifo.Buffer[time.Duration] // under mu: when each value was submitted; nil unless the queue is timed
+	open     scope.Scope                 // ends as the queue or its pool begins to close; it also keeps mu off the cache lines above
 
+	// The order keeps what a loop's workers write on one cache line.
 	mu      xsync.Mutex
+	turns   int32 // how many are under way
+	started bool  // it has had a turn
+	awaited bool  // a worker is spinning for the loop's next step
+	proven  proven
+	runs    list.List[*run[T]] // the runs that may have a rest, oldest first
 	spans   spans[T]
-	stamps  fifo.Buffer[time.Duration] // in a timed queue, when each value was submitted
-	runs    list.List[*run[T]]         // the runs that may have a rest, oldest first
-	turns   int                        // how many are under way
-	extra   int                        // those of the turns that do not count against the limit
-	proven  runLength                  // in a loop, the length of the last run of any worker
-	started bool                       // it has had a turn
-	unused  *run[T]
+	extra   int32 // those of the turns that do not count against the limit
 }
+
+// proven has the steps and the least of the last runLength of any of a loop's workers.
+type proven struct{ steps, least int32 }
 
 // Init binds the queue to an environment.
 func (q *Queue[T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame, T)) error {
@@ -69,7 +73,12 @@ func (q *Queue[T]) init(env *cleanup.Env, body object.Backlog, capacity int, cal
 	if q.client != nil {
 		weight = 0
 	}
-	return q.Backed.Init(env, body, weight, func() { q.open.Init(context.Background(), q.Pool().Open()) })
+	return q.Backed.Init(env, body, weight, func() {
+		q.open.Init(context.Background(), q.Pool().Open())
+		if q.RunQueue().Timed() {
+			q.stamps = new(fifo.Buffer[time.Duration])
+		}
+	})
 }
 
 // Submit adds all the values, or none.
@@ -110,7 +119,7 @@ func (q *Queue[T]) roomWait(call string, room *sema.Semaphore, occupants func() 
 // Stalled reports whether no turn is under way although a value could start. For a batch one always could, since whoever
 // waits for its room has a value of its own.
 func (q *Queue[T]) Stalled() bool {
-	q.helped.Store(true)
+	q.expectHelp()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.turns == 0 && (q.ready() || q.client != nil)
@@ -162,14 +171,19 @@ func (q *Queue[T]) add(values []T) error {
 }
 
 func (q *Queue[T]) tryPush(values []T) bool {
+	return q.ifPlaced(len(values), func() { q.spans.push(values) })
+}
+
+// ifPlaced calls add for n new callbacks, and reports true, if that needs only the queue's own lock.
+func (q *Queue[T]) ifPlaced(n int, add func()) bool {
 	q.mu.Lock()
 	ok := q.placed.Load() && q.Accepting() && !q.RunQueue().Timed()
 	if ok {
-		q.spans.push(values)
+		add()
 	}
 	q.mu.Unlock()
 	if ok {
-		q.RunQueue().CountAccepted(uint64(len(values)))
+		q.RunQueue().CountAccepted(uint64(n))
 	}
 	return ok
 }
@@ -225,7 +239,10 @@ func (q *Queue[T]) takeAll() (taken spans[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
-	taken, q.spans, q.stamps = q.spans, spans[T]{}, fifo.Buffer[time.Duration]{}
+	taken, q.spans = q.spans, spans[T]{}
+	if q.stamps != nil {
+		*q.stamps = fifo.Buffer[time.Duration]{}
+	}
 	q.room.Free(taken.length)
 	return taken
 }
@@ -257,15 +274,16 @@ func (q *Queue[T]) Pending() (ready, busy bool) {
 
 // ready reports whether a value could start within the limit. It needs the lock.
 func (q *Queue[T]) ready() bool {
-	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || q.turns-q.extra < q.limit)
+	return (q.spans.length > 0 || q.rests() > 0) && (q.limit == 0 || int(q.turns-q.extra) < q.limit)
 }
 
 // Claim is part of sched.Source.
-func (q *Queue[T]) Claim(c *sched.Claim) bool { return q.claim(c, 0) }
+func (q *Queue[T]) Claim(c *sched.Claim) bool { return q.claim(c, 0, 1) }
 
 // claim begins a turn. It starts from the oldest value of all, since the worker
-// may have come because the others are blocked.
-func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags) bool {
+// may have come because the others are blocked. If nobody else is at work and no more than few values are left, it takes them all,
+// and so never reads the clock.
+func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags, few int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
@@ -278,17 +296,30 @@ func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags) bool {
 	case q.client != nil:
 		flags |= sched.UsesRoom
 	}
-	r := q.newRun()
-	r.take(1)
-	if q.isLoop {
+	r := q.newRun(c)
+	switch {
+	case q.isLoop:
+		r.take(1)
 		r.length = runLength{steps: 1, since: xsync.Now()}
+	case few > 1 && q.turns == 1 && q.spans.length <= few && q.stamps == nil:
+		r.take(few)
+		r.last = q.spans.length == 0
+	default:
+		r.take(1)
 	}
 	q.started = true
 	c.Set(r, flags)
-	if q.stamps.Len() > 0 { // a timed queue has no streaks, so every value is claimed here, and in order
+	if q.stamps != nil { // a timed queue has no streaks, so every value is claimed here, and in order
 		c.SetQueuedAt(q.stamps.Pop())
 	}
 	return true
+}
+
+// expectHelp makes tellHelpers notify from now on.
+func (q *Queue[T]) expectHelp() {
+	if !q.helped.Load() {
+		q.helped.Store(true)
+	}
 }
 
 func (q *Queue[T]) tellHelpers() {

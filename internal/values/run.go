@@ -21,15 +21,18 @@ type run[T any] struct {
 	first   uint64 // the number of values[0]
 	takenAt time.Duration
 
-	node list.Node[*run[T]]
-	next xsync.Uint64
+	node  list.Node[*run[T]]
+	next  xsync.Uint64
+	inUse xsync.Bool // until Finish, which an attached child may call after the frame has moved on
 
 	// Only the worker uses these.
-	current    T
-	unfinished bool // finish has yet to be called for current
-	roomless   bool // current occupies none of the queue's room
-	extra      bool // the turn does not count against the queue's limit
-	length     runLength
+	current     T
+	unfinished  bool // finish has yet to be called for current
+	roomless    bool // current occupies none of the queue's room
+	extra       bool // the turn does not count against the queue's limit
+	last        bool // it has left nothing for a refill to find
+	leavesPlace bool // its worker will spin for the loop's next step
+	length      runLength
 
 	// For a keyed queue.
 	retried    bool
@@ -57,17 +60,19 @@ type keys[T any] interface {
 	behind(r *run[T]) int
 }
 
-// newRun begins a turn that has no value yet. It needs the lock.
-func (q *Queue[T]) newRun() *run[T] {
-	r := q.unused
-	q.unused = nil
-	if r == nil {
-		r = &run[T]{queue: q}
+// newRun begins a turn that has no value yet. It needs the lock. A frame keeps its last run for the next, which is then in its
+// core's cache.
+func (q *Queue[T]) newRun(c *sched.Claim) *run[T] {
+	r, _ := c.Kept().(*run[T])
+	if r == nil || r.inUse.Load() {
+		r = new(run[T])
 		r.node.Value = r
+		c.Keep(r)
 	}
+	r.inUse.Store(true)
 	q.turns++
 	r.Begin(&q.Backed)
-	r.length, r.kept, r.mostInARow, r.roomless = runLength{}, 0, 1, false
+	r.queue, r.length, r.kept, r.mostInARow, r.roomless, r.last = q, runLength{}, 0, 1, false, false
 	return r
 }
 
@@ -77,7 +82,10 @@ func (r *run[T]) take(n int) {
 	r.values, r.first = q.spans.take(n)
 	r.next.Store(1)
 	r.claim(0)
-	if len(r.values) > 1 {
+	if q.inSpans {
+		r.next.Store(uint64(len(r.values)))
+		r.last = q.spans.length == 0
+	} else if len(r.values) > 1 {
 		q.runs.PushBack(&r.node)
 	}
 }
@@ -107,7 +115,13 @@ func (q *Queue[T]) takeBackAll() {
 	}
 }
 
-func (r *run[T]) Run(f *sched.Frame) { r.queue.call(f, r.current) }
+func (r *run[T]) Run(f *sched.Frame) {
+	if q := r.queue; q.client != nil {
+		q.client.Call(f, r.current)
+	} else {
+		q.call(f, r.current)
+	}
+}
 
 // Bounded is part of sched.Bounded.
 func (r *run[T]) Bounded() *sched.Backlog {
@@ -147,7 +161,11 @@ func (r *run[T]) Next(f *sched.Frame) bool {
 // leave tells a worker whose turn is over to expect another step, if the batch's waiter is awake and taking part.
 func (r *run[T]) leave(f *sched.Frame) {
 	if q := r.queue; q.client != nil && q.helped.Load() && !q.Changed().Armed() {
-		f.ExpectStep()
+		var drained *sched.Backlog
+		if r.last && q.isLoop {
+			drained = q.Listing()
+		}
+		r.leavesPlace = f.ExpectStep(drained)
 	}
 }
 
@@ -173,6 +191,9 @@ func (r *run[T]) finish(err error, keep bool) (kept bool) {
 // refill takes the next run, of no more than most values, and reports whether it has. It checks MayStart again, since the
 // run may include values that were submitted after the last check.
 func (r *run[T]) refill(f *sched.Frame, most int) bool {
+	if r.last {
+		return false
+	}
 	q, now, done := r.queue, xsync.Now(), len(r.values)-r.rest()
 	factor, parts := 4, 1
 	if q.isLoop { // which is often short, and has a worker on its way
@@ -196,36 +217,44 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 		q.takeBack(q.runs.Front().Value)
 	}
 	if q.spans.length == 0 || !line.MayStart() {
+		r.last = q.isLoop && q.spans.length == 0 && q.rests() == 0
 		return false
 	}
 	if q.isLoop {
-		if wasFirst && n > 1 && q.proven.steps > n { // the other workers' bodies count as proof too
-			n, r.length.steps, r.length.least = q.proven.steps, q.proven.steps, q.proven.least
+		if wasFirst && n > 1 && int(q.proven.steps) > n { // the other workers' bodies count as proof too
+			n = int(q.proven.steps)
+			r.length.steps, r.length.least = n, int(q.proven.least)
 		}
-		q.proven = r.length
+		q.proven = proven{int32(r.length.steps), int32(r.length.least)}
 	}
 	if !q.isLoop || !f.Contested() { // or else the other workers have other things to do
-		n = min(n, max((q.spans.length-1)/max(q.turns, parts)+1, r.length.least))
+		n = min(n, max((q.spans.length-1)/max(int(q.turns), parts)+1, r.length.least))
 	}
 	r.take(n)
 	return true
 }
 
-// Finish ends the turn. Another worker may reuse r as soon as it is in q.unused and the lock is free.
+// Finish ends the turn.
 func (r *run[T]) Finish(err error) {
 	var zero T
-	q, parent := r.queue, r.Parent()
+	q := r.queue
 	r.finish(err, false)
 	q.mu.Lock()
 	q.takeBack(r)
-	r.current, r.values = zero, nil
 	if r.extra {
-		r.extra = false
 		q.extra--
 	}
-	q.unused, q.turns = r, q.turns-1
-	stale := q.ready() != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
+	q.turns--
+	ready := q.ready()
+	stale := ready != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
+	if q.isLoop && !ready && q.placed.Load() {
+		q.awaited = q.awaited || r.leavesPlace
+		stale = !q.awaited && q.turns == 0 || !q.RunQueue().MayKeepPlace()
+	}
 	q.mu.Unlock()
+	parent := r.End()
+	r.queue, r.current, r.values, r.followers, r.extra, r.leavesPlace = nil, zero, nil, nil, false, false
+	r.inUse.Store(false)
 	if stale {
 		q.Update()
 	}

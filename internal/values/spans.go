@@ -3,19 +3,25 @@ package values
 import "unsafe"
 
 // spans keeps values in order, in pieces of arrays. Taking a run of them copies nothing, and neither does putting
-// the rest of one back.
+// the rest of one back. A loop's values are empty, and need no span until they are put back.
 type spans[T any] struct {
 	front  *span[T]
-	back   *span[T] // new values go into its free capacity; it stays in the list when it is empty
 	length int
 	pushed uint64
-	size   int // of the last array
+	back   *span[T] // new values go into its free capacity; it stays in the list when it is empty
+	size   int      // of the last array
 }
 
 type span[T any] struct {
 	values []T
 	first  uint64 // how many values were pushed before these
 	next   *span[T]
+}
+
+// firstSpan is a span and its array in one allocation, of 128 bytes for a small Group's functions.
+type firstSpan[T any] struct {
+	span[T]
+	array [11]T
 }
 
 // arrayBytes is the most that an idle queue keeps, unless one value is larger.
@@ -43,19 +49,26 @@ func (s *spans[T]) pushMany(values []T) {
 	}
 }
 
-// adopt replaces the contents with values, which it does not copy.
-func (s *spans[T]) adopt(values []T) {
-	s.front = &span[T]{values: values}
-	s.back, s.length = s.front, len(values)
-}
+// reset replaces the contents with n of a loop's values.
+func (s *spans[T]) reset(n int) { s.front, s.length, s.pushed = nil, n, uint64(n) }
 
-// truncate leaves at most one value, which may be any.
-func (s *spans[T]) truncate() { s.adopt(make([]T, min(s.length, 1))) }
+// truncate leaves at most one of a loop's values, in a span.
+func (s *spans[T]) truncate() {
+	s.length = min(s.length, 1)
+	s.front = &span[T]{values: make([]T, s.length)}
+}
 
 func (s *spans[T]) grow(wanted int) {
 	var value T
 	s.size = min(max(2*s.size, wanted, 4), max(arrayBytes/max(int(unsafe.Sizeof(value)), 1), 4))
-	last := &span[T]{values: make([]T, 0, s.size), first: s.pushed}
+	var last *span[T]
+	if s.size <= len(firstSpan[T]{}.array) && unsafe.Sizeof(value) <= 8 {
+		x := new(firstSpan[T])
+		last, x.values, s.size = &x.span, x.array[:0], len(x.array)
+	} else {
+		last = &span[T]{values: make([]T, 0, s.size)}
+	}
+	last.first = s.pushed
 	if s.back == nil {
 		s.front = last
 	} else {
@@ -66,10 +79,15 @@ func (s *spans[T]) grow(wanted int) {
 
 // take removes the oldest value, of which there must be one, and up to n-1 that follow it in memory.
 func (s *spans[T]) take(n int) (values []T, first uint64) {
-	for len(s.front.values) == 0 {
+	for s.front != nil && len(s.front.values) == 0 {
 		s.front = s.front.next
 	}
 	f := s.front
+	if f == nil {
+		n, first = min(n, s.length), s.pushed-uint64(s.length)
+		s.length -= n
+		return make([]T, n), first
+	}
 	n = min(n, len(f.values))
 	values, first = f.values[:n:n], f.first
 	f.values, f.first, s.length = f.values[n:], f.first+uint64(n), s.length-n
@@ -79,7 +97,7 @@ func (s *spans[T]) take(n int) (values []T, first uint64) {
 // putBack returns values that take removed to their position in the order.
 func (s *spans[T]) putBack(values []T, first uint64) {
 	link := &s.front
-	for (*link).first < first {
+	for *link != nil && (*link).first < first {
 		link = &(*link).next
 	}
 	*link, s.length = &span[T]{values, first, *link}, s.length+len(values)

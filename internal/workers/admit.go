@@ -68,6 +68,21 @@ func (w *Worker) Admit(rank int) bool {
 	return admitted
 }
 
+// InTheWay reports whether goroutines other than searchers are waiting for a processor, so that the worker should not spin on
+// its own. Once it has said no it does not look again for a moment.
+func (w *Worker) InTheWay() bool {
+	g := w.group
+	now := g.sensors.now()
+	if g.inBubble || now-w.aloneAt < pollInterval {
+		return false
+	}
+	if g.sensors.load().runnable > int(g.searchers.Load()) {
+		return true
+	}
+	w.aloneAt = now
+	return false
+}
+
 // Computed returns about how much of the time from began until now the worker has used a processor. It must be asked before the
 // worker's next Admit.
 func (w *Worker) Computed(began, now time.Duration) time.Duration {

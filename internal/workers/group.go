@@ -89,7 +89,8 @@ type Worker struct {
 	searching bool // it counts among the searchers
 	entered   bool // as a guest
 	wakeUp    wakeUp
-	startup   *startup // nil unless SetMin started it
+	aloneAt   time.Duration // when InTheWay last looked and said no
+	startup   *startup      // nil unless SetMin started it
 
 	// Under the group's lock.
 	node      list.Node[*Worker]

@@ -91,7 +91,10 @@ func (s *Spinner) Paid(paid bool) {
 // Woke gives a spinner without credit another try, if the wait for which Spin gave up has proved short. In a synctest bubble it
 // gives none, since the clock there is years behind.
 func (s *Spinner) Woke(gaveUp time.Duration) {
-	if !s.HasCredit() && gaveUp > 0 && Now()-gaveUp < shortWait && Parallel() {
+	if !s.HasCredit() && IsRecent(gaveUp) && Parallel() {
 		s.credit.Store(1)
 	}
 }
+
+// IsRecent reports whether a spin that began at this time could have lasted until now.
+func IsRecent(began time.Duration) bool { return began > 0 && Now()-began < shortWait }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/cleanup"
@@ -21,10 +20,10 @@ import (
 // does while a worker could have started the same body, unless it or the pool is pinned, and gives way after about a millisecond
 // if other callbacks are waiting. Between loops that follow each other closely a worker spins, for at most about 100 µs.
 //
-// The first error, handled panic or Goexit, or the context's end, skips what has not started, and is returned once the rest
-// has finished; but an error that only reports the context's end gives way to one that does not. If the pool or a cleanup
-// group discards the loop with some of it undone, For gives pool.ErrCanceled. At a queue limit it waits for room, unless it
-// is such a worker.
+// The earliest error, handled panic or Goexit, or the context's end, skips what has not started. Running bodies are not
+// interrupted, and it is returned once they have finished; but an error that only reports the context's end gives way to one
+// that does not. If the pool or a cleanup group discards the loop with some of it undone, For gives pool.ErrCanceled. At a queue
+// limit it waits for room, unless it is such a worker.
 //
 // Workers take runs of consecutive indices, which start at one and lengthen only while bodies prove quick. Bodies may
 // block: what is left of a run is open to other workers. The pool counts a callback for each turn that a worker takes.
@@ -54,8 +53,10 @@ type loop struct {
 	indices values.Loop
 }
 
-// unusedLoops are kept for the next call, since making a loop costs as much as a short one takes.
-var unusedLoops sync.Pool
+var unusedLoops unused[*loop]
+
+// RunQueue returns the queue that the loop is bound to.
+func (l *loop) RunQueue() *sched.Queue { return l.indices.RunQueue() }
 
 // loopFor returns a loop on e's queue: an unused one if that fits, or else a new one.
 func loopFor(e *cleanup.Env) (*loop, error) {
@@ -63,7 +64,7 @@ func loopFor(e *cleanup.Env) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l, _ := unusedLoops.Get().(*loop); l != nil && l.indices.RunQueue() == q && e.Group == nil {
+	if l, ok := unusedLoops.get(q); ok && e.Group == nil {
 		return l, nil
 	}
 	l := new(loop)
@@ -81,7 +82,7 @@ func runLoop(name string, env environ.CallbackEnviron, n int, opts []Option, cal
 	err = l.run(name, n, opts)
 	if err == nil && e.Group == nil {
 		l.loopCall = loopCall{}
-		unusedLoops.Put(l)
+		unusedLoops.put(l)
 	}
 	return err
 }
@@ -90,13 +91,17 @@ func (l *loop) run(name string, n int, opts []Option) error {
 	switch err := l.apply(opts); {
 	case err != nil:
 		return errs.In(name, err)
-	case l.ctx == nil || l.each == nil && l.span == nil || n < 0:
-		return errs.In(name, errs.Invalid("nil context or body, or a negative count (%d)", n))
+	case l.ctx == nil:
+		return errs.In(name, errs.ErrNilContext)
+	case l.each == nil && l.span == nil:
+		return errs.In(name, errs.ErrNilCallback)
+	case n < 0:
+		return errs.In(name, errs.Invalid("a count of %d", n))
 	case n == 0 || l.ctx.Err() != nil:
 		return l.ctx.Err()
 	}
 	l.labels = l.indices.Pool().LabelsWith(l.ctx)
-	if err := l.indices.Start(l.ctx, name, n, l.limit); err != nil {
+	if err := l.indices.Start(l.ctx, name, n, l.limit, l.span != nil); err != nil {
 		return errs.In(name, err)
 	}
 	if err := l.indices.Wait(l.ctx, name, l.fail); err != nil {

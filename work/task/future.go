@@ -74,8 +74,10 @@ func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func
 	e := bind.Env(env)
 	q, err := e.Queue()
 	switch {
-	case ctx == nil || fn == nil:
-		return refused[T](name, errs.Invalid("nil context or callback"))
+	case ctx == nil:
+		return refused[T](name, errs.ErrNilContext)
+	case fn == nil:
+		return refused[T](name, errs.ErrNilCallback)
 	case err != nil:
 		return refused[T](name, err)
 	}

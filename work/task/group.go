@@ -6,9 +6,11 @@ import (
 	"errors"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/values"
+	"github.com/threadpool/threadpool/internal/xsync"
 	"github.com/threadpool/threadpool/work/internal/bind"
 )
 
@@ -22,15 +24,29 @@ type Group struct{ group group }
 
 type groupFunc = func(context.Context) error
 
+// group is a Group as its batch sees it.
+//
+// A Wait that finds the batch idle, and no other call under way, gives the batch up for another group to use. So each call
+// counts itself in users while it touches the batch, and whoever finds noBatch there takes another, under the lock. The group's
+// functions need not count, since the batch is not idle while they run.
 type group struct {
 	options
-	parent  context.Context
 	labels  context.Context
 	ctx     callContext
+	parent  context.Context
 	refusal error // of every function
 	failure failure
-	batch   values.Batch[groupFunc]
+	env     cleanup.Env
+
+	mu    xsync.Mutex
+	users xsync.Int32
+	batch *values.Batch[groupFunc]
 }
+
+// noBatch is added to a group's users while it has no batch.
+const noBatch = -1 << 30
+
+var unusedBatches unused[*values.Batch[groupFunc]]
 
 // NewGroup returns an empty group: errgroup's WithContext. Call its Wait in the end, or the pool and ctx keep its context.
 func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) *Group {
@@ -40,9 +56,9 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) 
 	if ctx == nil {
 		ctx, invalid = context.Background(), errs.ErrNilContext //nolint:contextcheck // there is none
 	}
-	g.parent = ctx
+	g.parent, g.env = ctx, *e
 	g.ctx.init(ctx, e.Pool)
-	g.refusal = cmp.Or(invalid, g.batch.Init(e, g, g.limit, g.limit))
+	g.refusal = cmp.Or(invalid, g.takeBatch())
 	if g.refusal == nil {
 		g.labels = e.Pool.LabelsWith(ctx)
 	}
@@ -50,6 +66,57 @@ func NewGroup(ctx context.Context, env environ.CallbackEnviron, opts ...Option) 
 		g.fail(errs.In("task.NewGroup", invalid))
 	}
 	return public
+}
+
+// sharesBatches reports whether the group's settings leave no mark on a batch.
+func (g *group) sharesBatches() bool { return g.options == options{} && g.env.Group == nil }
+
+// takeBatch gives the group an unused batch, or else a new one.
+func (g *group) takeBatch() error {
+	q, err := g.env.Queue()
+	if err != nil {
+		return err
+	}
+	if g.sharesBatches() {
+		if b, ok := unusedBatches.get(q); ok {
+			g.batch = b
+			b.SetClient(g)
+			return nil
+		}
+	}
+	g.batch = new(values.Batch[groupFunc])
+	return g.batch.Init(&g.env, g, g.limit, g.limit)
+}
+
+// enter counts a call among the users, and sees that the group has a batch unless it returns an error.
+func (g *group) enter() (err error) {
+	if g.users.Add(1) > 0 {
+		return nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.users.Load() < 0 {
+		err = g.takeBatch()
+		if err == nil {
+			g.users.Add(-noBatch)
+		}
+	}
+	return err
+}
+
+// giveUpBatch lets another group have the batch, if it is idle and the caller is its only user.
+func (g *group) giveUpBatch() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case !g.sharesBatches() || !g.users.CompareAndSwap(1, noBatch+1):
+	case g.batch.Done():
+		g.batch.SetClient(nil)
+		unusedBatches.put(g.batch)
+		g.batch = nil
+	default:
+		g.users.Add(-noBatch)
+	}
 }
 
 // Context returns the context that the functions get, so that whoever produces them can stop too. It ends with NewGroup's,
@@ -86,9 +153,14 @@ func (g *group) wait() (refused error) {
 			g.ctx.end(g.failure.first())
 		}
 	}()
-	if g.refusal == nil {
-		refused = g.batch.Wait(g.skipContext(), "Group.Wait", g.fail)
+	if g.refusal != nil {
+		return nil
 	}
+	if g.enter() == nil { // otherwise the pool has closed since the last Wait, and nothing has been accepted
+		refused = g.batch.Wait(g.skipContext(), "Group.Wait", g.fail)
+		g.giveUpBatch()
+	}
+	g.users.Add(-1)
 	return errs.In("Group.Wait", refused)
 }
 
@@ -112,10 +184,14 @@ func (g *group) add(call string, fn groupFunc, wait bool) bool {
 		err = g.refusal
 	case g.skipping():
 		err = values.ErrStopped
-	case wait:
-		err = g.batch.Add(g.skipContext(), call, fn)
 	default:
-		err = g.batch.TryAdd(fn)
+		err = g.enter()
+		if err == nil && wait {
+			err = g.batch.Add(g.skipContext(), call, fn)
+		} else if err == nil {
+			err = g.batch.TryAdd(fn)
+		}
+		g.users.Add(-1)
 	}
 	if err != nil && !errors.Is(err, errs.ErrQueueFull) {
 		g.Ended(fn, errs.In(call, err))

@@ -35,8 +35,13 @@ func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter
 	return func(yield func(U, error) bool) {
 		m, e := &mapping[T, U]{parent: ctx, fn: fn}, bind.Env(env)
 		err := cmp.Or(m.apply(opts), m.batch.Init(e, m, m.limit, 0))
-		if ctx == nil || inputs == nil || fn == nil || window < 1 {
-			err = errs.Invalid("nil context, inputs or function, or a window below 1 (%d)", window)
+		switch {
+		case inputs == nil:
+			err = errs.Invalid("nil inputs")
+		case fn == nil:
+			err = errs.ErrNilCallback
+		case window < 1:
+			err = errs.Invalid("a window of %d", window)
 		}
 		err = errs.In(mapName, cmp.Or(err, errs.OfContext(ctx)))
 		if err == nil {

@@ -188,3 +188,19 @@ func TestExploreALoanDoesNotUseUpThePoolsRoom(t *testing.T) {
 		w.Check(w.ran == 8, "%d of 8 leaves ran", w.ran)
 	})
 }
+
+// The pool has a worker for each unit of the limit besides the caller's, so a loan is never needed. One to the function that waits for
+// the caller would hang.
+func TestExploreNobodyLendsWhileAWorkerIsBetweenCallbacks(t *testing.T) {
+	eachPool(t, 3, 300, func(w *world) {
+		w.ok(w.pool.Submit(func() {
+			g, fed := task.NewGroup(ctx, w.env, task.WithLimit(2)), make(chan struct{})
+			for _, fn := range []func(){w.body, w.body, func() { <-fed }, w.body, w.body} {
+				g.Go(plain(fn))
+			}
+			close(fed)
+			w.ok(g.Wait())
+		}))
+		w.ok(w.pool.Wait(ctx))
+	})
+}

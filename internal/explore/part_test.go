@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/threadpool/threadpool/pool"
@@ -120,5 +121,45 @@ func TestExploreAWaiterGivesWayToWhatItsFunctionSubmits(t *testing.T) {
 			g.Go(plain(urge))
 		}
 		w.ok(g.Wait())
+	})
+}
+
+func TestExploreLoopsThatFollowEachOtherCoverEachIndexAndLeaveThePoolIdle(t *testing.T) {
+	eachPool(t, 2, 200, func(w *world) {
+		w.Together(func() {
+			for range 3 {
+				var runs [3]int
+				err := task.ForRange(ctx, w.env, len(runs), func(lo, hi int) error {
+					for i := lo; i < hi; i++ {
+						w.body()
+						runs[i]++
+					}
+					return nil
+				})
+				w.Check(err == nil && runs == [...]int{1, 1, 1} || errors.Is(err, pool.ErrCanceled) && slices.Max(runs[:]) <= 1, "%v, and %v", runs, err)
+			}
+		}, func() { must(w.pool.CancelPending()) }, func() { w.ok(w.pool.Wait(ctx)) })
+		w.ok(w.pool.Wait(ctx))
+	})
+}
+
+func TestExploreAFunctionStaysWithItsGroupThoughAWaitRacesWithIt(t *testing.T) {
+	eachPool(t, 2, 200, func(w *world) {
+		add := func(g *task.Group) {
+			g.Go(func(ctx context.Context) error {
+				w.Check(ctx == g.Context(), "a function has another group's context")
+				w.body()
+				return nil
+			})
+		}
+		first := task.NewGroup(ctx, w.env)
+		w.Together(func() { add(first); add(first) }, func() {
+			w.ok(first.Wait())
+			second := task.NewGroup(ctx, w.env)
+			add(second)
+			w.ok(second.Wait())
+		})
+		w.ok(first.Wait())
+		w.Check(w.ran == 3, "%d of 3 functions ran", w.ran)
 	})
 }

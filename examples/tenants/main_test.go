@@ -85,12 +85,13 @@ func TestAnInteractiveJobOvertakesEveryTenantsBatchJobs(t *testing.T) {
 	}
 }
 
-func TestOnlyTheTenantThatFloodsIsRefused(t *testing.T) {
+func TestOnlyTheBatchJobsOfTheTenantThatFloodsAreRefused(t *testing.T) {
 	serve(t, func(t *testing.T, s *service) {
 		o := queue(t, s, "b", 1+queueLimit)
 		testkit.Is(t, s.batch("b", lasting(0), o.done), pool.ErrQueueFull)
 		testkit.OK(t, s.batch("a", lasting(0), o.done))
 		testkit.OK(t, s.interactive(t.Context(), "a", lasting(0)))
+		testkit.OK(t, s.interactive(t.Context(), "b", lasting(0)))
 	})
 }
 

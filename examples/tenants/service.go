@@ -11,7 +11,7 @@ import (
 
 const (
 	workers    = 4
-	queueLimit = 1000 // for each tenant, so that one's flood is refused and nobody else's work is
+	queueLimit = 1000 // for each tenant's batch jobs, so that one's flood is refused and no other work is
 )
 
 var errNoTenant = errors.New("no such tenant")
@@ -25,11 +25,22 @@ type plan struct {
 // A job should return soon after its context ends.
 type job func(context.Context) error
 
+// A tenant has a pool for all its jobs, and within that one for its batch jobs, which has the queue limit.
+type tenant struct{ all, batch *pool.Pool }
+
+func newTenant(workers *pool.Pool, name string, plan plan) (t tenant, err error) {
+	t.all, err = workers.Limited(plan.atOnce, pool.WithName(name), pool.WithShare(plan.share))
+	if err == nil {
+		t.batch, err = t.all.Limited(plan.atOnce, pool.WithQueueLimit(queueLimit))
+	}
+	return t, err
+}
+
 // A service runs its tenants' jobs on one set of workers. It only says whose each job is and how urgent: the pools decide
 // what runs next.
 type service struct {
 	workers *pool.Pool
-	tenants map[string]*pool.Pool
+	tenants map[string]tenant
 }
 
 func newService(plans map[string]plan) (*service, error) {
@@ -37,9 +48,9 @@ func newService(plans map[string]plan) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{workers: p, tenants: map[string]*pool.Pool{}}
+	s := &service{workers: p, tenants: map[string]tenant{}}
 	for name, plan := range plans {
-		s.tenants[name], err = p.Limited(plan.atOnce, pool.WithName(name), pool.WithShare(plan.share), pool.WithQueueLimit(queueLimit))
+		s.tenants[name], err = newTenant(p, name, plan)
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("tenant %s: %w", name, err), p.Close())
 		}
@@ -49,27 +60,27 @@ func newService(plans map[string]plan) (*service, error) {
 
 // interactive runs a job that somebody is waiting for, ahead of every tenant's batch jobs, and returns its error. If ctx ends
 // first, the job never starts.
-func (s *service) interactive(ctx context.Context, tenant string, j job) error {
-	p, ok := s.tenants[tenant]
+func (s *service) interactive(ctx context.Context, name string, j job) error {
+	t, ok := s.tenants[name]
 	if !ok {
 		return errNoTenant
 	}
-	return p.CallPriority(ctx, priority.High, func() error {
+	return t.all.CallPriority(ctx, priority.High, func() error {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(p.Context(), cancel)()
+		defer context.AfterFunc(t.all.Context(), cancel)()
 		return j(ctx)
 	})
 }
 
 // batch queues a job that can wait, and calls done with its error if it runs. A tenant that has too many queued gets
 // pool.ErrQueueFull.
-func (s *service) batch(tenant string, j job, done func(error)) error {
-	p, ok := s.tenants[tenant]
+func (s *service) batch(name string, j job, done func(error)) error {
+	t, ok := s.tenants[name]
 	if !ok {
 		return errNoTenant
 	}
-	return p.Submit(func() { done(j(p.Context())) })
+	return t.batch.Submit(func() { done(j(t.batch.Context())) })
 }
 
 // stop refuses new jobs, and runs those that were accepted until ctx ends. Then it drops the rest, tells the running ones to
@@ -86,5 +97,5 @@ func (s *service) stop(ctx context.Context) error {
 	return err
 }
 
-// dropped returns how many of a tenant's jobs were accepted and never started.
-func (s *service) dropped(tenant string) uint64 { return s.tenants[tenant].Stats().Canceled }
+// dropped returns how many of a tenant's batch jobs were accepted and never started.
+func (s *service) dropped(name string) uint64 { return s.tenants[name].batch.Stats().Canceled }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
@@ -161,5 +162,28 @@ func TestExploreAFunctionStaysWithItsGroupThoughAWaitRacesWithIt(t *testing.T) {
 		})
 		w.ok(first.Wait())
 		w.Check(w.ran == 3, "%d of 3 functions ran", w.ran)
+	})
+}
+
+func TestExploreALoopDoesNotInheritThePositionOfTheLast(t *testing.T) {
+	eachPool(t, 2, 300, func(w *world) {
+		w.ok(task.ForRange(ctx, w.env, 3, func(int, int) error { w.body(); return nil }))
+		release, urgent := make(chan struct{}), environ.CallbackEnviron{Pool: w.pool, Priority: priority.High}
+		for range 2 {
+			task.Run(urgent, func(*work.Instance) (int, error) { <-release; return 0, nil })
+		}
+		g, groupRan := task.NewGroup(ctx, w.env), false
+		g.Go(plain(func() { groupRan = true }))
+		w.Together(func() {
+			w.ok(task.ForRange(ctx, w.env, 1, func(int, int) error {
+				w.Check(groupRan, "the loop overtook an older Group")
+				close(release)
+				return nil
+			}))
+		}, func() {
+			w.Settle()
+			release <- struct{}{}
+		})
+		w.ok(g.Wait())
 	})
 }

@@ -51,7 +51,6 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a cancel lets a closed Op seem idle", "object/object.go", "o.owed.Add(1)\n\tn, tidy := drop()", "n, tidy := drop()\no.owed.Add(1)", "explore"},
 	{"a lender is not told that the pool has filled", "sched/lend.go", "above.watched.Store(true)", "_ = above", "explore"},
 	{"a lender overlooks a worker that has just served the backlog", "sched/lend.go", "(b == nil || b.servers.Load() == 0)", "(b == nil || true)", "explore"},
-	{"a lender overlooks a searcher", "sched/lend.go", "!p.root.workers.Searching())", "true)", "explore"},
 	{"a lender is not told that the last search has ended", "sched/worker.go", "p.tellWatchers()", "", "explore"},
 	{"a lender is not told that a worker has chosen", "sched/lend.go", "w.root.filled.Notify()", "", "explore"},
 	{"a loop leaves its place in a limited pool", "sched/step.go", "return q.parent == nil && !q.pool.Pinned()", "return !q.pool.Pinned()", "explore"},

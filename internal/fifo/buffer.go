@@ -1,5 +1,7 @@
 package fifo
 
+import "github.com/threadpool/threadpool/internal/xsync"
+
 // Buffer is a first-in-first-out queue for one goroutine at a time. It is empty as its zero value, allocates
 // nothing while it keeps its size, and gives memory back as it empties.
 type Buffer[T any] struct {
@@ -36,6 +38,7 @@ func (b *Buffer[T]) Pop() T {
 func (b *Buffer[T]) PopBack() T { return b.remove(b.At(b.length - 1)) }
 
 func (b *Buffer[T]) remove(slot *T) (v T) {
+	xsync.Assert(b.length > 0, "only a buffer that has a value is popped")
 	v, *slot = *slot, v
 	b.length--
 	if len(b.ring) > kept && b.length < len(b.ring)/4 {

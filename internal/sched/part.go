@@ -47,6 +47,9 @@ func (w *Worker) TakePart(q *Queue, b *Backlog, take func(*Claim) bool) (ran boo
 	return ran
 }
 
+// TakesPart reports whether the callback was started by TakePart.
+func (f *Frame) TakesPart() bool { return f.worker.takingPart && f.outer == nil }
+
 // alone reports whether nothing but b waits in q or above it. With a nil b, q may have one entry instead.
 func (q *Queue) alone(b *Backlog) bool {
 	if b == nil {

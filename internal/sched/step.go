@@ -42,10 +42,13 @@ func (f *Frame) ExpectStep(drained *Backlog) bool {
 	return true
 }
 
-// MayKeepPlace reports whether a source in q may leave its place stale, for the next worker that looks at it to remove. A series
-// of steps then needs neither the lock nor the cache lines under it. That worker has the root's permit, and so sees to whoever
-// waits for the root to be idle; but it has no limited pool's, and on a pinned pool it could cost a thread.
-func (q *Queue) MayKeepPlace() bool { return q.parent == nil && !q.pool.Pinned() && q.pool.Max() > 1 }
+// MayKeepPlace reports whether a loop in q may leave its place stale between steps, which then need neither the lock nor the
+// cache lines under it. The place must be alone, or the next step would inherit its position. A worker that removes it has the
+// root's permit, and so sees to whoever waits for the root to be idle; but it has no limited pool's. On a pinned pool a stale
+// place could start a thread.
+func (q *Queue) MayKeepPlace() bool {
+	return q.parent == nil && !q.pool.Pinned() && q.pool.Max() > 1 && q.Len() <= 1
+}
 
 // stepHasCome reports whether anything is ready, not counting the place of a backlog that the worker has drained, unless that
 // may have gained a callback since.
@@ -53,13 +56,28 @@ func (w *Worker) stepHasCome() bool {
 	if w.drained == nil {
 		return w.root.pool.Ready()
 	}
-	own := w.drained.place.Queue()
+	return w.drained.place.Queue().accepted.Load() != w.accepted || !w.drained.onlyReady()
+}
+
+// onlyReady reports whether nothing but the backlog waits in its pool, at any priority.
+func (b *Backlog) onlyReady() bool {
+	own := b.place.Queue()
 	for q := range own.pool.eachQueue {
 		if q != own && !q.empty() {
-			return true
+			return false
 		}
 	}
-	return own.accepted.Load() != w.accepted || !w.drained.unopposed(own)
+	return b.unopposed(own)
+}
+
+// awaitRestart spins for the next step of the backlog that the worker has drained. Unless that comes, and nothing else does, it
+// removes the stale place: the worker might not look at it next, and meanwhile it would outrank lower priorities.
+func (w *Worker) awaitRestart() {
+	b := w.drained
+	if !w.awaitStep() || !b.onlyReady() {
+		b.place.Update(nil)
+	}
+	w.drained = nil
 }
 
 // stepping identifies the root pool whose step a guest has last taken part in. When that changes, the workers of the one before stop
@@ -96,7 +114,6 @@ const joinTime = time.Microsecond
 // fail once, and the budget then keeps them from spinning for ten times as long.
 func (w *Worker) awaitStep() bool {
 	r, p := w.root, w.root.pool
-	defer func() { w.drained = nil }()
 	if w.sawStep != 0 {
 		useful := 2*w.stepTook > xsync.Now()-w.sawStep
 		r.steps.Paid(useful)

@@ -128,7 +128,7 @@ func (f *Frame) MayRepeat() bool {
 func (f *Frame) MayGoOn(b *Backlog) bool {
 	w, q := f.worker, f.claim.queue
 	switch {
-	case w.takingPart && f.outer == nil:
+	case f.TakesPart():
 		return f.mayKeepPart(b)
 	case f.claim.flags&Streak != 0:
 		if w.member.Watched() && w.longCallbacks == 0 { // the policy must hear that it is moving on

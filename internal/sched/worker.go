@@ -205,7 +205,7 @@ func (w *Worker) work() {
 	for {
 		if w.drained != nil {
 			f.leaveQueue()
-			w.awaitStep()
+			w.awaitRestart()
 		}
 		if !f.claimNext() {
 			if idler.Linger != nil && idler.Linger(w) || (w.expectsStep || w.sawStep != 0) && w.awaitStep() {

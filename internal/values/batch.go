@@ -220,9 +220,9 @@ func (b *Batch[T]) Drop() (n uint64, tidy func()) {
 	callbacks := taken.length
 	if b.isLoop {
 		taken.truncate()
-		callbacks = 0
-		if !b.started {
-			callbacks = taken.length
+		callbacks = taken.length
+		if callbacks > 0 && b.started { // while it has indices, no Start can be writing that
+			callbacks = 0
 		}
 	}
 	b.Pool().Room().Free(callbacks)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/threadpool/threadpool/internal/await"
+	"github.com/threadpool/threadpool/internal/cleanup"
 	"github.com/threadpool/threadpool/internal/sched"
 )
 
@@ -21,6 +22,12 @@ const (
 	checkEvery = 16
 )
 
+// Init binds the loop to an environment.
+func (l *Loop) Init(env *cleanup.Env, client Client[struct{}]) error {
+	l.isLoop = true
+	return l.Batch.Init(env, client, 0, 0)
+}
+
 // Start adds the indices from 0 to n-1. At a queue limit it waits for room, unless the caller is about to run them itself.
 // Unless limit is 0, at most so many workers run them at once. With inSpans set they must call EachSpan, and otherwise Each. A
 // loop that has ended, and was not stopped, may start again.
@@ -34,11 +41,14 @@ func (l *Loop) Start(ctx context.Context, call string, n, limit int, inSpans boo
 		}
 	}
 	fill := func() {
-		if !l.isLoop || l.limit != limit || l.inSpans != inSpans { // workers keep these in their caches
-			l.isLoop, l.limit, l.inSpans = true, limit, inSpans
+		if l.limit != limit || l.inSpans != inSpans { // workers keep these in their caches
+			l.limit, l.inSpans = limit, inSpans
 		}
 		l.started, l.awaited, l.proven = false, false, proven{}
 		l.spans.reset(n)
+	}
+	if l.placed.Load() && !l.RunQueue().MayKeepPlace() {
+		l.Update() // the last step's place must not give this one its position
 	}
 	if l.ifPlaced(1, fill) {
 		return nil

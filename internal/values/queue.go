@@ -309,7 +309,7 @@ func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags, few int) bool {
 	}
 	q.started = true
 	c.Set(r, flags)
-	if q.stamps != nil { // a timed queue has no streaks, so every value is claimed here, and in order
+	if q.stamps != nil && q.stamps.Len() > 0 { // a timed queue has no streaks, so every value is claimed here, and in order
 		c.SetQueuedAt(q.stamps.Pop())
 	}
 	return true

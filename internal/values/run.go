@@ -32,6 +32,7 @@ type run[T any] struct {
 	extra       bool // the turn does not count against the queue's limit
 	last        bool // it has left nothing for a refill to find
 	leavesPlace bool // its worker will spin for the loop's next step
+	byGuest     bool // it was run by a waiter that is no worker
 	length      runLength
 
 	// For a keyed queue.
@@ -72,7 +73,8 @@ func (q *Queue[T]) newRun(c *sched.Claim) *run[T] {
 	r.inUse.Store(true)
 	q.turns++
 	r.Begin(&q.Backed)
-	r.queue, r.length, r.kept, r.mostInARow, r.roomless, r.last = q, runLength{}, 0, 1, false, false
+	r.queue, r.length, r.kept, r.mostInARow = q, runLength{}, 0, 1
+	r.roomless, r.last, r.leavesPlace, r.byGuest = false, false, false, false
 	return r
 }
 
@@ -165,7 +167,7 @@ func (r *run[T]) leave(f *sched.Frame) {
 		if r.last && q.isLoop {
 			drained = q.Listing()
 		}
-		r.leavesPlace = f.ExpectStep(drained)
+		r.leavesPlace, r.byGuest = f.ExpectStep(drained), f.TakesPart()
 	}
 }
 
@@ -248,12 +250,13 @@ func (r *run[T]) Finish(err error) {
 	ready := q.ready()
 	stale := ready != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
 	if q.isLoop && !ready && q.placed.Load() {
+		// The place may stay if somebody else is bound to see to it: a worker that spins for the next step, or another turn.
 		q.awaited = q.awaited || r.leavesPlace
-		stale = !q.awaited && q.turns == 0 || !q.RunQueue().MayKeepPlace()
+		stale = !q.awaited && (q.turns == 0 || !r.byGuest) || !q.RunQueue().MayKeepPlace()
 	}
 	q.mu.Unlock()
 	parent := r.End()
-	r.queue, r.current, r.values, r.followers, r.extra, r.leavesPlace = nil, zero, nil, nil, false, false
+	r.queue, r.current, r.values, r.followers, r.extra = nil, zero, nil, nil, false
 	r.inUse.Store(false)
 	if stale {
 		q.Update()

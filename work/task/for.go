@@ -68,7 +68,7 @@ func loopFor(e *cleanup.Env) (*loop, error) {
 		return l, nil
 	}
 	l := new(loop)
-	return l, l.indices.Init(e, l, 0, 0)
+	return l, l.indices.Init(e, l)
 }
 
 // runLoop makes the public call name, and keeps its loop for another if that is as good as new.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
+	"github.com/threadpool/threadpool/priority"
 	"github.com/threadpool/threadpool/work"
 	"github.com/threadpool/threadpool/work/task"
 )
@@ -290,6 +291,28 @@ func TestAMapThatAwaitsASlowInputDoesNotPoll(t *testing.T) {
 				same(t, "looks at the context in a quiet minute", ctx.looks.Load()-before, 0)
 				return i, nil
 			}), 1, errBoom)
+		})
+	})
+}
+
+func TestALoopWithNothingLeftToStartOutranksNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		env := sized(t, 2)
+		inside(t, env, func(*work.Instance) {
+			urgent := settings{Pool: env.Pool, Priority: priority.High}
+			testkit.OK(t, task.For(t.Context(), urgent, 2, func(i int) error {
+				time.Sleep(time.Duration(i+1) * time.Second)
+				if i == 0 {
+					return nil
+				}
+				// Unless this is the waiter, that has nothing left to run, and no worker is free to look at the urgent queue.
+				before := env.Pool.Stats().Completed
+				err := task.For(t.Context(), env, 1000, func(int) error { return nil })
+				if turns := env.Pool.Stats().Completed - before; turns > 500 {
+					t.Errorf("the inner loop took %d turns, as if it had to give way after each body", turns)
+				}
+				return err
+			}))
 		})
 	})
 }

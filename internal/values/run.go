@@ -140,7 +140,9 @@ func (r *run[T]) Next(f *sched.Frame) bool {
 		r.leave(f)
 		return false
 	}
-	if r.finish(nil, true) {
+	if q.client == nil && q.keys == nil && q.room == nil {
+		r.unfinished = false // which is all that finish would do
+	} else if r.finish(nil, true) {
 		r.kept++
 		return true
 	}

@@ -27,7 +27,8 @@ type Source interface {
 //   - A source that last said no must Update when it gains a callback. One that said yes may gain more without the
 //     lock, if it does so atomically with changing its answer.
 //   - Whoever takes a source's last callback must Update before giving up the pool's permit, or at once without one.
-//     Until then the place is stale, and costs a worker one claim that finds nothing.
+//     Until then the place is stale, and costs a worker one claim that finds nothing. A loop may put that off between
+//     steps; see MayKeepPlace.
 type Place struct {
 	node list.Node[item]
 	home home

@@ -27,13 +27,14 @@ import (
 // A key is in the table unless it is absent. Every step but the claim is made under its stripe's lock, which also
 // orders one value's writes before the next. A key's next value goes to the back of the queue, which is fair to other keys.
 type Keyed[K comparable, T any] struct {
-	Queue[keyed[K, T]]
 	seed        maphash.Seed
 	stripes     []stripe[K, T]
 	keyCapacity int
 	merge       func(older, newer T) T // or nil
 	abandoned   map[K][]T              // values that were behind a refused retry; under the pool's lock
 	pauses      xsync.Int32            // keys that are paused
+
+	Queue[keyed[K, T]] // last, so that what its lock guards shares no cache line with the fields above
 }
 
 type keyed[K comparable, T any] struct {

@@ -306,8 +306,16 @@ func (b *Batch[T]) Help(w *sched.Worker) bool {
 	return b.HasReady() && b.help(w, func(c *sched.Claim) bool { return b.claim(c, sched.Streak, fewValues) })
 }
 
-// HelpOnce runs at most one value on w, and reports whether it did.
-func (b *Batch[T]) HelpOnce(w *sched.Worker) bool { return b.help(w, b.Claim) }
+// HelpOnce runs the oldest value that has not started on w, if fits accepts that, and reports whether it did. It calls fits under
+// the lock.
+func (b *Batch[T]) HelpOnce(w *sched.Worker, fits func(T) bool) bool {
+	return b.help(w, func(c *sched.Claim) bool {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.takeBackAll()
+		return b.ready() && fits(b.spans.oldest().values[0]) && b.claimOldest(c, 0, 1)
+	})
+}
 
 func (b *Batch[T]) help(w *sched.Worker, take func(*sched.Claim) bool) bool {
 	ran, _ := w.RunHere(b.RunQueue(), take) // the client has been told

@@ -287,6 +287,11 @@ func (q *Queue[T]) claim(c *sched.Claim, flags sched.Flags, few int) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.takeBackAll()
+	return q.claimOldest(c, flags, few)
+}
+
+// claimOldest is claim once the lock is held and the rests have been taken back.
+func (q *Queue[T]) claimOldest(c *sched.Claim, flags sched.Flags, few int) bool {
 	if !q.ready() || !c.MayStart(q.RunQueue()) {
 		return false
 	}

@@ -77,12 +77,17 @@ func (s *spans[T]) grow(wanted int) {
 	s.back = last
 }
 
-// take removes the oldest value, of which there must be one, and up to n-1 that follow it in memory.
-func (s *spans[T]) take(n int) (values []T, first uint64) {
+// oldest returns the span of the oldest value, of which there must be one, or nil if that is a loop's and has none.
+func (s *spans[T]) oldest() *span[T] {
 	for s.front != nil && len(s.front.values) == 0 {
 		s.front = s.front.next
 	}
-	f := s.front
+	return s.front
+}
+
+// take removes the oldest value, of which there must be one, and up to n-1 that follow it in memory.
+func (s *spans[T]) take(n int) (values []T, first uint64) {
+	f := s.oldest()
 	if f == nil {
 		n, first = min(n, s.length), s.pushed-uint64(s.length)
 		s.length -= n

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"time"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
@@ -27,8 +28,8 @@ const mapName = "task.Map"
 // running or will start afterwards.
 //
 // Each input is one callback of the pool's, and at a queue limit waits for room as [Group.Go] does. On a worker of env's
-// pool, or of any that shares those workers, Map runs fn itself if no other worker can, and a Goexit there ends the caller
-// too.
+// pool, or of any that shares those workers, Map runs fn itself if no other worker can, and reads no input until that returns;
+// a Goexit there ends the caller too.
 func Map[T, U any](ctx context.Context, env environ.CallbackEnviron, inputs iter.Seq[T], window int,
 	fn func(context.Context, T) (U, error), opts ...Option,
 ) iter.Seq2[U, error] {
@@ -71,6 +72,7 @@ type mapping[T, U any] struct {
 	taken  uint64
 	window fifo.Buffer[*slot[T, U]]
 	free   fifo.Buffer[*slot[T, U]]
+	delay  *delay // in this wait, once it has put off running a later input than the awaited one
 }
 
 // slot is one input. Whoever runs or drops it writes the result, and then done.
@@ -132,6 +134,10 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 		}
 		err = wait.Run(m.parent)
 		m.awaited.Store(nil)
+		if m.delay != nil {
+			m.delay.timer.Stop()
+			m.delay = nil
+		}
 		if err != nil {
 			return false, errs.In(mapName, err)
 		}
@@ -199,7 +205,33 @@ func (m *mapping[T, U]) Covers(f *sched.Frame) bool {
 	return ok && s == m.awaited.Load()
 }
 
-// Help runs an input only if no other worker can, since results that become ready meanwhile have to wait for it.
+// patience is how long the caller lets the awaited input run elsewhere before it starts a later one.
+const patience = 100 * time.Microsecond
+
+// delay times that patience.
+type delay struct {
+	timer *time.Timer
+	over  xsync.Bool
+}
+
+// Help runs an input only if no other worker can, since nothing is yielded or read meanwhile. A later input than the awaited one
+// may be at the window's end, and need a neighbour that has yet to be read. So it first gives the window a moment to move on.
 func (m *mapping[T, U]) Help(w *sched.Worker) bool {
-	return m.batch.HasReady() && w.MustRun(m.batch.Pool(), nil) && m.batch.HelpOnce(w)
+	if !m.batch.HasReady() || !w.MustRun(m.batch.Pool(), nil) {
+		return false
+	}
+	putOff := false
+	ran := m.batch.HelpOnce(w, func(s *slot[T, U]) bool {
+		putOff = s != m.awaited.Load() && (m.delay == nil || !m.delay.over.Load())
+		return !putOff
+	})
+	if putOff && m.delay == nil {
+		d := new(delay)
+		d.timer = time.AfterFunc(patience, func() {
+			d.over.Store(true)
+			m.batch.Changed().Notify()
+		})
+		m.delay = d
+	}
+	return ran
 }

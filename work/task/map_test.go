@@ -249,3 +249,26 @@ func TestAFailureEndsAMapsWaitForRoom(t *testing.T) {
 		}), 0, errBoom)
 	})
 }
+
+func TestAMapsCallerLetsAQuickInputEndBeforeItRunsOneAtTheWindowsEnd(t *testing.T) {
+	eachShape(t, 2, func(t *testing.T, env settings) {
+		inside(t, env, func(*work.Instance) {
+			var barrier sync.WaitGroup
+			barrier.Add(2)
+			inputs := func(yield func(int) bool) {
+				for i := 0; i < 3 && yield(i); i++ {
+					synctest.Wait() // for the other worker to take the first
+				}
+			}
+			wantResults(t, task.Map(t.Context(), env, inputs, 2, func(_ context.Context, i int) (int, error) {
+				if i == 0 {
+					time.Sleep(time.Microsecond)
+				} else {
+					barrier.Done()
+					barrier.Wait()
+				}
+				return i, nil
+			}), 3, nil)
+		})
+	})
+}

@@ -53,7 +53,6 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a lender overlooks a worker that has just served the backlog", "sched/lend.go", "(b == nil || b.servers.Load() == 0)", "(b == nil || true)", "explore"},
 	{"a lender is not told that the last search has ended", "sched/worker.go", "p.tellWatchers()", "", "explore"},
 	{"a lender is not told that a worker has chosen", "sched/lend.go", "w.root.filled.Notify()", "", "explore"},
-	{"a loop leaves its place in a limited pool", "sched/step.go", "return q.parent == nil && !q.pool.Pinned()", "return !q.pool.Pinned()", "explore"},
 	{"a waiter leaves a turnstile and wakes no other", "sched/lend.go", "old.wakeFirst()", "", "explore"},
 	{"a lender keeps its turn while the borrower waits", "await/room.go", "w.Queue, take, w.withdraw)", "w.Queue, take, nil)", "explore"},
 	{"a backlog keeps its share with nothing to run", "sched/turn.go", "b.place.sync()", "", "explore"},

@@ -9,7 +9,6 @@ package pool
 
 import (
 	"context"
-	"math"
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/config"
@@ -127,7 +126,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 // objects and cleanup groups.
 func (p *Pool) CancelPending() (int, error) {
 	n, err := p.core().CancelPending()
-	return int(min(n, math.MaxInt)), errs.In("Pool.CancelPending", err)
+	return n, errs.In("Pool.CancelPending", err)
 }
 
 // Close refuses new work, disarms the pool's timers and waits, aborts its reads, runs what

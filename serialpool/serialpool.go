@@ -6,7 +6,6 @@ package serialpool
 
 import (
 	"context"
-	"math"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
@@ -75,7 +74,7 @@ func (p *Pool) Wait(ctx context.Context) error {
 // CancelPending discards what is queued, as [pool.Pool.CancelPending] does. A discarded Call returns pool.ErrCanceled.
 func (p *Pool) CancelPending() (int, error) {
 	n, err := p.core().CancelPending()
-	return int(min(n, math.MaxInt)), errs.In("serialpool.Pool.CancelPending", err)
+	return n, errs.In("serialpool.Pool.CancelPending", err)
 }
 
 // Close runs what was accepted and ends the thread, as [pool.Pool.Close] does. It waits for the thread's exit hooks too.

@@ -1,13 +1,17 @@
 package sched
 
-import "github.com/threadpool/threadpool/internal/xsync"
+import (
+	"math"
 
-// CancelPending discards what is queued, and returns how many callbacks that was.
-func (p *Pool) CancelPending() (n uint64, err error) {
+	"github.com/threadpool/threadpool/internal/xsync"
+)
+
+// CancelPending discards what is queued, and returns how many callbacks that was, or as many as an int can hold.
+func (p *Pool) CancelPending() (n int, err error) {
 	if err := p.Private("cancelled"); err != nil {
 		return 0, err
 	}
-	return p.discard(), nil
+	return int(min(p.discard(), math.MaxInt)), nil
 }
 
 func (p *Pool) discardTree() {

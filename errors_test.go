@@ -22,13 +22,6 @@ import (
 	"github.com/threadpool/threadpool/work/waitable"
 )
 
-func made[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 // callWithZeros calls a function whose last result is an error, and returns that. Every argument is a zero value, and so
@@ -93,15 +86,15 @@ func TestAnErrorBeginsWithTheNameOfItsCall(t *testing.T) {
 	// Each of these is zero, out of range or closed, or has only methods that refuse a zero argument.
 	receivers := []any{
 		new(pool.Pool), new(serialpool.Pool), new(priority.High + 1), new(environ.CleanupGroup),
-		made(work.New(func(*work.Instance, *work.Work) {}, env)),
-		made(work.NewTimer(func(*work.Instance, *work.Timer) {}, env)),
-		made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env)),
-		made(work.NewIO(new(bytes.Buffer), func(*work.Instance, *work.IO, work.Completion) {}, env)),
-		made(work.NewOp(func(*work.Instance, *work.Op[int], int, error) {}, nil, env)),
-		made(work.NewQueue(func(*work.Instance, int) {}, env)),
-		made(work.NewKeyedQueue(func(*work.Instance, int, int) {}, env)),
+		testkit.Must(work.New(func(*work.Instance, *work.Work) {}, env)),
+		testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) {}, env)),
+		testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env)),
+		testkit.Must(work.NewIO(new(bytes.Buffer), func(*work.Instance, *work.IO, work.Completion) {}, env)),
+		testkit.Must(work.NewOp(func(*work.Instance, *work.Op[int], int, error) {}, nil, env)),
+		testkit.Must(work.NewQueue(func(*work.Instance, int) {}, env)),
+		testkit.Must(work.NewKeyedQueue(func(*work.Instance, int, int) {}, env)),
 		new(work.Local[int]), new(netio.Listener), new(netio.PacketConn),
-		made(throttle.New(1)), made(waitable.NewSemaphore(0, 1)), waitable.NewAutoResetEvent(),
+		testkit.Must(throttle.New(1)), testkit.Must(waitable.NewSemaphore(0, 1)), waitable.NewAutoResetEvent(),
 	}
 	testkit.OK(t, env.Pool.Close())
 	for _, value := range receivers {
@@ -124,9 +117,9 @@ func TestAnErrorBeginsWithTheNameOfItsCall(t *testing.T) {
 }
 
 func TestADeadlockNamesTheCallThatWaited(t *testing.T) {
-	ctx, serial := t.Context(), made(serialpool.New())
+	ctx, serial := t.Context(), testkit.Must(serialpool.New())
 	plain := serial.Environ(priority.Normal).Pool
-	limited := made(plain.Limited(1, pool.WithQueueLimit(0)))
+	limited := testkit.Must(plain.Limited(1, pool.WithQueueLimit(0)))
 	testkit.OK(t, serial.Call(ctx, func() error {
 		testkit.OK(t, limited.Submit(func() {})) // it stays queued behind this callback
 		for name, err := range map[string]error{

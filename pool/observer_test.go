@@ -33,7 +33,7 @@ func TestTheObserverHearsOfEachCallbackThatWasNotRunInline(t *testing.T) {
 				return task.Spawn(in, func(*work.Instance) (int, error) { second(); return 0, nil }).Join(in)
 			})
 			task.Run(env, func(*work.Instance) (int, error) { return 0, nil }).Cancel()
-			testkit.OK(t, made(work.New(func(*work.Instance, *work.Work) { second() }, env)).SubmitN(2))
+			testkit.OK(t, testkit.Must(work.New(func(*work.Instance, *work.Work) { second() }, env)).SubmitN(2))
 			drain(t, p)
 			const s = time.Second
 			equal(t, "observations", got, []pool.Observation{
@@ -62,7 +62,7 @@ func TestTheObserverRunsBeforeWaitersWakeAndItsPanicIsTheCallbacks(t *testing.T)
 
 func TestTheObserverHearsOfEachCallButNotOfANestedOne(t *testing.T) {
 	var got []priority.Level
-	p := made(serialpool.New(pool.WithObserver(func(o pool.Observation) {
+	p := testkit.Must(serialpool.New(pool.WithObserver(func(o pool.Observation) {
 		if got = append(got, o.Priority); o.Waited < 0 || o.Waited > time.Minute {
 			t.Errorf("a call waited for %v", o.Waited)
 		}
@@ -83,7 +83,7 @@ func TestAQueuesValueHasWaitedSinceItsSubmissionOrItsPause(t *testing.T) {
 		var waited []int
 		p := plain(t, 1, pool.WithObserver(func(o pool.Observation) { waited = append(waited, int(o.Waited/time.Second)) }))
 		env := environ.CallbackEnviron{Pool: p}
-		q := made(work.NewQueue(func(*work.Instance, int) { time.Sleep(2 * time.Second) }, env))
+		q := testkit.Must(work.NewQueue(func(*work.Instance, int) { time.Sleep(2 * time.Second) }, env))
 		testkit.OK(t, q.SubmitAll(make([]int, 3)))
 		time.Sleep(time.Second)
 		testkit.OK(t, q.Submit(0))
@@ -92,7 +92,7 @@ func TestAQueuesValueHasWaitedSinceItsSubmissionOrItsPause(t *testing.T) {
 
 		waited = nil
 		var keyed *work.KeyedQueue[string, bool]
-		keyed = made(work.NewKeyedQueue(func(in *work.Instance, _ string, retry bool) {
+		keyed = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, _ string, retry bool) {
 			time.Sleep(2 * time.Second)
 			if retry {
 				testkit.Is(t, keyed.Retry(in, false, time.Second), nil)

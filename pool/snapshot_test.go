@@ -23,13 +23,6 @@ import (
 	"github.com/threadpool/threadpool/work/waitable"
 )
 
-func made[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func sleepAnHour() { time.Sleep(time.Hour) }
 
 func wantAge(t *testing.T, c pool.Callback, truth time.Duration) {
@@ -45,7 +38,7 @@ func TestSnapshotSaysWhatIsRunningOldestFirst(t *testing.T) {
 		testkit.OK(t, p.SubmitPriority(priority.Low, sleepAnHour))
 		time.Sleep(time.Minute)
 		never := task.Run(environ.CallbackEnviron{Pool: plain(t, 1, pool.WithName("slow"))}, func(*work.Instance) (int, error) { sleepAnHour(); return 0, nil })
-		testkit.OK(t, p.SubmitPriority(priority.High, func() { made(never.Wait(context.Background())) }))
+		testkit.OK(t, p.SubmitPriority(priority.High, func() { testkit.Must(never.Wait(context.Background())) }))
 		time.Sleep(time.Second)
 
 		running := p.Snapshot().Running
@@ -79,7 +72,7 @@ func TestAnAgeStartsAgainWithEachCallback(t *testing.T) {
 
 func TestSnapshotNamesTheUsersOutermostFunctionAndEveryKindOfWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, slots := plain(t, 1), made(throttle.New(1))
+		p, slots := plain(t, 1), testkit.Must(throttle.New(1))
 		env := environ.CallbackEnviron{Pool: p}
 		slots.TryAcquire()
 		task.Then(task.Run(env, func(*work.Instance) (int, error) { return 0, nil }), env, func(in *work.Instance, _ int, _ error) (int, error) {
@@ -104,14 +97,14 @@ func TestSnapshotCountsWhatIsQueuedAndArmedBelow(t *testing.T) {
 			submit(t, p, n, nop)
 		}
 		env := environ.CallbackEnviron{Pool: below}
-		timer := made(work.NewTimer(func(*work.Instance, *work.Timer) {}, env))
-		made(timer.Set(work.Schedule{After: time.Second}))
-		made(timer.Set(work.Schedule{After: time.Minute}))
+		timer := testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) {}, env))
+		testkit.Must(timer.Set(work.Schedule{After: time.Second}))
+		testkit.Must(timer.Set(work.Schedule{After: time.Minute}))
 		for range 2 {
-			made(made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env)).Set(waitable.NewAutoResetEvent(), time.Minute))
+			testkit.Must(testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env)).Set(waitable.NewAutoResetEvent(), time.Minute))
 		}
 		near, far := net.Pipe()
-		reader := made(work.NewIO(io.Reader(near), func(*work.Instance, *work.IO, work.Completion) {}, env))
+		reader := testkit.Must(work.NewIO(io.Reader(near), func(*work.Instance, *work.IO, work.Completion) {}, env))
 		for range 3 {
 			testkit.OK(t, reader.Read(make([]byte, 1), nil))
 		}
@@ -159,7 +152,7 @@ func TestTheReportFoldsLikeCallbacksAndSurvivesJSON(t *testing.T) {
 			t.Errorf("the report is:\n%s", s)
 		}
 		var back pool.Snapshot
-		testkit.OK(t, json.Unmarshal(made(json.Marshal(s)), &back))
+		testkit.OK(t, json.Unmarshal(testkit.Must(json.Marshal(s)), &back))
 		equal(t, "the snapshot read back", back, s)
 	})
 }
@@ -218,12 +211,12 @@ func TestSnapshotNamesEachKindOfCallbackHoweverDeepItsStack(t *testing.T) {
 		"work.Submit": func(e env) any { _ = work.Submit(deepInstance, e); return deepInstance },
 		"Work": func(e env) any {
 			fn := func(*work.Instance, *work.Work) { sleepDeep() }
-			_ = made(work.New(fn, e)).Submit()
+			_ = testkit.Must(work.New(fn, e)).Submit()
 			return fn
 		},
 		"KeyedQueue": func(e env) any {
 			fn := func(*work.Instance, int, int) { sleepDeep() }
-			_ = made(work.NewKeyedQueue(fn, e)).Submit(0, 0)
+			_ = testkit.Must(work.NewKeyedQueue(fn, e)).Submit(0, 0)
 			return fn
 		},
 		"RunContext": func(e env) any { task.RunContext(slowContext{ctx}, e, deepTask); return deepTask },

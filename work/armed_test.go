@@ -21,12 +21,12 @@ type armed interface {
 var armers = map[string]func(fn func(), env settings) armed{
 	"Timer": func(fn func(), env settings) armed {
 		tm := timerCalling(fn, env)
-		made(tm.Set(work.Schedule{After: time.Hour}))
+		testkit.Must(tm.Set(work.Schedule{After: time.Hour}))
 		return tm
 	},
 	"Wait": func(fn func(), env settings) armed {
-		w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) { fn() }, env))
-		made(w.Set(waitable.NewAutoResetEvent(), time.Hour))
+		w := testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) { fn() }, env))
+		testkit.Must(w.Set(waitable.NewAutoResetEvent(), time.Hour))
 		return w
 	},
 }
@@ -41,7 +41,7 @@ func TestWaitsNeitherAwaitNorDisarmAnArmedObject(t *testing.T) {
 			testkit.OK(t, o.WaitForCallbacks(t.Context(), true))
 			testkit.OK(t, env.CleanupGroup.Wait(t.Context()))
 			testkit.OK(t, env.Pool.Wait(t.Context()))
-			equal(t, "discarded", made(env.Pool.CancelPending()), 0)
+			equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), 0)
 			log.Want(t)
 			pass(2 * time.Hour)
 			log.Want(t, "1h0m0s")
@@ -111,8 +111,8 @@ func TestWaitsThatExpireTogetherStartNoGoroutineEach(t *testing.T) {
 			defer cancel()
 			env, before := onPool(t, 2), created()
 			for range n {
-				w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env))
-				made(w.Set(waitable.Context(ctx), timeout))
+				w := testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env))
+				testkit.Must(w.Set(waitable.Context(ctx), timeout))
 			}
 			time.Sleep(time.Hour)
 			wantCounts(t, env.Pool, n, 0)

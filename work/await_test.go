@@ -59,7 +59,7 @@ func TestCancellingWaitAwaitsARunningCallbackAndDiscardsItsRetrigger(t *testing.
 	eachKind(t, func(t *testing.T, k kind) {
 		var log testkit.Log
 		var s subject
-		s = made(k(func(in *work.Instance, _ object) {
+		s = testkit.Must(k(func(in *work.Instance, _ object) {
 			time.Sleep(time.Second)
 			testkit.Is(t, in.Context().Err(), nil)
 			testkit.Is(t, s.trigger(), nil)
@@ -80,7 +80,7 @@ func TestWaitOnTheCallersOwnObjectIsADeadlockThatChangesNothing(t *testing.T) {
 		env := onPool(t, 2)
 		testkit.Hold(t, env.Pool)
 		var log testkit.Log
-		s := made(k(func(_ *work.Instance, o object) {
+		s := testkit.Must(k(func(_ *work.Instance, o object) {
 			time.Sleep(time.Second)
 			testkit.Is(t, o.WaitForCallbacks(t.Context(), false), pool.ErrDeadlock)
 			testkit.Is(t, o.WaitForCallbacks(t.Context(), true), pool.ErrDeadlock)
@@ -109,7 +109,7 @@ func TestWaitFromACallbackOnAnotherObject(t *testing.T) {
 			eachKind(t, func(t *testing.T, k kind) {
 				env := onPool(t, c.workers)
 				if c.limit > 0 {
-					env.Pool = made(env.Pool.Limited(c.limit))
+					env.Pool = testkit.Must(env.Pool.Limited(c.limit))
 				}
 				other := k.calling(func() { time.Sleep(time.Minute) }, env)
 				testkit.OK(t, env.Pool.Submit(func() {
@@ -128,7 +128,7 @@ func TestDisassociatedCallbackCountsForItsGroupButNotItsObject(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
 		var log testkit.Log
 		env := grouped(onPool(t, 1))
-		s := made(k(func(in *work.Instance, o object) {
+		s := testkit.Must(k(func(in *work.Instance, o object) {
 			slowly(&log, "disassociating")()
 			in.Disassociate()
 			in.Disassociate()

@@ -28,7 +28,7 @@ type crowd func(t *testing.T, env settings) (add func() (remove func()))
 var crowds = map[string]crowd{
 	"Works": func(t *testing.T, env settings) func() func() {
 		return func() func() {
-			w := made(work.New(func(*work.Instance, *work.Work) {}, env))
+			w := testkit.Must(work.New(func(*work.Instance, *work.Work) {}, env))
 			testkit.OK(t, w.Submit())
 			return func() {
 				testkit.OK(t, w.WaitForCallbacks(t.Context(), true))
@@ -39,8 +39,8 @@ var crowds = map[string]crowd{
 	"Timers": func(t *testing.T, env settings) func() func() {
 		rng := rand.New(rand.NewPCG(1, 1))
 		return func() func() {
-			tm := made(work.NewTimer(func(*work.Instance, *work.Timer) {}, env))
-			set := func() { made(tm.Set(work.Schedule{After: time.Hour + time.Duration(rng.Int64N(1e12))})) }
+			tm := testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) {}, env))
+			set := func() { testkit.Must(tm.Set(work.Schedule{After: time.Hour + time.Duration(rng.Int64N(1e12))})) }
 			set()
 			return func() { set(); testkit.OK(t, tm.Close()) }
 		}
@@ -48,8 +48,8 @@ var crowds = map[string]crowd{
 	"Waits": func(t *testing.T, env settings) func() func() {
 		event := waitable.NewAutoResetEvent()
 		return func() func() {
-			w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env))
-			made(w.Set(event, time.Hour))
+			w := testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) {}, env))
+			testkit.Must(w.Set(event, time.Hour))
 			return func() { testkit.OK(t, w.Close()) }
 		}
 	},
@@ -81,16 +81,16 @@ var crowds = map[string]crowd{
 	},
 	"LimitedPools": func(t *testing.T, env settings) func() func() {
 		return func() func() {
-			p := made(env.Pool.Limited(1))
+			p := testkit.Must(env.Pool.Limited(1))
 			testkit.OK(t, p.Submit(func() {}))
 			return func() {
-				equal(t, "callbacks discarded", made(p.CancelPending()), 1)
+				equal(t, "callbacks discarded", testkit.Must(p.CancelPending()), 1)
 				testkit.OK(t, p.Close())
 			}
 		}
 	},
 	"ThrottleWaiters": func(t *testing.T, env settings) func() func() {
-		s := made(throttle.New(*crowdSize))
+		s := testkit.Must(throttle.New(*crowdSize))
 		for range *crowdSize {
 			testkit.OK(t, s.Acquire(t.Context()))
 		}
@@ -114,7 +114,7 @@ func TestCrowd(t *testing.T) {
 			for _, i := range rand.New(rand.NewPCG(1, 2)).Perm(len(removals)) {
 				removals[i]()
 			}
-			made(env.Pool.CancelPending())
+			testkit.Must(env.Pool.CancelPending())
 			testkit.OK(t, env.CleanupGroup.CloseMembers(t.Context(), true))
 		})
 	}
@@ -155,7 +155,7 @@ func TestNoCallIsLinearInTheNumberOfOtherItems(t *testing.T) {
 // statementsRun adds up a coverage profile.
 func statementsRun(t *testing.T, profile string) (total int) {
 	t.Helper()
-	_, blocks, _ := strings.Cut(string(made(os.ReadFile(profile))), "\n")
+	_, blocks, _ := strings.Cut(string(testkit.Must(os.ReadFile(profile))), "\n")
 	for line := range strings.Lines(blocks) {
 		var position string
 		var statements, times int

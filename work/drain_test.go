@@ -240,7 +240,7 @@ func TestStalledOperationsHoldUpNoOtherHandles(t *testing.T) {
 		var disk slowDisk
 		env := onPool(t, 1)
 		for range 400 {
-			o := made(work.NewIO(&disk, func(*work.Instance, *work.IO, work.Completion) {}, env))
+			o := testkit.Must(work.NewIO(&disk, func(*work.Instance, *work.IO, work.Completion) {}, env))
 			for range 8 {
 				testkit.OK(t, o.ReadAt(nil, 0, nil))
 			}

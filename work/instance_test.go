@@ -25,7 +25,7 @@ func eachCallback(t *testing.T, test func(t *testing.T, run func(cb func(*work.I
 	})
 	eachKind(t, func(t *testing.T, k kind) {
 		test(t, func(cb func(*work.Instance), env settings) {
-			made(k(func(in *work.Instance, _ object) { cb(in) }, env)).fire(t, 1)
+			testkit.Must(k(func(in *work.Instance, _ object) { cb(in) }, env)).fire(t, 1)
 		})
 	})
 }
@@ -49,7 +49,7 @@ func TestMayRunLongSaysWhetherAnotherWorkerIsAvailable(t *testing.T) {
 				testkit.Hold(t, env.Pool)
 			}
 			if c.limit > 0 {
-				env.Pool = made(env.Pool.Limited(c.limit))
+				env.Pool = testkit.Must(env.Pool.Limited(c.limit))
 			}
 			got := make(chan bool)
 			testkit.OK(t, work.Submit(func(in *work.Instance) {
@@ -170,7 +170,7 @@ func TestInstancePanicsOnceItsCallbackHasReturned(t *testing.T) {
 
 // This needs the race detector to fail.
 func TestContextMayBeCalledFromAnotherGoroutineDuringDisassociate(t *testing.T) {
-	w := made(work.New(func(in *work.Instance, _ *work.Work) {
+	w := testkit.Must(work.New(func(in *work.Instance, _ *work.Work) {
 		result := make(chan error)
 		go func() { result <- in.Context().Err() }()
 		in.Disassociate()

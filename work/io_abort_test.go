@@ -20,7 +20,7 @@ import (
 func tlsPair(t *testing.T) (server, client *tls.Conn) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	template := new(x509.Certificate)
-	certificate := made(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	certificate := testkit.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	near, far := net.Pipe()
 	closeLater(t, near, far)
 	return tls.Server(near, &tls.Config{

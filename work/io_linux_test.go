@@ -19,11 +19,11 @@ func serialLine(t *testing.T, tenths uint8) (near, far *os.File) {
 		t.Skipf("there are no pseudo-terminals here: %v", err)
 	}
 	testkit.OK(t, unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
-	name := fmt.Sprint("/dev/pts/", made(unix.IoctlGetUint32(master, unix.TIOCGPTN)))
-	line := made(unix.Open(name, unix.O_RDWR|unix.O_NOCTTY, 0))
+	name := fmt.Sprint("/dev/pts/", testkit.Must(unix.IoctlGetUint32(master, unix.TIOCGPTN)))
+	line := testkit.Must(unix.Open(name, unix.O_RDWR|unix.O_NOCTTY, 0))
 	near, far = os.NewFile(uintptr(line), name), os.NewFile(uintptr(master), "master")
 	closeLater(t, near, far)
-	settings := made(unix.IoctlGetTermios(line, unix.TCGETS))
+	settings := testkit.Must(unix.IoctlGetTermios(line, unix.TCGETS))
 	settings.Lflag &^= unix.ICANON
 	settings.Cc[unix.VMIN], settings.Cc[unix.VTIME] = 0, tenths
 	testkit.OK(t, unix.IoctlSetTermios(line, unix.TCSETS, settings))
@@ -55,7 +55,7 @@ func TestAReadOfATerminalIsAbortedBeforeItsOwnTimeout(t *testing.T) {
 }
 
 func TestAReadOfABlockingSocketEndsAtItsOwnTimeout(t *testing.T) {
-	fds := made(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))
+	fds := testkit.Must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))
 	testkit.OK(t, unix.SetsockoptTimeval(fds[0], unix.SOL_SOCKET, unix.SO_RCVTIMEO, &unix.Timeval{Usec: 10_000}))
 	near, far := os.NewFile(uintptr(fds[0]), "near"), os.NewFile(uintptr(fds[1]), "far")
 	closeLater(t, near, far)

@@ -18,7 +18,7 @@ import (
 )
 
 func tempFile(t *testing.T) *os.File {
-	f := made(os.CreateTemp("", "threadpool"))
+	f := testkit.Must(os.CreateTemp("", "threadpool"))
 	t.Cleanup(func() { testkit.Is(t, os.Remove(f.Name()), nil) })
 	closeLater(t, f)
 	return f
@@ -26,11 +26,11 @@ func tempFile(t *testing.T) *os.File {
 
 // loopback returns a function that makes TCP connections and gives both ends.
 func loopback(t *testing.T) (connect func() (near, far *net.TCPConn)) {
-	listener := made(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	listener := testkit.Must(net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	closeLater(t, listener)
-	address := net.TCPAddrFromAddrPort(made(netip.ParseAddrPort(listener.Addr().String())))
+	address := net.TCPAddrFromAddrPort(testkit.Must(netip.ParseAddrPort(listener.Addr().String())))
 	return func() (near, far *net.TCPConn) {
-		near, far = made(net.DialTCP("tcp", nil, address)), made(listener.AcceptTCP())
+		near, far = testkit.Must(net.DialTCP("tcp", nil, address)), testkit.Must(listener.AcceptTCP())
 		closeLater(t, near, far)
 		return near, far
 	}
@@ -78,7 +78,7 @@ func TestFileIsWrittenAndReadAtOffsets(t *testing.T) {
 		}
 	}
 	transfer(p.WriteAt, want)
-	equal(t, "the file is right", bytes.Equal(made(os.ReadFile(f.Name())), want), true)
+	equal(t, "the file is right", bytes.Equal(testkit.Must(os.ReadFile(f.Name())), want), true)
 	transfer(p.ReadAt, got)
 	equal(t, "the reads are right", bytes.Equal(got, want), true)
 
@@ -172,7 +172,7 @@ func TestAbortsThatRaceWithTransfersLoseNoByte(t *testing.T) {
 
 func TestBufferIsFreeAfterACancellingWait(t *testing.T) {
 	eachStream(t, func(t *testing.T, r io.ReadCloser, w io.WriteCloser) {
-		o := made(work.NewIO(r, func(*work.Instance, *work.IO, work.Completion) {}, onPool(t, 2)))
+		o := testkit.Must(work.NewIO(r, func(*work.Instance, *work.IO, work.Completion) {}, onPool(t, 2)))
 		buf := make([]byte, 8)
 		for round := range 300 {
 			testkit.OK(t, o.Read(buf, nil))
@@ -191,7 +191,7 @@ func TestBufferIsFreeAfterACancellingWait(t *testing.T) {
 func echo(t *testing.T, conn net.Conn, env settings, ended func(error)) {
 	const reading, writing = 1, 2
 	buf := make([]byte, 24)
-	o := made(work.NewIO(conn, func(_ *work.Instance, o *work.IO, c work.Completion) {
+	o := testkit.Must(work.NewIO(conn, func(_ *work.Instance, o *work.IO, c work.Completion) {
 		err := c.Err
 		if err == nil && c.Tag == reading {
 			err = o.Write(buf[:c.N], writing)

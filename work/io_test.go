@@ -27,7 +27,7 @@ type port struct {
 
 func newPort(handle any, env settings) port {
 	done := make(chan work.Completion, 256)
-	return port{made(work.NewIO(handle, func(_ *work.Instance, _ *work.IO, c work.Completion) { done <- c }, env)), done}
+	return port{testkit.Must(work.NewIO(handle, func(_ *work.Instance, _ *work.IO, c work.Completion) { done <- c }, env)), done}
 }
 
 // read starts a read of up to n bytes.
@@ -201,7 +201,7 @@ func TestDeadlockedWaitAbortsNothing(t *testing.T) {
 		var log testkit.Log
 		near, far := net.Pipe()
 		closeLater(t, near, far)
-		o := made(work.NewIO(near, func(_ *work.Instance, o *work.IO, c work.Completion) {
+		o := testkit.Must(work.NewIO(near, func(_ *work.Instance, o *work.IO, c work.Completion) {
 			testkit.Is(t, o.WaitForCallbacks(t.Context(), true), pool.ErrDeadlock)
 			log.Add(fmt.Sprint(c.N, c.Err))
 		}, onPool(t, 2)))
@@ -268,7 +268,7 @@ func TestPositionedOperationsOverlapButNotWithoutLimit(t *testing.T) {
 		const n = 2000
 		var disk slowDisk
 		env := onPool(t, 1)
-		o := made(work.NewIO(&disk, func(*work.Instance, *work.IO, work.Completion) {}, env))
+		o := testkit.Must(work.NewIO(&disk, func(*work.Instance, *work.IO, work.Completion) {}, env))
 		for i := range int64(n) {
 			testkit.OK(t, o.ReadAt(make([]byte, 1), i, nil))
 		}
@@ -289,7 +289,7 @@ func TestWaitingOnTheOnlyWorkerForAnOperationInFlightIsADeadlock(t *testing.T) {
 	} {
 		inBubble(t, name, func(t *testing.T) {
 			parent := onPool(t, 1).Pool
-			limited := made(parent.Limited(1))
+			limited := testkit.Must(parent.Limited(1))
 			p, _ := memoryPort(t, settings{Pool: limited})
 			p.read(t, 1, "unfinished")
 			result := make(chan error)
@@ -304,10 +304,10 @@ func TestWaitingOnTheOnlyWorkerForAnOperationInFlightIsADeadlock(t *testing.T) {
 func TestClosingFromTheOnlyWorkerIsADeadlockIfItAbortsIOFurtherDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		root := onPool(t, 1).Pool
-		outer := made(root.Limited(1))
+		outer := testkit.Must(root.Limited(1))
 		near, far := net.Pipe()
 		defer func() { testkit.OK(t, far.Close()) }()
-		o := made(work.NewIO(near, func(*work.Instance, *work.IO, work.Completion) {}, settings{Pool: made(outer.Limited(1))}))
+		o := testkit.Must(work.NewIO(near, func(*work.Instance, *work.IO, work.Completion) {}, settings{Pool: testkit.Must(outer.Limited(1))}))
 		testkit.OK(t, o.Read(make([]byte, 1), nil))
 		result := make(chan error)
 		testkit.OK(t, root.Submit(func() { result <- outer.Close() }))

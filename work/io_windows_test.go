@@ -13,7 +13,7 @@ import (
 )
 
 func openHandle(t *testing.T, name string, access, flags uint32) windows.Handle {
-	h := made(windows.CreateFile(windows.StringToUTF16Ptr(name), access,
+	h := testkit.Must(windows.CreateFile(windows.StringToUTF16Ptr(name), access,
 		windows.FILE_SHARE_READ|windows.FILE_SHARE_WRITE, nil, windows.OPEN_EXISTING, flags, 0))
 	testkit.CloseHandle(t, h)
 	return h
@@ -37,7 +37,7 @@ func TestAnOverlappedFileIsReadAndWrittenOnlyAtOffsets(t *testing.T) {
 func TestWhatAWindowsHandleCannotDoIsInvalidAtTheCall(t *testing.T) {
 	env, name := onPool(t, 1), tempFile(t).Name()
 	ignore := func(*work.Instance, *work.IO, work.Completion) {}
-	event := made(windows.CreateEvent(nil, 0, 0, nil))
+	event := testkit.Must(windows.CreateEvent(nil, 0, 0, nil))
 	testkit.CloseHandle(t, event)
 	for _, h := range []windows.Handle{0, windows.InvalidHandle, event} {
 		wantInvalid(t, errOf(work.NewIO(h, ignore, env)), "NewIO", "not a file")

@@ -21,7 +21,7 @@ type keyedQueue = work.KeyedQueue[string, int]
 // logged returns a queue that logs each value with the seconds so far, and then calls fn, which may be nil.
 func logged(env settings, log *testkit.Log, fn func(*keyedQueue, *work.Instance, string, int), opts ...work.QueueOption) (q *keyedQueue) {
 	start := time.Now()
-	q = made(work.NewKeyedQueue(func(in *work.Instance, key string, v int) {
+	q = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, key string, v int) {
 		if log.Add(fmt.Sprintf("%s%d at %d", key, v, time.Since(start)/time.Second)); fn != nil {
 			fn(q, in, key, v)
 		}
@@ -50,7 +50,7 @@ func TestEachKeysValuesRunOneAtATimeInOrderWhateverRaces(t *testing.T) {
 	var next [producers * keys]int // not atomic: the race detector checks that each value sees the last
 	var q *work.KeyedQueue[int, int]
 	env := onPool(t, 4)
-	q = made(work.NewKeyedQueue(func(in *work.Instance, key, v int) {
+	q = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, key, v int) {
 		if v%100 == 1 {
 			testkit.Is(t, q.Retry(in, -100*v, time.Duration(v%3)*time.Microsecond), nil)
 			return
@@ -144,7 +144,7 @@ func TestEveryCancelReachesPausedKeysAndThoseBehindARunningValue(t *testing.T) {
 			equal(t, "handed back", fmt.Sprint(q.TakePending()), "map[paused:[1 2] running:[6 7]]")
 		},
 		"CancelPending": func(t *testing.T, env settings, _ *keyedQueue) {
-			equal(t, "discarded", made(env.Pool.CancelPending()), 4)
+			equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), 4)
 		},
 		"a cancelling wait": func(t *testing.T, _ settings, q *keyedQueue) {
 			testkit.OK(t, q.WaitForCallbacks(t.Context(), true))
@@ -152,7 +152,7 @@ func TestEveryCancelReachesPausedKeysAndThoseBehindARunningValue(t *testing.T) {
 	} {
 		inBubble(t, name, func(t *testing.T) {
 			var log testkit.Log
-			env := settings{Pool: made(onPool(t, 4).Pool.Limited(2))}
+			env := settings{Pool: testkit.Must(onPool(t, 4).Pool.Limited(2))}
 			q := logged(env, &log, func(q *keyedQueue, in *work.Instance, key string, v int) {
 				if retrying(t)(q, in, key, v); v == 5 {
 					time.Sleep(2 * time.Second)
@@ -190,7 +190,7 @@ func TestARetryOnAClosingQueueCancelsTheRestOfItsKey(t *testing.T) {
 
 func TestBadRetriesAndKeysAreInvalid(t *testing.T) {
 	env := onPool(t, 1)
-	other := made(work.NewKeyedQueue(func(*work.Instance, any, int) {}, env))
+	other := testkit.Must(work.NewKeyedQueue(func(*work.Instance, any, int) {}, env))
 	q := logged(env, new(testkit.Log), func(q *keyedQueue, in *work.Instance, _ string, v int) {
 		if v == 0 {
 			wantInvalid(t, other.Retry(in, 1, 0), "Retry", "Instance")
@@ -226,7 +226,7 @@ func TestWaitsThatOnlyTheCallersOwnKeyCouldEndAreDeadlocks(t *testing.T) {
 func TestKeysCostLittleWhileTheyLiveAndNothingAfterwards(t *testing.T) {
 	const keys = 200_000
 	env := onPool(t, 1)
-	q := made(work.NewKeyedQueue(func(*work.Instance, int, int) {}, env))
+	q := testkit.Must(work.NewKeyedQueue(func(*work.Instance, int, int) {}, env))
 	release := testkit.Hold(t, env.Pool)
 	testkit.KeepsNoMemory(t, func() {
 		key := 0

@@ -26,14 +26,14 @@ type funcBacklog func(context.Context, func()) error
 // funcBacklogs make backlogs that have room for n functions. A keyed one puts them all under one key.
 var funcBacklogs = map[string]func(env settings, n int) funcBacklog{
 	"Queue": func(env settings, n int) funcBacklog {
-		return made(work.NewQueue(func(_ *work.Instance, fn func()) { fn() }, env, work.WithCapacity(n))).SubmitContext
+		return testkit.Must(work.NewQueue(func(_ *work.Instance, fn func()) { fn() }, env, work.WithCapacity(n))).SubmitContext
 	},
 	"KeyedQueue": func(env settings, n int) funcBacklog { return keyedFuncs(env, work.WithCapacity(n)) },
 	"key":        func(env settings, n int) funcBacklog { return keyedFuncs(env, work.WithKeyCapacity(n)) },
 }
 
 func keyedFuncs(env settings, bound work.QueueOption) funcBacklog {
-	q := made(work.NewKeyedQueue(func(_ *work.Instance, _ int, fn func()) { fn() }, env, bound))
+	q := testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, _ int, fn func()) { fn() }, env, bound))
 	return func(ctx context.Context, fn func()) error { return q.SubmitContext(ctx, 0, fn) }
 }
 
@@ -93,9 +93,11 @@ func wantWaiting(t *testing.T, result <-chan error) {
 
 func TestAPipelineWhoseProducersTakeEveryWorkerLosesNothing(t *testing.T) {
 	sinks := map[string]func(*pool.Pool) settings{
-		"plain":   func(p *pool.Pool) settings { return settings{Pool: p} },
-		"low":     func(p *pool.Pool) settings { return settings{Pool: p, Priority: priority.Low} },
-		"limited": func(p *pool.Pool) settings { return settings{Pool: made(p.Limited(3)), Priority: priority.High} },
+		"plain": func(p *pool.Pool) settings { return settings{Pool: p} },
+		"low":   func(p *pool.Pool) settings { return settings{Pool: p, Priority: priority.Low} },
+		"limited": func(p *pool.Pool) settings {
+			return settings{Pool: testkit.Must(p.Limited(3)), Priority: priority.High}
+		},
 	}
 	for _, c := range []struct {
 		workers  int // or 0 for an unsized pool, whose maximum is below its number of values
@@ -119,14 +121,14 @@ func TestAPipelineWhoseProducersTakeEveryWorkerLosesNothing(t *testing.T) {
 			}
 			stored := make([]int, c.values)
 			var sink *work.KeyedQueue[int, bool]
-			sink = made(work.NewKeyedQueue(func(in *work.Instance, i int, flaky bool) {
+			sink = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, i int, flaky bool) {
 				if flaky {
 					testkit.Is(t, sink.Retry(in, false, 20*time.Millisecond), nil)
 					return
 				}
 				stored[i]++
 			}, sinks[c.sink](p), work.WithCapacity(5)))
-			source := made(work.NewQueue(func(_ *work.Instance, i int) {
+			source := testkit.Must(work.NewQueue(func(_ *work.Instance, i int) {
 				testkit.Is(t, sink.SubmitContext(ctx, i, i%4 != 0), nil)
 			}, settings{Pool: p}))
 			for i := range c.values {
@@ -199,9 +201,9 @@ func TestWhatIsLentToHasItsOwnLocalValues(t *testing.T) {
 		env, release := onLastWorker(t)
 		b := open(env, 1)
 		wantEnded(t, beginOn(t, env.Pool, func() error {
-			equal(t, "the lender's value", made(local.Get(nil)), 1)
-			err := b.feed(t.Context(), func() { equal(t, "the borrower's value", made(local.Get(nil)), 2) }, func() {})
-			equal(t, "the lender's value afterwards", made(local.Get(nil)), 1)
+			equal(t, "the lender's value", testkit.Must(local.Get(nil)), 1)
+			err := b.feed(t.Context(), func() { equal(t, "the borrower's value", testkit.Must(local.Get(nil)), 2) }, func() {})
+			equal(t, "the lender's value afterwards", testkit.Must(local.Get(nil)), 1)
 			return err
 		}), nil)
 		release()
@@ -292,12 +294,12 @@ func TestNobodyLendsASecondCallbackIntoAPoolOfOne(t *testing.T) {
 			return one, one
 		},
 		"limited": func(t *testing.T) (*pool.Pool, *pool.Pool) {
-			one := made(onPool(t, 4).Pool.Limited(1))
+			one := testkit.Must(onPool(t, 4).Pool.Limited(1))
 			return one, one
 		},
 		"above both": func(t *testing.T) (*pool.Pool, *pool.Pool) {
-			one := made(onPool(t, 4).Pool.Limited(1))
-			return made(one.Limited(2)), made(one.Limited(2))
+			one := testkit.Must(onPool(t, 4).Pool.Limited(1))
+			return testkit.Must(one.Limited(2)), testkit.Must(one.Limited(2))
 		},
 	}
 	for name, layout := range layouts {
@@ -320,7 +322,7 @@ func TestLendingToALimitedPoolBeginsWhenThatHasAPlace(t *testing.T) {
 	eachFuncBacklog(t, func(t *testing.T, open func(settings, int) funcBacklog) {
 		var log testkit.Log
 		p := onPool(t, 2).Pool
-		one := made(p.Limited(1))
+		one := testkit.Must(p.Limited(1))
 		release := testkit.Hold(t, one)
 		b := open(settings{Pool: one, Priority: priority.Low}, 1)
 		waiter := beginOn(t, p, func() error { return b.feed(t.Context(), log.Func("1"), log.Func("2")) })
@@ -391,7 +393,7 @@ func TestParentsOnEveryWorkerRunTheirTasksAtOnceDespiteADeadline(t *testing.T) {
 type forwarder = work.KeyedQueue[string, func(*work.Instance)]
 
 func newForwarder(env settings, opts ...work.QueueOption) *forwarder {
-	return made(work.NewKeyedQueue(func(in *work.Instance, _ string, fn func(*work.Instance)) { fn(in) }, env, opts...))
+	return testkit.Must(work.NewKeyedQueue(func(in *work.Instance, _ string, fn func(*work.Instance)) { fn(in) }, env, opts...))
 }
 
 func forwardNothing(*work.Instance) {}
@@ -507,7 +509,7 @@ func TestABoundedKeyedQueueWhoseCallbacksPassValuesOnNeverHangs(t *testing.T) {
 					env := onPool(t, workers)
 					var accepted atomic.Uint64
 					var q *work.KeyedQueue[int, int]
-					q = made(work.NewKeyedQueue(func(_ *work.Instance, key, hops int) {
+					q = testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, key, hops int) {
 						time.Sleep(time.Duration((key*round+hops)%4) * time.Millisecond)
 						if hops == 0 {
 							return
@@ -594,7 +596,7 @@ func TestAWaiterWhoseContextEndedFirstGetsNoUnitOfASemaphore(t *testing.T) {
 	}
 	for name, wait := range waits {
 		inBubble(t, name, func(t *testing.T) {
-			env, s := onPool(t, 2), made(throttle.New(1))
+			env, s := onPool(t, 2), testkit.Must(throttle.New(1))
 			testkit.OK(t, s.Acquire(t.Context()))
 			for range 30 {
 				ctx, cancel := context.WithCancel(t.Context())

@@ -49,8 +49,8 @@ func TestLocalGetOfNilGivesTheCallbacksOwnValue(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
 		var log testkit.Log
 		local, env := numbered(&log), onPool(t, 1)
-		s := made(k(func(in *work.Instance, _ object) {
-			equal(t, "value", made(local.Get(nil)), made(local.Get(in)))
+		s := testkit.Must(k(func(in *work.Instance, _ object) {
+			equal(t, "value", testkit.Must(local.Get(nil)), testkit.Must(local.Get(in)))
 		}, env))
 		s.fire(t, 2)
 		testkit.OK(t, env.Pool.Close())

@@ -40,11 +40,11 @@ func TestLocalLivesFromFirstGetUntilItsWorkerEnds(t *testing.T) {
 		env := onPool(t, 1, pool.WithIdleTimeout(time.Minute))
 		testkit.Hold(t, env.Pool)()
 		log.Want(t)
-		equal(t, "value", made(get(t, local, env)), 1)
-		equal(t, "value in a limited pool", made(get(t, local, settings{Pool: made(env.Pool.Limited(1))})), 1)
+		equal(t, "value", testkit.Must(get(t, local, env)), 1)
+		equal(t, "value in a limited pool", testkit.Must(get(t, local, settings{Pool: testkit.Must(env.Pool.Limited(1))})), 1)
 		time.Sleep(time.Hour)
 		log.Want(t, "open 1", "close 1")
-		equal(t, "the next worker's value", made(get(t, local, env)), 2)
+		equal(t, "the next worker's value", testkit.Must(get(t, local, env)), 2)
 		testkit.OK(t, env.Pool.Close())
 		log.Want(t, "open 1", "close 1", "open 2", "close 2")
 	})
@@ -58,7 +58,7 @@ func TestLocalsAreIndependent(t *testing.T) {
 		locals = append(locals, work.NewLocal(func() (int, error) { return i, nil }, func(int) { closed++ }))
 	}
 	for i, local := range append(locals, locals...) {
-		equal(t, "value", made(get(t, local, env)), i%len(locals))
+		equal(t, "value", testkit.Must(get(t, local, env)), i%len(locals))
 	}
 	testkit.OK(t, env.Pool.Close())
 	equal(t, "values closed", closed, len(locals))
@@ -83,9 +83,9 @@ func TestLocalClosesBeforeTheThreadsExitHook(t *testing.T) {
 	var log testkit.Log
 	local := numbered(&log)
 	env := onPool(t, 1, pool.WithThreadExit(log.Func("exit")))
-	equal(t, "value", made(get(t, local, env)), 1)
+	equal(t, "value", testkit.Must(get(t, local, env)), 1)
 	testkit.OK(t, env.Pool.Submit(runtime.Goexit))
-	equal(t, "value after Goexit", made(get(t, local, env)), 1)
+	equal(t, "value after Goexit", testkit.Must(get(t, local, env)), 1)
 	testkit.OK(t, env.Pool.Close())
 	log.Want(t, "open 1", "close 1", "exit")
 }
@@ -101,8 +101,8 @@ func TestLocalValueIsNeitherSharedNorLeaked(t *testing.T) {
 		uses.Add(int64(c.uses))
 	})
 	env := onPool(t, 8)
-	w := made(work.New(func(in *work.Instance, _ *work.Work) {
-		c := made(local.Get(in))
+	w := testkit.Must(work.New(func(in *work.Instance, _ *work.Work) {
+		c := testkit.Must(local.Get(in))
 		before := c.uses
 		runtime.Gosched()
 		if c.uses = before + 1; c.uses%10 == 0 {

@@ -23,14 +23,6 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // settings is short for the environment, which nearly every test spells out.
 type settings = environ.CallbackEnviron
 
-// made returns what a constructor made, where it has no reason to fail.
-func made[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 // onPool returns the environment of a new pool of at most that many workers.
 func onPool(t *testing.T, workers int, opts ...pool.Option) settings {
 	t.Helper()
@@ -153,7 +145,7 @@ var kinds = map[string]kind{
 
 // calling returns an object whose callback is fn.
 func (k kind) calling(fn func(), env settings) subject {
-	return made(k(func(*work.Instance, object) { fn() }, env))
+	return testkit.Must(k(func(*work.Instance, object) { fn() }, env))
 }
 
 // eachKind runs the test in a bubble, once for each kind of object.

@@ -26,7 +26,7 @@ func mergeText(older, newer string) string {
 // newMerging returns a queue that logs each value with the second at which it starts. The value "1" then goes to first.
 func newMerging(env settings, log *testkit.Log, first func(*mergingQueue, *work.Instance), opts ...work.QueueOption) (q *mergingQueue) {
 	start := time.Now()
-	q = made(work.NewKeyedQueue(func(in *work.Instance, key, value string) {
+	q = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, key, value string) {
 		log.Add(fmt.Sprintf("%s:%s at %d", key, value, time.Since(start)/time.Second))
 		if value == "1" && first != nil {
 			first(q, in)
@@ -223,7 +223,7 @@ func TestMergingLosesNothingWhateverRaces(t *testing.T) {
 		env := onPool(t, 4)
 		var calls, sums [keys]int
 		var q *work.KeyedQueue[int, int]
-		q = made(work.NewKeyedQueue(func(in *work.Instance, key, n int) {
+		q = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, key, n int) {
 			calls[key]++
 			if calls[key]%3 == 0 {
 				testkit.Is(t, q.Retry(in, n, time.Duration(calls[key]%2)), nil)

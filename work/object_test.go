@@ -57,7 +57,7 @@ func TestEachTriggerQueuesOneCallbackWithItsOwnObject(t *testing.T) {
 		env := onPool(t, 1, pool.WithQueueLimit(1)) // the limit is not for objects
 		release := testkit.Hold(t, env.Pool)
 		got := make(chan object, 10)
-		s := made(k(func(_ *work.Instance, o object) { got <- o }, env))
+		s := testkit.Must(k(func(_ *work.Instance, o object) { got <- o }, env))
 		s.fire(t, 3)
 		equal(t, "callbacks with no free worker", len(got), 0)
 		equal(t, "queued", env.Pool.Stats().QueuedNormal, 3)
@@ -102,7 +102,7 @@ func TestObjectsRunByPriorityAndTakeTurnsWithinOne(t *testing.T) {
 
 func TestCallbacksOfOneObjectOverlapUpToTheMaximum(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
-		for _, p := range []*pool.Pool{onPool(t, 3).Pool, made(onPool(t, 8).Pool.Limited(3))} {
+		for _, p := range []*pool.Pool{onPool(t, 3).Pool, testkit.Must(onPool(t, 8).Pool.Limited(3))} {
 			var started atomic.Int32
 			s := k.calling(func() { started.Add(1); time.Sleep(time.Second) }, settings{Pool: p})
 			s.fire(t, 5)
@@ -127,7 +127,7 @@ func TestCloseNeitherBlocksNorDiscards(t *testing.T) {
 
 func TestCallbackMayCloseItsOwnObject(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
-		s := made(k(func(_ *work.Instance, o object) { testkit.Is(t, o.Close(), nil) }, onPool(t, 1)))
+		s := testkit.Must(k(func(_ *work.Instance, o object) { testkit.Is(t, o.Close(), nil) }, onPool(t, 1)))
 		s.fire(t, 1)
 		testkit.Is(t, s.trigger(), pool.ErrClosed)
 	})
@@ -171,7 +171,7 @@ func TestClosingTheParentEndsALimitedPoolsObjects(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
 		var log testkit.Log
 		parent := onPool(t, 2).Pool
-		s := k.calling(slowly(&log, "ran"), settings{Pool: made(parent.Limited(1))})
+		s := k.calling(slowly(&log, "ran"), settings{Pool: testkit.Must(parent.Limited(1))})
 		s.fire(t, 2)
 		testkit.OK(t, parent.Close())
 		log.Want(t, "ran", "ran")
@@ -190,7 +190,7 @@ func TestPoolCancelDiscardsAllButCompletions(t *testing.T) {
 		case *work.IO, *work.Op[int]:
 			discarded = 0
 		}
-		equal(t, "discarded", made(env.Pool.CancelPending()), int(discarded))
+		equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), int(discarded))
 		s.fire(t, 1)
 		release()
 		testkit.OK(t, s.WaitForCallbacks(t.Context(), false))

@@ -34,7 +34,7 @@ func lingering(v int, err error) func(context.Context) (int, error) {
 // newOp returns an Op that logs its successes and discards, and sends its errors.
 func newOp(env settings, log *testkit.Log) (*work.Op[int], chan error) {
 	failures := make(chan error, 10)
-	return made(work.NewOp(func(_ *work.Instance, _ *work.Op[int], v int, err error) {
+	return testkit.Must(work.NewOp(func(_ *work.Instance, _ *work.Op[int], v int, err error) {
 		if err != nil {
 			failures <- err
 		} else {
@@ -87,7 +87,7 @@ func TestEveryCancelDiscardsAnOpsSuccessesWithoutAWorker(t *testing.T) {
 			var log testkit.Log
 			parent := onPool(t, 1).Pool
 			testkit.Hold(t, parent)
-			env := grouped(settings{Pool: made(parent.Limited(1))})
+			env := grouped(settings{Pool: testkit.Must(parent.Limited(1))})
 			o, _ := newOp(env, &log)
 			for _, fn := range []func(context.Context) (int, error){giving(1), lingering(2, nil), lingering(3, errOwn)} {
 				testkit.OK(t, o.Start(t.Context(), fn))
@@ -137,7 +137,7 @@ func TestACancelLosesNoResultToASlowDiscardOrItsGoexit(t *testing.T) {
 			var discarded atomic.Int32
 			env := grouped(onPool(t, 1))
 			time.AfterFunc(time.Second, testkit.Hold(t, env.Pool))
-			o := made(work.NewOp(func(*work.Instance, *work.Op[int], int, error) { t.Error("a callback ran") }, func(int) {
+			o := testkit.Must(work.NewOp(func(*work.Instance, *work.Op[int], int, error) { t.Error("a callback ran") }, func(int) {
 				time.Sleep(time.Minute)
 				discarded.Add(1)
 				runtime.Goexit()

@@ -28,7 +28,7 @@ func upTo(n int) []int {
 func TestValuesStartInOrderOnAPoolOfOne(t *testing.T) {
 	var got []int
 	env := onPool(t, 1)
-	q := made(work.NewQueue(func(in *work.Instance, v int) {
+	q := testkit.Must(work.NewQueue(func(in *work.Instance, v int) {
 		if got = append(got, v); v%777 == 0 {
 			in.OnReturn(func() {}) // which ends the worker's run of values
 		}
@@ -49,7 +49,7 @@ func TestNoValueWaitsBehindABlockedOneAmongQuickOnes(t *testing.T) {
 		var met atomic.Bool
 		var q *work.Queue[int]
 		barrier.Add(4)
-		q = made(work.NewQueue(func(_ *work.Instance, v int) {
+		q = testkit.Must(work.NewQueue(func(_ *work.Instance, v int) {
 			if v >= 5000 && v < 5004 {
 				barrier.Done()
 				barrier.Wait()
@@ -72,11 +72,11 @@ func TestValuesThatAWorkerHasClaimedArePendingInEveryRespect(t *testing.T) {
 			return all - blocker - 1
 		},
 		"CancelPending": func(t *testing.T, env settings, _ *work.Queue[int], _ *atomic.Int32) uint64 {
-			equal(t, "discarded", made(env.Pool.CancelPending()), all-blocker-1)
+			equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), all-blocker-1)
 			return all - blocker - 1
 		},
 		"a higher priority": func(t *testing.T, env settings, _ *work.Queue[int], ran *atomic.Int32) uint64 {
-			urgent := made(work.New(func(*work.Instance, *work.Work) { equal(t, "values before it", ran.Load(), blocker+1) },
+			urgent := testkit.Must(work.New(func(*work.Instance, *work.Work) { equal(t, "values before it", ran.Load(), blocker+1) },
 				settings{Pool: env.Pool, Priority: priority.High}))
 			testkit.OK(t, urgent.Submit())
 			return 0
@@ -85,7 +85,7 @@ func TestValuesThatAWorkerHasClaimedArePendingInEveryRespect(t *testing.T) {
 		inBubble(t, name, func(t *testing.T) {
 			var ran atomic.Int32
 			env := onPool(t, 1)
-			q := made(work.NewQueue(func(_ *work.Instance, v int) {
+			q := testkit.Must(work.NewQueue(func(_ *work.Instance, v int) {
 				if ran.Add(1); v == blocker {
 					time.Sleep(time.Second)
 				}
@@ -107,7 +107,7 @@ func TestEachValueRunsOrIsHandedBackExactlyOnce(t *testing.T) {
 	const producers, each = 4, 20_000
 	seen := make([]atomic.Int32, producers*each)
 	env := onPool(t, 4)
-	q := made(work.NewQueue(func(_ *work.Instance, v int) { seen[v].Add(1) }, env, work.WithCapacity(3000)))
+	q := testkit.Must(work.NewQueue(func(_ *work.Instance, v int) { seen[v].Add(1) }, env, work.WithCapacity(3000)))
 	var taken atomic.Uint64
 	var all sync.WaitGroup
 	for p := range producers {
@@ -134,7 +134,7 @@ func TestCapacityCountsUnfinishedValuesAllOrNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log testkit.Log
 		env := onPool(t, 1)
-		q := made(work.NewQueue(func(_ *work.Instance, v int) { slowly(&log, fmt.Sprint(v))() }, env, work.WithCapacity(3)))
+		q := testkit.Must(work.NewQueue(func(_ *work.Instance, v int) { slowly(&log, fmt.Sprint(v))() }, env, work.WithCapacity(3)))
 		wantInvalid(t, q.SubmitAll(upTo(4)), "SubmitAll", "4", "3")
 		testkit.OK(t, q.SubmitAll(upTo(2)))
 		synctest.Wait()
@@ -157,7 +157,7 @@ func TestOneSubmitterIsRefusedOnlyWhenEveryUnfinishedValueWaitsForRoom(t *testin
 		synctest.Test(t, func(t *testing.T) {
 			var refused atomic.Int32
 			var q *work.Queue[int]
-			q = made(work.NewQueue(func(_ *work.Instance, v int) {
+			q = testkit.Must(work.NewQueue(func(_ *work.Instance, v int) {
 				if v < 0 {
 					return
 				}
@@ -185,7 +185,7 @@ func TestBadQueueOptionsAreInvalid(t *testing.T) {
 
 func TestAQueueAllocatesNothingForEachValueAndKeepsNone(t *testing.T) {
 	env := onPool(t, 1)
-	q := made(work.NewQueue(func(*work.Instance, func()) {}, env))
+	q := testkit.Must(work.NewQueue(func(*work.Instance, func()) {}, env))
 	release := testkit.Hold(t, env.Pool)
 	fn, wantCollected := testkit.Tracked(t)
 	testkit.KeepsNoMemory(t, func() {
@@ -201,10 +201,10 @@ func TestAQueueAllocatesNothingForEachValueAndKeepsNone(t *testing.T) {
 func TestCancelledValuesAreCollectedBesideOneThatIsRunning(t *testing.T) {
 	env, started, over := onPool(t, 1), make(chan struct{}), make(chan struct{})
 	defer close(over)
-	q := made(work.NewQueue(func(*work.Instance, func()) { close(started); <-over }, env))
+	q := testkit.Must(work.NewQueue(func(*work.Instance, func()) { close(started); <-over }, env))
 	fn, wantCollected := testkit.Tracked(t)
 	testkit.OK(t, q.SubmitAll([]func(){nil, fn}))
 	<-started
-	equal(t, "discarded", made(env.Pool.CancelPending()), 1)
+	equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), 1)
 	wantCollected()
 }

@@ -137,7 +137,7 @@ func TestPreventedIsExactWhateverRaces(t *testing.T) {
 		},
 		"Wait": func(fn func(), env settings) (armable, func(time.Duration) (bool, error)) {
 			event := waitable.NewAutoResetEvent()
-			w := made(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) { fn() }, env))
+			w := testkit.Must(work.NewWait(func(*work.Instance, *work.Wait, work.WaitResult) { fn() }, env))
 			return w, func(d time.Duration) (bool, error) {
 				defer event.Set()
 				return w.Set(event, d)
@@ -157,7 +157,7 @@ func TestPreventedIsExactWhateverRaces(t *testing.T) {
 			for range setters {
 				all.Go(func() {
 					for i := range each {
-						count(made(set(time.Duration(i%8) * time.Microsecond)))
+						count(testkit.Must(set(time.Duration(i%8) * time.Microsecond)))
 						yield(i % 3)
 						count(i%5 == 0 && o.Stop())
 					}

@@ -29,7 +29,7 @@ var gracefulCloses = map[string]func(ctx context.Context, parent *pool.Pool, env
 // Each attempt takes a second, and the first ones are over.
 func pausedOnFailures(t *testing.T, env settings, values map[string][]int) (q *work.KeyedQueue[string, int]) {
 	t.Helper()
-	q = made(work.NewKeyedQueue(func(in *work.Instance, _ string, v int) {
+	q = testkit.Must(work.NewKeyedQueue(func(in *work.Instance, _ string, v int) {
 		time.Sleep(time.Second)
 		if v >= 0 {
 			return
@@ -51,7 +51,7 @@ func TestValuesBehindARefusedRetryAreReportedCountedOnceAndKept(t *testing.T) {
 	for name, closeIt := range gracefulCloses {
 		inBubble(t, name, func(t *testing.T) {
 			parent := onPool(t, 4).Pool
-			env := grouped(settings{Pool: made(parent.Limited(2))})
+			env := grouped(settings{Pool: testkit.Must(parent.Limited(2))})
 			q := pausedOnFailures(t, env, map[string][]int{"a": {-1, 2, 3, 4}, "b": {1, -2, 3}, "alone": {-1}, "fine": {1, 2}})
 			testkit.Is(t, closeIt(t.Context(), parent, env), pool.ErrCanceled)
 			wantCounts(t, env.Pool, 9, 4)
@@ -68,7 +68,7 @@ func TestARefusedRetryWithNothingBehindItFailsNoClose(t *testing.T) {
 	for name, closeIt := range gracefulCloses {
 		inBubble(t, name, func(t *testing.T) {
 			parent := onPool(t, 4).Pool
-			env := grouped(settings{Pool: made(parent.Limited(2))})
+			env := grouped(settings{Pool: testkit.Must(parent.Limited(2))})
 			q := pausedOnFailures(t, env, map[string][]int{"a": {1, -2}})
 			testkit.OK(t, closeIt(t.Context(), parent, env))
 			equal(t, "keys in TakePending", len(q.TakePending()), 0)
@@ -80,7 +80,7 @@ func TestARefusedRetryWithNothingBehindItFailsNoClose(t *testing.T) {
 func TestEveryCloseThatIsWaitingHearsOfARefusedRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		parent := onPool(t, 4).Pool
-		env := grouped(settings{Pool: made(parent.Limited(2))})
+		env := grouped(settings{Pool: testkit.Must(parent.Limited(2))})
 		pausedOnFailures(t, env, map[string][]int{"a": {-1, 2}})
 		results := map[string]<-chan error{}
 		for name, closeIt := range gracefulCloses {

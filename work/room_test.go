@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 
 	"github.com/threadpool/threadpool/environ"
+	"github.com/threadpool/threadpool/internal/testkit"
 	"github.com/threadpool/threadpool/pool"
 	"github.com/threadpool/threadpool/work"
 )
@@ -30,7 +31,7 @@ func withWorkers(t *testing.T, most int, test func(*testing.T, environ.CallbackE
 func TestNoValuesNeedNoRoom(t *testing.T) {
 	withWorkers(t, 2, func(t *testing.T, env environ.CallbackEnviron) {
 		gate, waited := make(chan struct{}), make(chan error)
-		q := made(work.NewQueue(func(*work.Instance, int) { <-gate }, env, work.WithCapacity(1)))
+		q := testkit.Must(work.NewQueue(func(*work.Instance, int) { <-gate }, env, work.WithCapacity(1)))
 		first := q.Submit(1)
 		go func() { waited <- q.SubmitContext(t.Context(), 2) }()
 		synctest.Wait()
@@ -51,7 +52,7 @@ func TestALenderGivesBackItsKeysRoomIfWhatItLendsToWaits(t *testing.T) {
 				t.Error(err)
 			}
 		}
-		q = made(work.NewKeyedQueue(func(_ *work.Instance, key string, _ int) {
+		q = testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, key string, _ int) {
 			switch key {
 			case "passes on":
 				submit()
@@ -82,7 +83,7 @@ func waitBehindACycle(t *testing.T, behindFirst bool) {
 		var q *work.KeyedQueue[int, bool]
 		started, first, second := make(chan struct{}), make(chan struct{}), make(chan struct{})
 		outside, inCycle, behind := make(chan error), make(chan error), make(chan error)
-		q = made(work.NewKeyedQueue(func(_ *work.Instance, _ int, passOn bool) {
+		q = testkit.Must(work.NewKeyedQueue(func(_ *work.Instance, _ int, passOn bool) {
 			if passOn {
 				started <- struct{}{}
 				<-first

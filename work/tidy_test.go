@@ -82,7 +82,7 @@ func TestOpenIOKeepsNoFinishedOperation(t *testing.T) {
 			if cancel {
 				testkit.Hold(t, env.Pool)
 			}
-			o := made(work.NewIO(io.Discard, func(*work.Instance, *work.IO, work.Completion) {}, env))
+			o := testkit.Must(work.NewIO(io.Discard, func(*work.Instance, *work.IO, work.Completion) {}, env))
 			tag, wantCollected := testkit.Tracked(t)
 			testkit.OK(t, o.Write([]byte("x"), tag))
 			testkit.OK(t, o.WaitForCallbacks(t.Context(), cancel))
@@ -97,7 +97,7 @@ func TestDroppedPoolIsCollectedWithItsIdleObjects(t *testing.T) {
 	for name, k := range kinds {
 		t.Run(name, func(t *testing.T) {
 			fn, wantCollected := testkit.Tracked(t)
-			p := made(pool.New(pool.WithIdleTimeout(time.Millisecond), pool.WithPanicHandler(func(*pool.PanicError) { fn() })))
+			p := testkit.Must(pool.New(pool.WithIdleTimeout(time.Millisecond), pool.WithPanicHandler(func(*pool.PanicError) { fn() })))
 			testkit.OK(t, k.calling(fn, settings{Pool: p}).trigger())
 			wantCollected()
 		})
@@ -106,10 +106,10 @@ func TestDroppedPoolIsCollectedWithItsIdleObjects(t *testing.T) {
 
 func TestDroppedLimitedPoolIsCollectedOnceNothingOnItIsArmed(t *testing.T) {
 	parent := onPool(t, 1).Pool
-	env := settings{Pool: made(parent.Limited(1))}
+	env := settings{Pool: testkit.Must(parent.Limited(1))}
 	timer, wait := timerCalling(func() {}, env), loggingWait(new(testkit.Log), env)
-	made(timer.Set(work.Schedule{After: time.Hour}))
-	made(wait.Set(waitable.NewAutoResetEvent(), work.Infinite))
+	testkit.Must(timer.Set(work.Schedule{After: time.Hour}))
+	testkit.Must(wait.Set(waitable.NewAutoResetEvent(), work.Infinite))
 	equal(t, "both were armed", timer.Stop() && wait.Stop(), true)
 	ref := weak.Make(env.Pool)
 	testkit.Eventually(t, "the pool is collected", func() bool {

@@ -16,7 +16,7 @@ import (
 )
 
 func timerCalling(fn func(), env settings) *work.Timer {
-	return made(work.NewTimer(func(*work.Instance, *work.Timer) { fn() }, env))
+	return testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) { fn() }, env))
 }
 
 // stopwatch returns a function that logs the time since the stopwatch was made.
@@ -57,7 +57,7 @@ func TestTimerKeepsItsSchedule(t *testing.T) {
 			var log testkit.Log
 			mark := stopwatch(&log)
 			tm := timerCalling(func() { mark(); time.Sleep(c.takes) }, onPool(t, 4))
-			made(tm.Set(c.schedule))
+			testkit.Must(tm.Set(c.schedule))
 			pass(10 * minute)
 			log.Want(t, strings.Fields(c.want)...)
 		})
@@ -66,7 +66,7 @@ func TestTimerKeepsItsSchedule(t *testing.T) {
 
 func TestBadScheduleLeavesTheTimerAsItWas(t *testing.T) {
 	tm := timerCalling(func() {}, onPool(t, 1))
-	made(tm.Set(work.Schedule{After: time.Hour}))
+	testkit.Must(tm.Set(work.Schedule{After: time.Hour}))
 	wantInvalid(t, errOf(tm.Set(work.Schedule{Period: -time.Second})), "Set", "-1s")
 	wantInvalid(t, errOf(tm.Set(work.Schedule{Window: -time.Second})), "Set", "-1s")
 	equal(t, "still armed", tm.Stop(), true)
@@ -77,7 +77,7 @@ func TestTimerReportsWhatItPreventedAndWhetherItIsSet(t *testing.T) {
 		var log testkit.Log
 		tm := timerCalling(stopwatch(&log), onPool(t, 1))
 		set := func(after, period time.Duration) func() bool {
-			return func() bool { return made(tm.Set(work.Schedule{After: after, Period: period})) }
+			return func() bool { return testkit.Must(tm.Set(work.Schedule{After: after, Period: period})) }
 		}
 		equal(t, "IsSet when new", tm.IsSet(), false)
 		for _, step := range []struct { // ten seconds each
@@ -109,7 +109,7 @@ func TestPeriodicTimerKeepsAtMostOneTickQueued(t *testing.T) {
 		var log testkit.Log
 		env := onPool(t, 1)
 		release := testkit.Hold(t, env.Pool)
-		made(timerCalling(stopwatch(&log), env).Set(work.Schedule{Period: time.Second}))
+		testkit.Must(timerCalling(stopwatch(&log), env).Set(work.Schedule{Period: time.Second}))
 		pass(10500 * time.Millisecond)
 		equal(t, "queued", env.Pool.Stats().QueuedNormal, 1)
 		release()
@@ -125,11 +125,11 @@ func TestPeriodicTimerGoesOnAfterATickIsDiscarded(t *testing.T) {
 			env := onPool(t, 1)
 			release := testkit.Hold(t, env.Pool)
 			tm := timerCalling(stopwatch(&log), env)
-			made(tm.Set(work.Schedule{Period: time.Second, NoOverlap: noOverlap}))
+			testkit.Must(tm.Set(work.Schedule{Period: time.Second, NoOverlap: noOverlap}))
 			synctest.Wait()
 			testkit.OK(t, tm.WaitForCallbacks(t.Context(), true))
 			pass(time.Second)
-			equal(t, "discarded", made(env.Pool.CancelPending()), 1)
+			equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), 1)
 			release()
 			pass(time.Second)
 			log.Want(t, "2s")
@@ -141,12 +141,12 @@ func TestTimerRearmsFromItsCallback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log testkit.Log
 		mark, delay := stopwatch(&log), time.Second
-		tm := made(work.NewTimer(func(_ *work.Instance, tm *work.Timer) {
+		tm := testkit.Must(work.NewTimer(func(_ *work.Instance, tm *work.Timer) {
 			mark()
 			delay *= 2
-			equal(t, "prevented", made(tm.Set(work.Schedule{After: delay})), false)
+			equal(t, "prevented", testkit.Must(tm.Set(work.Schedule{After: delay})), false)
 		}, onPool(t, 1)))
-		made(tm.Set(work.Schedule{After: time.Second}))
+		testkit.Must(tm.Set(work.Schedule{After: time.Second}))
 		pass(20 * time.Second)
 		log.Want(t, "1s", "3s", "7s", "15s")
 	})
@@ -187,7 +187,7 @@ func TestEachOfManyTimersFiresOnceWithinItsWindow(t *testing.T) {
 				}
 				next := work.Schedule{After: upTo(time.Minute), Window: time.Duration(rng.IntN(2)) * upTo(time.Second)}
 				s.due, s.slack = time.Now().Add(next.After), next.Window
-				equal(t, "Set prevented", made(s.timer.Set(next)), armed)
+				equal(t, "Set prevented", testkit.Must(s.timer.Set(next)), armed)
 			}
 			mu.Unlock()
 			pass(upTo(time.Second))
@@ -210,7 +210,7 @@ func TestTimersAreNeverEarlyOnTheRealClock(t *testing.T) {
 			schedule.At = due
 		}
 		fired.Add(1)
-		made(timerCalling(func() {
+		testkit.Must(timerCalling(func() {
 			defer fired.Done()
 			if early := time.Until(due); early > 0 {
 				t.Errorf("timer %d fired %v early", i, early)
@@ -222,7 +222,7 @@ func TestTimersAreNeverEarlyOnTheRealClock(t *testing.T) {
 
 func TestRearmingAllocatesNothing(t *testing.T) {
 	tm := timerCalling(func() {}, onPool(t, 1))
-	equal(t, "allocations", testing.AllocsPerRun(1000, func() { made(tm.Set(work.Schedule{After: time.Hour})) }), 0)
+	equal(t, "allocations", testing.AllocsPerRun(1000, func() { testkit.Must(tm.Set(work.Schedule{After: time.Hour})) }), 0)
 }
 
 func TestTimersOnAPoolOfOneRunInTheOrderOfTheirDeadlinesAndThenOfTheirSetting(t *testing.T) {
@@ -232,11 +232,11 @@ func TestTimersOnAPoolOfOneRunInTheOrderOfTheirDeadlinesAndThenOfTheirSetting(t 
 		var fired sync.WaitGroup
 		set := func(schedule work.Schedule) {
 			id := len(want)
-			tm := made(work.NewTimer(func(*work.Instance, *work.Timer) { got = append(got, id); fired.Done() }, env))
+			tm := testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) { got = append(got, id); fired.Done() }, env))
 			want = append(want, id)
 			fired.Add(1)
-			made(tm.Set(work.Schedule{After: time.Hour - time.Duration(id)})) // so that it has a place in the heap to forget
-			made(tm.Set(schedule))
+			testkit.Must(tm.Set(work.Schedule{After: time.Hour - time.Duration(id)})) // so that it has a place in the heap to forget
+			testkit.Must(tm.Set(schedule))
 		}
 		for range 100 {
 			set(work.Schedule{After: 5 * time.Millisecond})
@@ -258,11 +258,11 @@ func TestATimerThatIsDueAtOnceFollowsThoseThatAreOverdue(t *testing.T) {
 		var log testkit.Log
 		env := onPool(t, 1)
 		timer := func(name string) *work.Timer {
-			return made(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(name) }, env))
+			return testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(name) }, env))
 		}
-		made(timer("first").Set(work.Schedule{After: time.Second}))
+		testkit.Must(timer("first").Set(work.Schedule{After: time.Second}))
 		time.Sleep(time.Second)
-		made(timer("second").Set(work.Schedule{}))
+		testkit.Must(timer("second").Set(work.Schedule{}))
 		synctest.Wait()
 		log.Want(t, "first", "second")
 	})
@@ -272,8 +272,8 @@ func TestPeriodicTimerKeepsThePhaseOfATimeThatHasPassed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log testkit.Log
 		start := time.Now()
-		tm := made(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(time.Since(start).String()) }, onPool(t, 1)))
-		made(tm.Set(work.Schedule{At: start.Add(-23 * time.Second), Period: 10 * time.Second}))
+		tm := testkit.Must(work.NewTimer(func(*work.Instance, *work.Timer) { log.Add(time.Since(start).String()) }, onPool(t, 1)))
+		testkit.Must(tm.Set(work.Schedule{At: start.Add(-23 * time.Second), Period: 10 * time.Second}))
 		time.Sleep(20 * time.Second)
 		log.Want(t, "0s", "7s", "17s")
 	})

@@ -18,7 +18,7 @@ import (
 func loggingWait(log *testkit.Log, env settings) *work.Wait {
 	start := time.Now()
 	names := map[work.WaitResult]string{work.Signaled: "signal", work.TimedOut: "timeout"}
-	return made(work.NewWait(func(_ *work.Instance, _ *work.Wait, r work.WaitResult) {
+	return testkit.Must(work.NewWait(func(_ *work.Instance, _ *work.Wait, r work.WaitResult) {
 		log.Add(fmt.Sprint(names[r], " at ", time.Since(start)))
 	}, env))
 }
@@ -39,7 +39,7 @@ func TestOneArmingGivesTheOutcomeThatCameFirst(t *testing.T) {
 		inBubble(t, name, func(t *testing.T) {
 			var log testkit.Log
 			event := waitable.NewAutoResetEvent()
-			made(loggingWait(&log, onPool(t, 1)).Set(event, c.timeout))
+			testkit.Must(loggingWait(&log, onPool(t, 1)).Set(event, c.timeout))
 			pass(c.signal)
 			event.Set()
 			equal(t, "signal left over", event.TryWait(), c.timeout < c.signal)
@@ -56,8 +56,8 @@ func TestSetReplacesBothTheWaitableAndTheTimeout(t *testing.T) {
 		w := loggingWait(&log, onPool(t, 1))
 		old, current := waitable.NewAutoResetEvent(), waitable.NewAutoResetEvent()
 		equal(t, "Stop when new", w.Stop(), false)
-		equal(t, "first Set prevented", made(w.Set(old, time.Second)), false)
-		equal(t, "second Set prevented", made(w.Set(current, work.Infinite)), true)
+		equal(t, "first Set prevented", testkit.Must(w.Set(old, time.Second)), false)
+		equal(t, "second Set prevented", testkit.Must(w.Set(current, work.Infinite)), true)
 		wantInvalid(t, errOf(w.Set(nil, 0)), "Set")
 		old.Set()
 		pass(time.Minute)
@@ -65,7 +65,7 @@ func TestSetReplacesBothTheWaitableAndTheTimeout(t *testing.T) {
 		synctest.Wait()
 		log.Want(t, "signal at 1m0s")
 		equal(t, "the old signal is left", old.TryWait(), true)
-		equal(t, "Set once fired", made(w.Set(old, time.Second)), false)
+		equal(t, "Set once fired", testkit.Must(w.Set(old, time.Second)), false)
 		equal(t, "Stop when armed", w.Stop(), true)
 		pass(time.Minute)
 		log.Want(t, "signal at 1m0s")
@@ -82,7 +82,7 @@ func TestQueuedOutcomesArriveInTheOrderTheyHappened(t *testing.T) {
 				if signal {
 					event.Set()
 				}
-				made(w.Set(event, 0))
+				testkit.Must(w.Set(event, 0))
 				synctest.Wait()
 			}
 		}
@@ -91,7 +91,7 @@ func TestQueuedOutcomesArriveInTheOrderTheyHappened(t *testing.T) {
 		queue(true, true)
 		testkit.OK(t, w.WaitForCallbacks(t.Context(), true))
 		queue(true)
-		equal(t, "discarded", made(env.Pool.CancelPending()), 1)
+		equal(t, "discarded", testkit.Must(env.Pool.CancelPending()), 1)
 		queue(false, true, false, false, true)
 		release()
 		synctest.Wait()
@@ -105,7 +105,7 @@ func TestClosedWaitConsumesNothing(t *testing.T) {
 			var log testkit.Log
 			env := grouped(onPool(t, 1))
 			w, event := loggingWait(&log, env), waitable.NewAutoResetEvent()
-			made(w.Set(event, work.Infinite))
+			testkit.Must(w.Set(event, work.Infinite))
 			testkit.OK(t, closeIt(w, env))
 			event.Set()
 			testkit.Is(t, errOf(w.Set(event, work.Infinite)), pool.ErrClosed)
@@ -122,15 +122,15 @@ func TestCloseThatRacesWithSignalsLosesNoUnit(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for round := range 200 {
 				env := grouped(onPool(t, 2))
-				sem := made(waitable.NewSemaphore(0, units))
+				sem := testkit.Must(waitable.NewSemaphore(0, units))
 				var taken atomic.Int32
-				w := made(work.NewWait(func(_ *work.Instance, w *work.Wait, _ work.WaitResult) {
+				w := testkit.Must(work.NewWait(func(_ *work.Instance, w *work.Wait, _ work.WaitResult) {
 					taken.Add(1)
 					if _, err := w.Set(sem, work.Infinite); err != nil {
 						testkit.Is(t, err, pool.ErrClosed)
 					}
 				}, env))
-				made(w.Set(sem, work.Infinite))
+				testkit.Must(w.Set(sem, work.Infinite))
 				var producer sync.WaitGroup
 				producer.Go(func() {
 					for range units {
@@ -155,9 +155,9 @@ func TestTimeoutThatExpiresAsItIsReplacedSparesTheNewSetting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w, event := loggingWait(new(testkit.Log), onPool(t, 1)), waitable.NewAutoResetEvent()
 		for range 200 {
-			made(w.Set(event, time.Second))
+			testkit.Must(w.Set(event, time.Second))
 			time.Sleep(time.Second)
-			made(w.Set(event, time.Hour))
+			testkit.Must(w.Set(event, time.Hour))
 			synctest.Wait()
 			if !w.Stop() {
 				t.Fatal("the old timeout ended the new setting")

@@ -16,7 +16,7 @@ import (
 )
 
 func workCalling(fn func(), env settings) *work.Work {
-	return made(work.New(func(*work.Instance, *work.Work) { fn() }, env))
+	return testkit.Must(work.New(func(*work.Instance, *work.Work) { fn() }, env))
 }
 
 func TestSubmitNQueuesExactlyN(t *testing.T) {

@@ -156,3 +156,11 @@ func Subprocess(t *testing.T, body func()) (output string, err error) {
 	}
 	return string(out), err
 }
+
+// Must returns v, and panics if err is not nil.
+func Must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -190,6 +190,12 @@ func (c *Claim) grant() (keepsRoot bool) {
 	return c.flags&FromWorker != 0
 }
 
+// guestSlot keeps a guest between calls, on a cache line of its own.
+type guestSlot struct {
+	_ [xsync.CacheLine - 8]byte
+	xsync.Pointer[Worker]
+}
+
 // newGuest returns a guest that is on no goroutine yet.
 func (r *root) newGuest() *Worker {
 	index := int(uint64(gls.ID()) % uint64(len(r.guests)))

@@ -68,8 +68,8 @@ type root struct {
 	config  *config.Config
 	idler   Idler
 	roster  roster
-	guests  [16]xsync.Pointer[Worker] // kept between calls
-	filled  xsync.Signal              // a watched pool has become full
+	guests  [16]guestSlot
+	filled  xsync.Signal // a watched pool has become full
 
 	rechecker xsync.Pointer[Rechecker]
 

@@ -221,7 +221,7 @@ func (b *Batch[T]) Drop() (n uint64, tidy func()) {
 	if b.isLoop {
 		taken.truncate()
 		callbacks = taken.length
-		if callbacks > 0 && b.started { // while it has indices, no Start can be writing that
+		if callbacks > 0 && b.started { // while it has indices, no Run can be writing that
 			callbacks = 0
 		}
 	}
@@ -256,16 +256,21 @@ func (b *Batch[T]) Pending() (ready, busy bool) {
 // it calls Stop. In a deadlock in which no other wait can be refused, it passes the error to giveUp, drops what has not
 // started, and waits again.
 func (b *Batch[T]) Wait(ctx context.Context, call string, giveUp func(error)) error {
-	if !b.placed.Load() && b.Done() {
-		return nil
-	}
+	return b.waitAfter(ctx, call, giveUp, func() error { return nil })
+}
+
+// waitAfter calls start, which may run values, and then waits unless that has failed.
+func (b *Batch[T]) waitAfter(ctx context.Context, call string, giveUp func(error), start func() error) error {
 	returned := false
 	defer func() {
 		if !returned { // a value has ended this goroutine, whose deferred calls must not run beside the others
 			_ = b.Wait(ctx, call, giveUp)
 		}
 	}()
-	err := b.wait(ctx, call, giveUp)
+	err := start()
+	if err == nil && (b.placed.Load() || !b.Done()) {
+		err = b.wait(ctx, call, giveUp)
+	}
 	returned = true
 	return err
 }

@@ -6,14 +6,27 @@ import (
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
+	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
+	"github.com/threadpool/threadpool/internal/xsync"
 )
 
 // Loop is a batch of indices. They take no memory, since a value's number in the queue is all that there is to it.
 //
 // A body can cost less than starting a callback does. So one callback goes through as many indices as its worker's turn
 // allows, and only the first counts as submitted beforehand, or occupies room.
-type Loop struct{ Batch[struct{}] }
+type Loop struct {
+	Batch[struct{}]
+	series
+}
+
+// Range describes one call of a loop.
+type Range struct {
+	Count   int     // of the indices, which start from 0
+	Limit   int     // the most workers that run them at once, or 0 for no limit
+	InSpans bool    // the client calls EachSpan, and not Each
+	Code    uintptr // of the body
+}
 
 const (
 	// maxIndices is the longest run of indices.
@@ -28,10 +41,38 @@ func (l *Loop) Init(env *cleanup.Env, client Client[struct{}]) error {
 	return l.Batch.Init(env, client, 0, 0)
 }
 
-// Start adds the indices from 0 to n-1. At a queue limit it waits for room, unless the caller is about to run them itself.
-// Unless limit is 0, at most so many workers run them at once. With inSpans set they must call EachSpan, and otherwise Each. A
-// loop that has ended, and was not stopped, may start again.
-func (l *Loop) Start(ctx context.Context, call string, n, limit int, inSpans bool) error {
+// Run adds the indices, and then waits as Batch.Wait does. A loop that has ended, and was not stopped, may run again.
+func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)) error {
+	fill := func() {
+		if l.limit != r.Limit || l.inSpans != r.InSpans || l.solo { // workers keep these in their caches
+			l.limit, l.inSpans, l.solo = r.Limit, r.InSpans, false
+		}
+		l.started, l.awaited, l.proven = false, false, proven{}
+		l.spans.reset(r.Count)
+	}
+	began := xsync.Now()
+	t := l.tuner(began, r.Code, r.Count)
+	solo := t != nil && t.solo || xsync.Checked && r.Count == checkedSolo
+	err := l.waitAfter(ctx, call, giveUp, func() error {
+		if solo && l.runSolo(fill) {
+			return nil
+		}
+		return l.start(ctx, call, fill)
+	})
+	l.endedAt = xsync.Now()
+	switch {
+	case t == nil:
+	case l.wasLate.Load():
+		l.wasLate.Store(false)
+		t.share(longestPhase)
+	default:
+		t.record(l.endedAt-began, r.Count, l.Pool())
+	}
+	return err
+}
+
+// start queues the loop that fill sets up. At a queue limit it waits for room, unless the caller is about to run it itself.
+func (l *Loop) start(ctx context.Context, call string, fill func()) error {
 	p := l.Pool()
 	if p.Room() != nil && sched.Caller(p).MayRun(p) {
 		p.Room().Force()
@@ -39,13 +80,6 @@ func (l *Loop) Start(ctx context.Context, call string, n, limit int, inSpans boo
 		if err := await.TakeRoom(ctx, call, l.RunQueue()); err != nil {
 			return err
 		}
-	}
-	fill := func() {
-		if l.limit != limit || l.inSpans != inSpans { // workers keep these in their caches
-			l.limit, l.inSpans = limit, inSpans
-		}
-		l.started, l.awaited, l.proven = false, false, proven{}
-		l.spans.reset(n)
 	}
 	if l.placed.Load() && !l.RunQueue().MayKeepPlace() {
 		l.Update() // the last step's place must not give this one its position
@@ -68,15 +102,25 @@ func (l *Loop) Start(ctx context.Context, call string, n, limit int, inSpans boo
 	return err
 }
 
+// ended returns why no more bodies may start, or nil.
+func (l *Loop) ended(ctx context.Context) error {
+	if l.solo && l.Pool().Terminated() {
+		return errs.ErrCanceled
+	}
+	return ctx.Err()
+}
+
 // Each calls body for the indices of the turn that f is running, and returns the error that ends it early.
 func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error) error {
 	sched.Show(f, body)
-	r, cancellable := f.Owner().(*run[struct{}]), ctx.Done() != nil
+	r, mayEnd := f.Owner().(*run[struct{}]), ctx.Done() != nil || l.solo
 	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, maxIndices) {
 		first, end := r.first, uint64(len(r.values))
 		for i := uint64(0); i < end; i = r.next.Add(1) - 1 {
-			if cancellable && ctx.Err() != nil {
-				return ctx.Err()
+			if mayEnd {
+				if err := l.ended(ctx); err != nil {
+					return err
+				}
 			}
 			if err := body(int(first + i)); err != nil || i%checkEvery == checkEvery-1 && !f.MayGoOn(l.Listing()) {
 				return err
@@ -91,7 +135,7 @@ func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi in
 	sched.Show(f, body)
 	r := f.Owner().(*run[struct{}])
 	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, math.MaxInt32) {
-		if err := ctx.Err(); err != nil {
+		if err := l.ended(ctx); err != nil {
 			return err
 		}
 		if err := body(int(r.first), int(r.first)+len(r.values)); err != nil {

@@ -35,6 +35,7 @@ type Queue[T any] struct {
 	limit    int                   // the most turns at once, or 0 for no limit
 	isLoop   bool
 	inSpans  bool       // a loop's body takes a whole run, which therefore has no rest
+	solo     bool       // a loop has started solo; see solo.go
 	helped   xsync.Bool // a worker has waited for it, and may run its values
 	room     *sema.Semaphore
 	capacity int
@@ -43,14 +44,15 @@ type Queue[T any] struct {
 	open     scope.Scope                 // ends as the queue or its pool begins to close; it also keeps mu off the cache lines above
 
 	// The order keeps what a loop's workers write on one cache line.
-	mu      xsync.Mutex
-	turns   int32 // how many are under way
-	started bool  // it has had a turn
-	awaited bool  // a worker is spinning for the loop's next step
-	proven  proven
-	runs    list.List[*run[T]] // the runs that may have a rest, oldest first
-	spans   spans[T]
-	extra   int32 // those of the turns that do not count against the limit
+	mu       xsync.Mutex
+	turns    int32 // how many are under way
+	started  bool  // it has had a turn
+	awaited  bool  // a worker is spinning for the loop's next step
+	unlisted bool  // a loop has started solo, and Pending has not been asked since
+	proven   proven
+	runs     list.List[*run[T]] // the runs that may have a rest, oldest first
+	spans    spans[T]
+	extra    int32 // those of the turns that do not count against the limit
 }
 
 // proven has the steps and the least of the last runLength of any of a loop's workers.
@@ -265,7 +267,7 @@ func (q *Queue[T]) Drop() (n uint64, tidy func()) {
 func (q *Queue[T]) Pending() (ready, busy bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	ready = q.ready()
+	ready, q.unlisted = q.ready(), false
 	if ready != q.placed.Load() {
 		q.placed.Store(ready)
 	}

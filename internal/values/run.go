@@ -231,7 +231,7 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 		}
 		q.proven = proven{int32(r.length.steps), int32(r.length.least)}
 	}
-	if !q.isLoop || !f.Contested() { // or else the other workers have other things to do
+	if !q.isLoop || !q.unlisted && !f.Contested() { // or else no other worker is about to come
 		n = min(n, max((q.spans.length-1)/max(int(q.turns), parts)+1, r.length.least))
 	}
 	r.take(n)
@@ -250,7 +250,7 @@ func (r *run[T]) Finish(err error) {
 	}
 	q.turns--
 	ready := q.ready()
-	stale := ready != q.placed.Load() || q.turns == 0 && (q.spans.length == 0 || q.helped.Load())
+	stale := ready != q.placed.Load() || q.turns == 0 && !q.unlisted && (q.spans.length == 0 || q.helped.Load())
 	if q.isLoop && !ready && q.placed.Load() {
 		// The place may stay if somebody else is bound to see to it: a worker that spins for the next step, or another turn.
 		q.awaited = q.awaited || r.leavesPlace

@@ -68,7 +68,10 @@ func (w *Worker) Admit(rank int) bool {
 	return admitted
 }
 
-// InTheWay reports whether goroutines other than searchers are waiting for a processor, so that the worker should not spin on
+// Crowded reports whether goroutines other than searchers are waiting for a processor.
+func (g *Group) Crowded() bool { return g.sensors.load().runnable > int(g.searchers.Load()) }
+
+// InTheWay reports whether the processors are Crowded, so that the worker should not spin on
 // its own. Once it has said no it does not look again for a moment.
 func (w *Worker) InTheWay() bool {
 	g := w.group
@@ -76,7 +79,7 @@ func (w *Worker) InTheWay() bool {
 	if g.inBubble || now-w.aloneAt < pollInterval {
 		return false
 	}
-	if g.sensors.load().runnable > int(g.searchers.Load()) {
+	if g.Crowded() {
 		return true
 	}
 	w.aloneAt = now

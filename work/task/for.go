@@ -101,10 +101,13 @@ func (l *loop) run(name string, n int, opts []Option) error {
 		return l.ctx.Err()
 	}
 	l.labels = l.indices.Pool().LabelsWith(l.ctx)
-	if err := l.indices.Start(l.ctx, name, n, l.limit, l.span != nil); err != nil {
-		return errs.In(name, err)
+	r := values.Range{Count: n, Limit: l.limit, InSpans: l.span != nil}
+	if r.InSpans {
+		r.Code = sched.Code(l.span)
+	} else {
+		r.Code = sched.Code(l.each)
 	}
-	if err := l.indices.Wait(l.ctx, name, l.fail); err != nil {
+	if err := l.indices.Run(l.ctx, name, r, l.fail); err != nil {
 		return errs.In(name, err)
 	}
 	return cmp.Or(l.failure.first(), l.ctx.Err())

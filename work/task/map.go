@@ -9,7 +9,6 @@ import (
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/errs"
-	"github.com/threadpool/threadpool/internal/fifo"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/values"
 	"github.com/threadpool/threadpool/internal/xsync"
@@ -69,10 +68,9 @@ type mapping[T, U any] struct {
 	_              [xsync.CacheLine]byte
 
 	// Only the caller's goroutine uses these.
-	taken  uint64
-	window fifo.Buffer[*slot[T, U]]
-	free   fifo.Buffer[*slot[T, U]]
-	delay  *delay // in this wait, once it has put off running a later input than the awaited one
+	taken, yielded uint64
+	oldest, newest *slot[T, U] // of the window, which is part of a ring of slots
+	delay          *delay      // in this wait, once it has put off running a later input than the awaited one
 }
 
 // slot is one input. Whoever runs or drops it writes the result, and then done.
@@ -82,6 +80,7 @@ type slot[T, U any] struct {
 	err    error
 	number uint64       // from 1
 	done   xsync.Uint64 // is the number, so that a slot is reused without a store
+	next   *slot[T, U]
 }
 
 func (s *slot[T, U]) isDone() bool { return s.done.Load() == s.number }
@@ -89,10 +88,12 @@ func (s *slot[T, U]) isDone() bool { return s.done.Load() == s.number }
 // run queues the inputs and yields their results, and returns the error to yield last.
 func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error) bool) (err error) {
 	defer m.end()
+	s := new(slot[T, U])
+	m.oldest, m.newest, s.next = s, s, s
 	more, exhausted := true, true
 	for input := range inputs {
 		m.add(input)
-		for more && m.window.Len() > 0 && (m.window.Len() == window || (*m.window.At(0)).isDone()) {
+		for more && m.yielded < m.taken && (m.taken-m.yielded == uint64(window) || m.oldest.isDone()) {
 			more, err = m.yieldOldest(yield)
 		}
 		exhausted = more && m.failed.Load() == 0 && m.parent.Err() == nil
@@ -100,7 +101,7 @@ func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error)
 			break
 		}
 	}
-	for more && m.window.Len() > 0 {
+	for more && m.yielded < m.taken {
 		more, err = m.yieldOldest(yield)
 	}
 	if more && !exhausted {
@@ -111,13 +112,14 @@ func (m *mapping[T, U]) run(inputs iter.Seq[T], window int, yield func(U, error)
 
 // add puts input at the back of the window, and queues it.
 func (m *mapping[T, U]) add(input T) {
-	if m.free.Len() == 0 {
-		m.free.Push(new(slot[T, U]))
+	s := m.newest.next
+	if s == m.oldest && m.yielded < m.taken { // the ring is full
+		s = &slot[T, U]{next: s}
+		m.newest.next = s
 	}
-	s := m.free.Pop()
+	m.newest = s
 	m.taken++
 	s.input, s.number = input, m.taken
-	m.window.Push(s)
 	if err := m.batch.Add(m.parent, mapName, s); err != nil {
 		m.Ended(s, errs.In(mapName, err))
 	}
@@ -125,7 +127,7 @@ func (m *mapping[T, U]) add(input T) {
 
 // yieldOldest waits for the front of the window, and yields its result or returns its error.
 func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err error) {
-	s := m.window.Pop()
+	s := m.oldest
 	if !s.isDone() {
 		m.awaited.Store(s)
 		wait := await.Wait{Call: mapName, Pool: m.batch.Pool(), Target: m, Signal: m.batch.Changed(), Remedy: await.RefuseLast}
@@ -142,12 +144,16 @@ func (m *mapping[T, U]) yieldOldest(yield func(U, error) bool) (more bool, err e
 			return false, errs.In(mapName, err)
 		}
 	}
-	if err := cmp.Or(s.err, m.parent.Err()); err != nil {
+	if s.err != nil {
+		return false, s.err
+	}
+	if err := m.parent.Err(); err != nil {
 		return false, err
 	}
 	var output U
 	output, s.output = s.output, output
-	m.free.Push(s)
+	m.oldest = s.next
+	m.yielded++
 	return yield(output, nil), nil
 }
 

@@ -16,8 +16,7 @@ type Instance struct {
 
 // instance returns the Instance for cb, which is about to be called in f.
 func instance[F any](f *sched.Frame, cb F) *Instance {
-	sched.Show(f, cb)
-	return sched.As[Instance](f.Instance())
+	return sched.As[Instance](f.Instance(sched.Code(cb)))
 }
 
 func (i *Instance) frame(call string) *sched.Frame { return sched.As[sched.Instance](i).Frame(call) }

@@ -66,6 +66,15 @@ func (f *Frame) run(streak bool) (err error) {
 	job := f.begin()
 	defer f.conclude(&err)
 	for {
+		if !f.inline { // which undoes what the last callback may have done to the goroutine
+			w.ran++
+			if f.ownsGoroutine() {
+				pprof.SetGoroutineLabels(f.pool.labels)
+			}
+			if w.root.config.Pinned {
+				w.pin.Renew()
+			}
+		}
 		if fn, ok := job.(Func); ok {
 			Show(f, fn)
 			fn()
@@ -95,9 +104,6 @@ func (f *Frame) run(streak bool) (err error) {
 		f.tally.completed.Add(1)
 		if w.shown.stamped.Load() && !f.inline {
 			w.root.roster.started(w)
-		}
-		if !f.inline {
-			f.reset()
 		}
 	}
 	f.returned = true
@@ -133,7 +139,6 @@ func (f *Frame) begin() Job {
 	}
 	w.top, f.outermost = f, q != nil && !w.InCallback()
 	if !f.inline {
-		f.reset()
 		f.addRunning(1)
 	}
 	if observed {
@@ -143,18 +148,6 @@ func (f *Frame) begin() Job {
 }
 
 func (f *Frame) isHook() bool { return f.claim.queue == nil }
-
-// reset undoes what the last callback may have done to the worker's goroutine.
-func (f *Frame) reset() {
-	w := f.worker
-	w.ran++
-	if f.ownsGoroutine() {
-		pprof.SetGoroutineLabels(f.pool.labels)
-	}
-	if w.root.config.Pinned {
-		w.pin.Renew()
-	}
-}
 
 // conclude recovers the callback's panic, runs its OnReturn functions and the observer, and ends the frame. It is deferred, and
 // defers itself again around each of those, so that every panic is recovered here and no Goexit skips the end.

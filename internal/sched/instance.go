@@ -30,8 +30,9 @@ type instances struct {
 	used    int
 }
 
-// Instance returns the handle for the running callback. Call it once.
-func (f *Frame) Instance() *Instance {
+// Instance calls Show for the function that is about to run, and returns its handle. Call it once for each callback.
+func (f *Frame) Instance(code uintptr) *Instance {
+	f.Show(code)
 	x := &f.instances
 	if x.used == len(x.handles) {
 		x.renew(f)

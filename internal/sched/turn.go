@@ -120,7 +120,10 @@ func (f *Frame) mayStayInLine(q *Queue) bool {
 // MayRepeat reports whether the worker may start another callback of a source that is in the line and is ready.
 func (f *Frame) MayRepeat() bool {
 	q := f.claim.queue
-	return f.worker.member.Active(q.rank) && (q.unrestricted() || q.MayStart()) && q.lineLength() == 1 && f.mayStayInLine(q)
+	if !f.worker.member.Active(q.rank) || q.lineLength() != 1 {
+		return false
+	}
+	return q.unrestricted() && q.readyBacklogs() == 0 && len(f.claim.turn.charges) == 0 || q.MayStart() && f.mayStayInLine(q)
 }
 
 // MayGoOn reports whether the worker may start another of a backlog's callbacks. A worker that is waiting for the backlog
@@ -128,6 +131,8 @@ func (f *Frame) MayRepeat() bool {
 func (f *Frame) MayGoOn(b *Backlog) bool {
 	w, q := f.worker, f.claim.queue
 	switch {
+	case f.outer == nil && len(f.claim.turn.charges) == 0 && w.member.Active(q.rank) && q.unrestricted() && b.sole(q) && q.ring.Empty():
+		return true // the usual case, which makes no call
 	case f.TakesPart():
 		return f.mayKeepPart(b)
 	case f.claim.flags&Streak != 0:
@@ -145,9 +150,12 @@ func (f *Frame) MayGoOn(b *Backlog) bool {
 }
 
 // unopposed reports whether nothing else waits in q, which is the backlog's queue.
-func (b *Backlog) unopposed(q *Queue) bool {
+func (b *Backlog) unopposed(q *Queue) bool { return b.sole(q) && q.ring.Empty() }
+
+// sole is unopposed but for plain functions.
+func (b *Backlog) sole(q *Queue) bool {
 	others := q.summary.Load() >> 32
-	return (others == 0 || (others == 1 || others == oneBacklog) && b.placed.Load()) && q.ring.Empty()
+	return others == 0 || (others == 1 || others == oneBacklog) && b.placed.Load()
 }
 
 // unopposed reports whether nothing but q's own place waits in the queues above it, so that a worker may take from q again

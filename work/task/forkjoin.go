@@ -40,8 +40,7 @@ func Attach(parent *work.Instance, fn func(*work.Instance)) {
 type child func(*work.Instance)
 
 func (fn child) Run(f *sched.Frame) {
-	sched.Show(f, fn)
-	fn(sched.As[work.Instance](f.Instance()))
+	fn(sched.As[work.Instance](f.Instance(sched.Code(fn))))
 }
 
 // Join is [Future.Wait] that runs the task itself if nobody has taken it. Inside a callback, i is that callback's Instance; with a

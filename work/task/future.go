@@ -33,8 +33,7 @@ type job[T any] struct {
 
 func (j *job[T]) Run(f *sched.Frame) {
 	var err error
-	sched.Show(f, j.fn)
-	j.value, err = j.fn(sched.As[work.Instance](f.Instance()))
+	j.value, err = j.fn(sched.As[work.Instance](f.Instance(sched.Code(j.fn))))
 	if err != nil {
 		f.Fail(err)
 	}

@@ -87,8 +87,7 @@ func (w *waiter) Grant() bool {
 }
 
 func (w *waiter) Run(f *sched.Frame) {
-	sched.Show(f, w.cb)
-	w.cb(sched.As[work.Instance](f.Instance()), w.err)
+	w.cb(sched.As[work.Instance](f.Instance(sched.Code(w.cb))), w.err)
 }
 
 func (w *waiter) End(error) {

@@ -105,7 +105,7 @@ func (k *Keyed[K, T]) stripeOfNew(key K) (s *stripe[K, T], err error) {
 // Submit adds a value, unless there is no room.
 func (k *Keyed[K, T]) Submit(key K, value T) error {
 	s, err := k.stripeOfNew(key)
-	if err != nil {
+	if err != nil || k.merge == nil && k.room == nil && k.keyCapacity == 0 && k.tryAdd(s, key, value) {
 		return err
 	}
 	if k.merge != nil {

@@ -44,14 +44,21 @@ func (f *Frame) Instance(code uintptr) *Instance {
 	return i
 }
 
-// renew allocates the next slab. A frame's first is small, since many frames run few callbacks. Both sizes fill a size class.
+// renew allocates the next slab. They start small, since many frames run few callbacks. Each size fills a size class.
 func (x *instances) renew(f *Frame) {
-	if x.slab == nil {
+	if x.slab != nil {
+		x.slab.frame = nil
+	}
+	switch len(x.handles) {
+	case 0:
 		s := new(slabOf[[10]Instance])
 		x.slab, x.handles = &s.slab, s.handles[:]
-	} else {
+	case 10:
+		s := new(slabOf[[58]Instance])
+		x.slab, x.handles = &s.slab, s.handles[:]
+	default:
 		s := new(slabOf[[1008]Instance])
-		x.slab.frame, x.slab, x.handles = nil, &s.slab, s.handles[:]
+		x.slab, x.handles = &s.slab, s.handles[:]
 	}
 	x.slab.frame, x.slab.self, x.used = f, uintptr(unsafe.Pointer(x.slab)), 0
 }

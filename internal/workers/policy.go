@@ -254,6 +254,9 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		// A spare inherits its waker's time slice, which may be nearly over, and so would the next spare.
 		// But if the waker was pre-empted, one more goroutine is runnable.
 		previous.blocked, previous.blockedAt = true, now
+	case gap < pollInterval && now-p.wakingAt < pollInterval && p.cost < 2*instant && p.outside == 0:
+		// That count says nothing while sleepers keep waking. But then the callbacks before this one have blocked at once.
+		previous.blocked, previous.blockedAt = true, now
 	}
 	if finished && a.woke {
 		p.sawCost(gap, p.queued >= 2*p.procs && t.at >= p.queuedAt)

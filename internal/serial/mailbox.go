@@ -29,6 +29,7 @@ type mailbox struct {
 	_      [2*xsync.CacheLine - 64]byte
 
 	inUse    xsync.Bool // by a caller, from before it posts until it has collected
+	missed   xsync.Bool // a call has found the box shut
 	answered xsync.Signal
 	_        [2*xsync.CacheLine - 16]byte
 
@@ -54,7 +55,11 @@ func newMailbox() *mailbox {
 
 // post leaves fn in the box if it can. The caller must then collect.
 func (m *mailbox) post(q *sched.Queue, fn future.Function) bool {
-	if m.state.Load() != vacant || !m.inUse.CompareAndSwap(false, true) {
+	state := m.state.Load()
+	if state == shut && !m.missed.Load() {
+		m.missed.Store(true)
+	}
+	if state != vacant || !m.inUse.CompareAndSwap(false, true) {
 		return false
 	}
 	if q.Pool().Empty() {
@@ -118,7 +123,10 @@ func (s *server) Finish(abrupt error) {
 // pool's Idler.Linger.
 func (m *mailbox) attend(w *sched.Worker) (needed bool) {
 	s, p := &m.server, w.Pool()
-	s.spinner.Woke(s.gaveUp)
+	if m.missed.Load() { // a spin after other callbacks would only hold up whatever they have woken
+		m.missed.Store(false)
+		s.spinner.Woke(s.gaveUp)
+	}
 	for {
 		if m.state.Load() == shut && (xsync.Checked || s.spinner.HasCredit()) {
 			m.state.Store(vacant)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/threadpool/threadpool/environ"
 	"github.com/threadpool/threadpool/pool"
@@ -141,6 +142,55 @@ func TestExploreLoopsThatFollowEachOtherCoverEachIndexAndLeaveThePoolIdle(t *tes
 			}
 		}, func() { must(w.pool.CancelPending()) }, func() { w.ok(w.pool.Wait(ctx)) })
 		w.ok(w.pool.Wait(ctx))
+	})
+}
+
+// solo is the count of indices with which a loop starts solo in this build, and soloTime is how long it stays so.
+const (
+	solo     = 5
+	soloTime = 500 * time.Microsecond
+)
+
+func TestExploreASoloLoopThatBlocksGetsWorkers(t *testing.T) {
+	eachPool(t, 2, 100, func(w *world) {
+		series := func() error {
+			for _, pause := range []time.Duration{0, soloTime / 2, soloTime, 0} {
+				last := make(chan struct{})
+				w.ok(task.For(ctx, w.env, solo, func(i int) error {
+					w.body()
+					switch {
+					case i == 0 && pause == 0:
+						<-last
+					case i == 0:
+						time.Sleep(pause) // so that its end races with the timer
+					case i == solo-1:
+						close(last)
+					}
+					return nil
+				}))
+			}
+			return nil
+		}
+		w.ok(series())
+		must(task.Run(w.env, func(*work.Instance) (int, error) { return 0, series() }).Wait(ctx))
+		w.Check(w.ran == 2*4*solo, "%d bodies ran", w.ran)
+	})
+}
+
+func TestExploreASoloLoopStartsNothingAfterAClose(t *testing.T) {
+	eachPool(t, 2, 300, func(w *world) {
+		closed := false
+		w.Together(func() {
+			err := task.For(ctx, w.env, solo, func(int) error { w.body(); w.Check(!closed, "a body ran after Close"); return nil })
+			w.Check(err == nil && w.ran == solo || errors.Is(err, pool.ErrClosed) && w.ran == 0, "%d bodies ran, and it gave %v", w.ran, err)
+		}, func() { w.ok(w.root.Close()); closed = true })
+	})
+}
+
+func TestExploreASoloLoopStartsNothingAfterTerminate(t *testing.T) {
+	eachPool(t, 1, 20, func(w *world) {
+		err := task.For(ctx, w.env, solo, func(int) error { w.body(); return w.root.Terminate(ctx) })
+		w.Check(errors.Is(err, pool.ErrCanceled) && w.ran == 1, "%d bodies ran, and it gave %v", w.ran, err)
 	})
 }
 

@@ -61,6 +61,9 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a joiner overtakes the ring", "sched/entry.go", " && q.listFirst(q.ring.Head()) && q.MayStart())", " && q.MayStart())", "explore"},
 	{"a joiner overtakes an entry", "sched/entry.go", "q.items.Front() == e.node() && ", "", "explore"},
 	{"a waiter breaks the order of a pool of one", "sched/part.go", "if b != nil && q.pool.Max() == 1 && !b.unopposed(q) {", "if false {", "explore"},
+	{"a solo loop's timer is not set again", "values/solo.go", "l.timerSet.Store(false)\n", "", "explore"},
+	{"a solo loop starts on a closed pool", "values/solo.go", "if ran || l.Closed() {", "if ran {", "explore"},
+	{"a solo loop outlives Terminate", "values/loop.go", "if l.solo && l.Pool().Terminated() {", "if false {", "explore"},
 	{"a joiner stays in a turnstile", "future/join.go", "w.EndWait()", "", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif !w.Pool().Ready() {\n", "if !w.Pool().Ready() {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }

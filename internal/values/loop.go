@@ -51,10 +51,10 @@ func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)
 		l.spans.reset(r.Count)
 	}
 	began := xsync.Now()
-	t := l.tuner(began, r.Code, r.Count)
+	t := l.tuner(began, r)
 	solo := t != nil && t.solo || xsync.Checked && r.Count == checkedSolo
 	err := l.waitAfter(ctx, call, giveUp, func() error {
-		if solo && l.runSolo(fill) {
+		if solo && l.runSolo(began, fill) {
 			return nil
 		}
 		return l.start(ctx, call, fill)
@@ -66,7 +66,7 @@ func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)
 		l.wasLate.Store(false)
 		t.share(longestPhase)
 	default:
-		t.record(l.endedAt-began, r.Count, l.Pool())
+		t.record(l.endedAt-began, r.Count, l.Pool().Crowded)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
@@ -35,8 +34,8 @@ func (t *tuner) share(phase time.Duration) {
 	*t = tuner{phase: phase, warmUp: warmUp, quickest: math.MaxInt64}
 }
 
-// record counts a loop of n indices, and chooses the way for the next. It asks p now and then whether a worker could get a processor.
-func (t *tuner) record(took time.Duration, n int, p *sched.Pool) {
+// record counts a loop of n indices, and chooses the way for the next. Now and then it asks whether the processors are crowded.
+func (t *tuner) record(took time.Duration, n int, crowded func() bool) {
 	t.quickest = min(t.quickest, took)
 	took = min(took, soloTime) // one that was pre-empted must not decide alone
 	if t.warmUp > 0 {
@@ -51,7 +50,7 @@ func (t *tuner) record(took time.Duration, n int, p *sched.Pool) {
 	cost := float64(t.spent) / float64(t.indices)
 	short := t.solo || t.quickest*time.Duration(runtime.GOMAXPROCS(0)) < soloTime // otherwise it may be too long for one core
 	switch {
-	case short && (p.Crowded() || !xsync.Parallel()):
+	case short && (crowded() || !xsync.Parallel()):
 		t.solo, t.trying, t.phase = true, false, shortestPhase
 	case t.trying && cost < t.previous:
 		t.trying, t.phase = false, shortestPhase

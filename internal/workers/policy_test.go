@@ -372,3 +372,26 @@ func testSlowSpare(t *testing.T, suspects int, lookedAt time.Duration) {
 		}
 	}
 }
+
+func TestASpareSeesThatItsWakerHasBlockedThoughSleepersKeepWaking(t *testing.T) {
+	const now = time.Hour
+	for name, c := range map[string]struct {
+		sinceWaking, cost time.Duration
+		blocked           bool
+	}{
+		"sleepers are waking":      {ms / 10, 0, true},
+		"they have stopped waking": {5 * ms, 0, false},
+		"they go on to compute":    {ms / 10, ms, false},
+	} {
+		p := policy{procs: 2, cost: c.cost, wakingAt: now - c.sinceWaking}
+		var waker, spare activity
+		began := now - 5*instant
+		p.admit(&waker, normal, began)
+		waker.arrived = began
+		p.runnable += 100
+		p.sawPrevious(&spare, trace{&waker, began}, now, false)
+		if waker.blocked != c.blocked {
+			t.Errorf("%s: blocked is %t", name, waker.blocked)
+		}
+	}
+}

@@ -89,6 +89,32 @@ func TestABlockedSpanHoldsUpNoOtherIndex(t *testing.T) {
 	})
 }
 
+// The series are in real time, so that their loops learn to run without workers.
+func TestALoopThatBlocksGetsWorkersAfterASeriesThatNeededNone(t *testing.T) {
+	const n = 64
+	for length := 2000; length < 10_000; length += 2000 {
+		env := sized(t, 4)
+		var last chan struct{}
+		body := func(i int) error {
+			switch {
+			case last != nil && i == 0:
+				<-last
+			case last != nil && i == n-1:
+				close(last)
+			}
+			return nil
+		}
+		for range length {
+			testkit.OK(t, task.For(t.Context(), env, n, body))
+		}
+		last = make(chan struct{})
+		testkit.OK(t, task.For(t.Context(), env, n, body))
+		testkit.OK(t, env.Pool.Wait(t.Context()))
+		s := env.Pool.Stats()
+		same(t, "completed", s.Completed, s.Submitted)
+	}
+}
+
 func TestNoSpanStartsAfterALongOneFails(t *testing.T) {
 	eachFailure(t, func(t *testing.T, env settings, fail func() error, want error) {
 		failed := false

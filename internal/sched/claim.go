@@ -127,12 +127,6 @@ func (q *Queue) listFirst(ticket uint64) bool {
 // claim takes the queue's next callback for a worker that holds the permits of the queue's pool. If the callback belongs to a
 // limited pool below, claim also takes the permits down to that pool.
 func (q *Queue) claim(c *Claim) bool {
-	if b := q.only.Load(); b != nil && q.ring.Empty() { // there is no choice to make, and a batch has a lock of its own
-		c.queue = q
-		if b.place.Source().Claim(c) {
-			return true
-		}
-	}
 	if q.readyBacklogs() == 0 {
 		result := q.claimFunction(c)
 		if result == lost {

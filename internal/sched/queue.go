@@ -19,14 +19,13 @@ import (
 type Queue struct {
 	// These are seldom written. They come first because a nil check reads the first byte.
 	pool    *Pool
-	parent  *Queue                 // of the same rank, in the parent pool
-	summary xsync.Uint64           // see publish
-	shares  *shares                // made on first use, and under the lock
-	only    xsync.Pointer[Backlog] // the batch that is ready, while the list is empty and no other backlog is ready
+	parent  *Queue       // of the same rank, in the parent pool
+	summary xsync.Uint64 // see publish
+	shares  *shares      // made on first use, and under the lock
 	rank    int
 	top     xsync.Bool // it is a root pool's, and no higher priority has been used
 	timed   bool       // its pool has an observer, so it notes when callbacks are queued
-	_       [xsync.CacheLine - 56]byte
+	_       [xsync.CacheLine - 48]byte
 
 	ring  fifo.Queue[Job]
 	tally tally
@@ -228,13 +227,6 @@ func (q *Queue) publish() {
 	}
 	if q.shares != nil {
 		summary += uint64(min(q.shares.readyShares, mostBacklogs)) * oneBacklog << 32
-	}
-	var only *Backlog
-	if summary == oneBacklog<<32 && q.shares.waiting.Front() != nil && !q.timed {
-		only = q.shares.waiting.Front().Value.backlog
-	}
-	if q.only.Load() != only {
-		q.only.Store(only)
 	}
 	if q.summary.Load() != summary {
 		q.summary.Store(summary)

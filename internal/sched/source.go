@@ -5,8 +5,7 @@ import (
 	"github.com/threadpool/threadpool/internal/xsync"
 )
 
-// Source is whatever has callbacks of its own. Its methods are called under the lock; but a batch, which has a lock of its own,
-// may be asked to Claim without it.
+// Source is whatever has callbacks of its own. Its methods are called under the lock.
 type Source interface {
 	// Pending reports whether Claim would find a callback. A backlog's source also reports whether it is busy: it has
 	// callbacks that are not ready yet, or may gain some without an Update.

@@ -47,7 +47,7 @@ func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)
 		if l.limit != r.Limit || l.inSpans != r.InSpans || l.solo { // workers keep these in their caches
 			l.limit, l.inSpans, l.solo = r.Limit, r.InSpans, false
 		}
-		l.started, l.awaited, l.proven = false, false, proven{}
+		l.started, l.awaited = false, false
 		l.spans.reset(r.Count)
 	}
 	began := xsync.Now()

@@ -45,18 +45,14 @@ type Queue[T any] struct {
 
 	// The order keeps what a loop's workers write on one cache line.
 	mu       xsync.Mutex
-	turns    int32 // how many are under way
-	started  bool  // it has had a turn
-	awaited  bool  // a worker is spinning for the loop's next step
-	unlisted bool  // a loop has started solo, and Pending has not been asked since
-	proven   proven
+	turns    int32              // how many are under way
+	started  bool               // it has had a turn
+	awaited  bool               // a worker is spinning for the loop's next step
+	unlisted bool               // a loop has started solo, and Pending has not been asked since
 	runs     list.List[*run[T]] // the runs that may have a rest, oldest first
 	spans    spans[T]
 	extra    int32 // those of the turns that do not count against the limit
 }
-
-// proven has the steps and the least of the last runLength of any of a loop's workers.
-type proven struct{ steps, least int32 }
 
 // Init binds the queue to an environment.
 func (q *Queue[T]) Init(env *cleanup.Env, limits Limits, call func(*sched.Frame, T)) error {

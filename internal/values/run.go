@@ -203,7 +203,6 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	if q.isLoop { // which is often short, and has a worker on its way
 		factor, parts = 16, 2
 	}
-	wasFirst := r.length.steps == 1
 	r.length.learn(now, done+r.kept, factor, most)
 	line, n := q.RunQueue(), r.length.steps
 	r.mostInARow = min(n, maxInARow)
@@ -223,13 +222,6 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 	if q.spans.length == 0 || !line.MayStart() {
 		r.last = q.isLoop && q.spans.length == 0 && q.rests() == 0
 		return false
-	}
-	if q.isLoop {
-		if wasFirst && n > 1 && int(q.proven.steps) > n { // the other workers' bodies count as proof too
-			n = int(q.proven.steps)
-			r.length.steps, r.length.least = n, int(q.proven.least)
-		}
-		q.proven = proven{int32(r.length.steps), int32(r.length.least)}
 	}
 	if !q.isLoop || !q.unlisted && !f.Contested() { // or else no other worker is about to come
 		n = min(n, max((q.spans.length-1)/max(int(q.turns), parts)+1, r.length.least))

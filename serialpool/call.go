@@ -30,8 +30,11 @@ func (p *Pool) CallPriority(ctx context.Context, level priority.Level, fn func()
 
 // Eval is [Pool.Call] for a function with a result, as SendMessage returns one. If fn does not run, the value is zero.
 func Eval[T any](ctx context.Context, p *Pool, fn func() (T, error)) (value T, err error) {
-	if p == nil || fn == nil {
-		return value, errs.In("serialpool.Eval", errs.Invalid("nil pool or function"))
+	switch {
+	case p == nil:
+		return value, errs.In("serialpool.Eval", errs.Invalid("nil pool"))
+	case fn == nil:
+		return value, errs.In("serialpool.Eval", errs.ErrNilCallback)
 	}
 	keepValue := func() (err error) {
 		value, err = fn()

@@ -18,7 +18,8 @@ import (
 // The caller takes part: it runs bodies itself, and a Goexit in one of those ends it too. A worker of the pool, or of any that
 // shares those workers, always does, within each limited pool's bound, so it cannot hang for want of one. Any other goroutine
 // does while a worker could have started the same body, unless it or the pool is pinned, and gives way after about a millisecond
-// if other callbacks are waiting. Between loops that follow each other closely a worker spins, for at most about 100 µs.
+// if other callbacks are waiting. Between loops that follow each other closely a worker spins, for at most about 100 µs. Where
+// such loops have proved quicker without workers the caller starts alone, and workers come once it has taken about a millisecond.
 //
 // The earliest error, handled panic or Goexit, or the context's end, skips what has not started. Running bodies are not
 // interrupted, and it is returned once they have finished; but an error that only reports the context's end gives way to one

@@ -114,8 +114,11 @@ func RunContext[T any](ctx context.Context, env environ.CallbackEnviron, fn func
 // No queue limit refuses it, nor does a close that begins later. That close waits for it if f runs on the same
 // workers; otherwise it gets pool.ErrClosed if the pool has drained by the time f is resolved.
 func Then[T, U any](f *Future[T], env environ.CallbackEnviron, fn func(*work.Instance, T, error) (U, error)) *Future[U] {
-	if f == nil || fn == nil {
-		return refused[U]("task.Then", errs.Invalid("nil future or callback"))
+	switch {
+	case f == nil:
+		return refused[U]("task.Then", errs.Invalid("nil future"))
+	case fn == nil:
+		return refused[U]("task.Then", errs.ErrNilCallback)
 	}
 	next := new(Future[U])
 	next.job.fn = func(i *work.Instance) (U, error) {

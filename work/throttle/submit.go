@@ -22,8 +22,11 @@ import (
 // queue limit applies only when there is no need to wait.
 func (s *Semaphore) Submit(ctx context.Context, env environ.CallbackEnviron, cb func(*work.Instance, error)) error {
 	const name = "throttle.Semaphore.Submit"
-	if ctx == nil || cb == nil {
-		return errs.In(name, errs.Invalid("nil context or callback"))
+	switch {
+	case ctx == nil:
+		return errs.In(name, errs.ErrNilContext)
+	case cb == nil:
+		return errs.In(name, errs.ErrNilCallback)
 	}
 	w := &waiter{sem: s, cb: cb, ctx: ctx, err: ctx.Err()}
 	w.hasSlot = w.err == nil && s.TryAcquire()

@@ -115,6 +115,32 @@ func TestALoopThatBlocksGetsWorkersAfterASeriesThatNeededNone(t *testing.T) {
 	}
 }
 
+// The series are in real time, so that their loops learn to run without workers.
+func TestAPoolsFirstLowCallbackWaitsForALoopsIndices(t *testing.T) {
+	const n = 5
+	for length := 2000; length < 20_000; length += 2000 {
+		env := sized(t, 2)
+		var others atomic.Int32
+		var seen chan int32
+		body := func(i int) error {
+			switch {
+			case seen == nil:
+			case i > 0:
+				others.Add(1)
+			default:
+				testkit.OK(t, env.Pool.SubmitPriority(priority.Low, func() { seen <- others.Load() }))
+				same(t, "bodies that ran before the low callback", <-seen, n-1)
+			}
+			return nil
+		}
+		for range length {
+			testkit.OK(t, task.For(t.Context(), env, n, body))
+		}
+		seen = make(chan int32)
+		testkit.OK(t, task.For(t.Context(), env, n, body))
+	}
+}
+
 func TestNoSpanStartsAfterALongOneFails(t *testing.T) {
 	eachFailure(t, func(t *testing.T, env settings, fail func() error, want error) {
 		failed := false

@@ -187,6 +187,28 @@ func TestExploreASoloLoopStartsNothingAfterAClose(t *testing.T) {
 	})
 }
 
+func TestExploreASoloLoopIsNotOvertakenByThePoolsFirstLowCallback(t *testing.T) {
+	eachPool(t, 2, 200, func(w *world) {
+		began, low := make(chan struct{}), make(chan struct{})
+		w.Together(func() {
+			w.ok(task.For(ctx, w.env, solo, func(i int) error {
+				w.body()
+				if i == 0 {
+					close(began)
+					<-low
+				}
+				return nil
+			}))
+		}, func() {
+			<-began
+			w.ok(w.pool.SubmitPriority(priority.Low, func() {
+				w.Check(w.ran == solo, "it started after %d bodies", w.ran)
+				close(low)
+			}))
+		})
+	})
+}
+
 func TestExploreASoloLoopStartsNothingAfterTerminate(t *testing.T) {
 	eachPool(t, 1, 20, func(w *world) {
 		err := task.For(ctx, w.env, solo, func(int) error { w.body(); return w.root.Terminate(ctx) })

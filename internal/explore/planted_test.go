@@ -62,8 +62,9 @@ var faults = []struct{ name, file, sound, broken, foundIn string }{
 	{"a joiner overtakes an entry", "sched/entry.go", "q.items.Front() == e.node() && ", "", "explore"},
 	{"a waiter breaks the order of a pool of one", "sched/part.go", "if b != nil && q.pool.Max() == 1 && !b.unopposed(q) {", "if false {", "explore"},
 	{"a solo loop's timer is not set again", "values/solo.go", "l.timerSet.Store(false)\n", "", "explore"},
-	{"a solo loop starts on a closed pool", "values/solo.go", "if ran || l.Closed() {", "if ran {", "explore"},
-	{"a solo loop outlives Terminate", "values/loop.go", "if l.solo && l.Pool().Terminated() {", "if false {", "explore"},
+	{"a solo loop does not look again whether it may hide", "values/solo.go", " == 0 || !q.MayHide() {", " == 0 {", "explore"},
+	{"a solo loop outlives Terminate", "sched/close.go", "r.reveal()", "", "explore"},
+	{"a first callback of lower priority overtakes a solo loop", "sched/queue.go", "r.reveal()", "", "explore"},
 	{"a joiner stays in a turnstile", "future/join.go", "w.EndWait()", "", "explore"},
 	{"an event loop waits before it is armed", "serial/eventloop.go", "\tif !w.Pool().Ready() {\n", "if !w.Pool().Ready() {\ne.armed.Store(false)\ne.armed.Store(true)\n", "explore"},
 }

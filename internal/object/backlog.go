@@ -35,6 +35,9 @@ func (b *Backed) Init(env *cleanup.Env, backlog Backlog, weight int, prepare fun
 // Listing returns the scheduler's record of the backlog.
 func (b *Backed) Listing() *sched.Backlog { return &b.listing }
 
+// Place returns the object's place.
+func (b *Backed) Place() *sched.Place { return &b.place }
+
 // Accepting reports whether the backlog may add a callback without Admit. It must ask under a lock that Drop and Len
 // take, and only while it is ready or busy, which keeps the pool from draining.
 func (b *Backed) Accepting() bool { return !b.Closed() && b.cancelling.Load() == 0 }

@@ -72,11 +72,13 @@ func (p *Pool) Close(deadline time.Time) {
 			q.ring.Close()
 		}
 		p.addHolds(1)
+		r.reveal()
 	}
 	r.mu.Unlock()
 	if !first {
 		return
 	}
+	r.workers.Notify()
 	defer p.Unhold()
 	// One close at a time, or a limited pool could drain while its parent's close was calling its listeners.
 	r.disarming.Lock()

@@ -66,7 +66,8 @@ func (f *Frame) run(streak bool) (err error) {
 	job := f.begin()
 	defer f.conclude(&err)
 	for {
-		if !f.inline { // which undoes what the last callback may have done to the goroutine
+		// Undo what the last callback may have done to the goroutine.
+		if !f.inline {
 			w.ran++
 			if f.ownsGoroutine() {
 				pprof.SetGoroutineLabels(f.pool.labels)

@@ -30,7 +30,8 @@ type instances struct {
 	used    int
 }
 
-// Instance calls Show for the function that is about to run, and returns its handle. Call it once for each callback.
+// Instance returns the handle for the callback that is about to run, and passes the Code of its function to Show. Call it once
+// for each callback.
 func (f *Frame) Instance(code uintptr) *Instance {
 	f.Show(code)
 	x := &f.instances

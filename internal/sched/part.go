@@ -47,16 +47,6 @@ func (w *Worker) TakePart(q *Queue, b *Backlog, take func(*Claim) bool) (ran boo
 	return ran
 }
 
-// LeastUrgent reports whether no queue of the root pool has a lower priority than q.
-func (q *Queue) LeastUrgent() bool {
-	for other := range q.pool.root.pool.eachQueue {
-		if other.rank > q.rank {
-			return false
-		}
-	}
-	return true
-}
-
 // Crowded reports whether goroutines are waiting for a processor.
 func (p *Pool) Crowded() bool { return p.root.workers.Crowded() }
 

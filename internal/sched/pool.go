@@ -14,6 +14,7 @@ import (
 	"github.com/threadpool/threadpool/internal/clock"
 	"github.com/threadpool/threadpool/internal/config"
 	"github.com/threadpool/threadpool/internal/errs"
+	"github.com/threadpool/threadpool/internal/list"
 	"github.com/threadpool/threadpool/internal/scope"
 	"github.com/threadpool/threadpool/internal/sema"
 	"github.com/threadpool/threadpool/internal/workers"
@@ -76,6 +77,10 @@ type root struct {
 	// See step.go.
 	waiters, steps xsync.Spinner
 	stepsGaveUp    xsync.Int64 // when a worker last gave up spinning for a step, or 0 once the next has come
+
+	// See hidden.go.
+	hiding list.List[*Place] // under the lock
+	lowest xsync.Int32       // the greatest rank that has a queue; written under the lock
 
 	disarming xsync.Mutex // taken while a close calls its listeners
 	_         [xsync.CacheLine]byte
@@ -223,6 +228,7 @@ func (p *Pool) Queue(level priority.Level) (*Queue, error) {
 	if q := p.queues[rank].Load(); q != nil {
 		return q, nil
 	}
+	defer p.root.workers.Notify() // for what makeQueue reveals
 	p.root.mu.Lock()
 	defer p.root.mu.Unlock()
 	return p.makeQueue(int(rank)), nil

@@ -73,6 +73,10 @@ func (p *Pool) makeQueue(rank int) *Queue {
 	if q != nil {
 		return q
 	}
+	if r := p.root; rank > int(r.lowest.Load()) {
+		r.lowest.Store(int32(rank))
+		r.reveal()
+	}
 	q = &Queue{pool: p, rank: rank, timed: p.own.Observer != nil}
 	q.home.queue = q
 	if p.parent == nil {

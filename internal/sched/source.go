@@ -28,6 +28,8 @@ type Source interface {
 //   - Whoever takes a source's last callback must Update before giving up the pool's permit, or at once without one.
 //     Until then the place is stale, and costs a worker one claim that finds nothing. A loop may put that off between
 //     steps; see MayKeepPlace.
+//
+// A loop may also put off its first Update; see hidden.go.
 type Place struct {
 	node list.Node[item]
 	home home

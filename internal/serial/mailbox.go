@@ -123,7 +123,8 @@ func (s *server) Finish(abrupt error) {
 // pool's Idler.Linger.
 func (m *mailbox) attend(w *sched.Worker) (needed bool) {
 	s, p := &m.server, w.Pool()
-	if m.missed.Load() { // a spin after other callbacks would only hold up whatever they have woken
+	// Only a call can earn the worker credit to spin again. After a plain function, a spin holds up whatever that has woken.
+	if m.missed.Load() {
 		m.missed.Store(false)
 		s.spinner.Woke(s.gaveUp)
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/threadpool/threadpool/internal/await"
 	"github.com/threadpool/threadpool/internal/cleanup"
-	"github.com/threadpool/threadpool/internal/errs"
 	"github.com/threadpool/threadpool/internal/sched"
 	"github.com/threadpool/threadpool/internal/xsync"
 )
@@ -44,8 +43,8 @@ func (l *Loop) Init(env *cleanup.Env, client Client[struct{}]) error {
 // Run adds the indices, and then waits as Batch.Wait does. A loop that has ended, and was not stopped, may run again.
 func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)) error {
 	fill := func() {
-		if l.limit != r.Limit || l.inSpans != r.InSpans || l.solo { // workers keep these in their caches
-			l.limit, l.inSpans, l.solo = r.Limit, r.InSpans, false
+		if l.limit != r.Limit || l.inSpans != r.InSpans { // workers keep these in their caches
+			l.limit, l.inSpans = r.Limit, r.InSpans
 		}
 		l.started, l.awaited = false, false
 		l.spans.reset(r.Count)
@@ -60,12 +59,7 @@ func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)
 		return l.start(ctx, call, fill)
 	})
 	l.endedAt = xsync.Now()
-	switch {
-	case t == nil:
-	case l.wasLate.Load():
-		l.wasLate.Store(false)
-		t.share(longestPhase)
-	default:
+	if t != nil {
 		t.record(l.endedAt-began, r.Count, l.Pool().Crowded)
 	}
 	return err
@@ -102,25 +96,15 @@ func (l *Loop) start(ctx context.Context, call string, fill func()) error {
 	return err
 }
 
-// ended returns why no more bodies may start, or nil.
-func (l *Loop) ended(ctx context.Context) error {
-	if l.solo && l.Pool().Terminated() {
-		return errs.ErrCanceled
-	}
-	return ctx.Err()
-}
-
 // Each calls body for the indices of the turn that f is running, and returns the error that ends it early.
 func (l *Loop) Each(ctx context.Context, f *sched.Frame, body func(i int) error) error {
 	sched.Show(f, body)
-	r, mayEnd := f.Owner().(*run[struct{}]), ctx.Done() != nil || l.solo
+	r, cancellable := f.Owner().(*run[struct{}]), ctx.Done() != nil
 	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, maxIndices) {
 		first, end := r.first, uint64(len(r.values))
 		for i := uint64(0); i < end; i = r.next.Add(1) - 1 {
-			if mayEnd {
-				if err := l.ended(ctx); err != nil {
-					return err
-				}
+			if cancellable && ctx.Err() != nil {
+				return ctx.Err()
 			}
 			if err := body(int(first + i)); err != nil || i%checkEvery == checkEvery-1 && !f.MayGoOn(l.Listing()) {
 				return err
@@ -135,7 +119,7 @@ func (l *Loop) EachSpan(ctx context.Context, f *sched.Frame, body func(lo, hi in
 	sched.Show(f, body)
 	r := f.Owner().(*run[struct{}])
 	for more := true; more; more = f.MayGoOn(l.Listing()) && r.refill(f, math.MaxInt32) {
-		if err := l.ended(ctx); err != nil {
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 		if err := body(int(r.first), int(r.first)+len(r.values)); err != nil {

@@ -35,7 +35,6 @@ type Queue[T any] struct {
 	limit    int                   // the most turns at once, or 0 for no limit
 	isLoop   bool
 	inSpans  bool       // a loop's body takes a whole run, which therefore has no rest
-	solo     bool       // a loop has started solo; see solo.go
 	helped   xsync.Bool // a worker has waited for it, and may run its values
 	room     *sema.Semaphore
 	capacity int

@@ -223,7 +223,7 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 		r.last = q.isLoop && q.spans.length == 0 && q.rests() == 0
 		return false
 	}
-	if !q.isLoop || !q.unlisted && !f.Contested() { // or else no other worker is about to come
+	if !q.isLoop || !f.Contested() { // it leaves the other workers their part, unless they have other things to do
 		n = min(n, max((q.spans.length-1)/max(int(q.turns), parts)+1, r.length.least))
 	}
 	r.take(n)

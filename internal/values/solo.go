@@ -16,11 +16,10 @@ import (
 //   - the end of the caller's turn, if indices are left;
 //   - a timer, once the turn has lasted for soloTime. So bodies may still block, or take long.
 //
-// The timer stays set from one loop to the next. The caller sets soloSince and then looks at timerSet, while the timer clears
-// timerSet and then looks at soloSince, so no turn goes unwatched.
+// Package sched may give it one sooner; sched/hidden.go says when.
 //
-// Until the loop has a place, the caller's permit keeps the pool from being idle. Terminate cannot find such a loop, which
-// therefore asks before each body whether the pool has been terminated.
+// The timer stays set from one loop to the next, and for so long the loop is listed as Hiding. The caller sets soloSince and then
+// looks at timerSet, while the timer clears timerSet and then looks at soloSince, so no turn goes unwatched.
 
 const (
 	soloTime = 500 * time.Microsecond
@@ -34,9 +33,9 @@ type series struct {
 	endedAt time.Duration
 	tuners  map[loopKind]*tuner
 
-	soloSince xsync.Int64 // when the caller's solo turn began, or 0 if it is on none
-	timerSet  xsync.Bool
-	wasLate   xsync.Bool // the timer has had to call for workers while a processor was idle
+	soloSince xsync.Int64 // when the caller's solo turn began; 0 if it is on none, or the timer has found it overdue
+	timerSet  xsync.Bool  // written under the pool's lock
+	hiding    sched.Hiding
 }
 
 // loopKind stands for the loops that have one body, and counts within a factor of two.
@@ -64,35 +63,36 @@ func (s *series) tuner(now time.Duration, r Range) *tuner {
 }
 
 // runSolo starts the loop that fill sets up, and runs it on the caller for one turn. It reports false, and has started nothing,
-// if the caller may not take part, or if a callback of lower priority could overtake indices that no worker sees.
+// if the caller may not take part, or the loop needs room or membership of a cleanup group.
 func (l *Loop) runSolo(now time.Duration, fill func()) (ran bool) {
 	q, p := l.RunQueue(), l.Pool()
-	if !q.LeastUrgent() || p.Room() != nil {
+	if !q.MayHide() || p.Room() != nil || l.env.Group != nil {
 		return false
 	}
 	if l.placed.Load() {
 		l.Update() // a worker is spinning for this step
 	}
-	w := sched.Caller(p)
+	l.soloSince.Store(int64(now))
+	defer l.soloSince.Store(0)
+	if !l.timerSet.Load() {
+		l.Place().Locked(func() { l.setTimer(soloTime) })
+	}
 	var flags sched.Flags
 	take := func(c *sched.Claim) bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if ran || l.Closed() { // it has taken the permits and then looks, and a closer does the reverse
+		if ran || l.soloSince.Load() == 0 || !q.MayHide() {
 			return false
 		}
 		fill()
-		l.started, l.solo, l.unlisted = true, true, true
+		l.started, l.unlisted = true, true
 		ran = l.claimOldest(c, flags, 1)
 		if !ran {
 			l.spans.reset(0)
-			return false
 		}
-		l.soloSince.Store(int64(now))
-		l.setTimer(soloTime)
-		return true
+		return ran
 	}
-	defer l.soloSince.Store(0)
+	w := sched.Caller(p)
 	if !w.MayRun(p) {
 		return w.TakePart(q, l.Listing(), take)
 	}
@@ -101,24 +101,28 @@ func (l *Loop) runSolo(now time.Duration, fill func()) (ran bool) {
 	return l.help(w, take)
 }
 
+// setTimer has checkSolo called after d, unless the timer is set already. It needs the pool's lock.
 func (l *Loop) setTimer(d time.Duration) {
-	if !l.timerSet.Load() && !l.timerSet.Swap(true) {
+	if !l.timerSet.Swap(true) {
+		l.hiding.Set(l.Place(), true)
 		time.AfterFunc(d, l.checkSolo)
 	}
 }
 
-// checkSolo gives the loop its place if its caller's turn has lasted too long, and otherwise waits for that.
+// checkSolo gives the loop its place if the caller's turn is overdue, and otherwise sets the timer for when it will be.
 func (l *Loop) checkSolo() {
-	l.timerSet.Store(false)
-	since := time.Duration(l.soloSince.Load())
-	switch left := since + soloTime - xsync.Now(); {
-	case since == 0:
-	case left > 0:
-		l.setTimer(left)
-	default:
-		if l.HasReady() && !l.Pool().Crowded() {
-			l.wasLate.Store(true)
+	overdue := false
+	l.Place().Locked(func() {
+		l.timerSet.Store(false)
+		since := l.soloSince.Load()
+		left := time.Duration(since) + soloTime - xsync.Now()
+		overdue = since != 0 && left <= 0 && l.soloSince.CompareAndSwap(since, 0)
+		if since != 0 && !overdue {
+			l.setTimer(left)
 		}
+	})
+	if overdue {
 		l.Update()
 	}
+	l.Place().Locked(func() { l.hiding.Set(l.Place(), l.timerSet.Load()) }) // only now, when nothing is hidden any more
 }

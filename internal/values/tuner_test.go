@@ -54,3 +54,17 @@ func TestALoopThatMayBeTooLongForOneCoreIsNeverTriedSolo(t *testing.T) {
 		t.Errorf("%.4f of the loops were solo", share)
 	}
 }
+
+func TestLoopsWhoseBodiesBeginToBlockAreSharedAgain(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	for _, crowded := range []bool{false, true} {
+		var tuner tuner
+		tuner.share(shortestPhase)
+		if share := soloShare(&tuner, 2*µs, 4*µs, crowded); share < 0.9 {
+			t.Fatalf("crowded %t: %.4f of the tiny loops were solo", crowded, share)
+		}
+		if share := soloShare(&tuner, 1000*µs, 100*µs, crowded); share > 0.005 {
+			t.Errorf("crowded %t: %.4f of the loops that block were solo", crowded, share)
+		}
+	}
+}

@@ -255,7 +255,8 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		// But if the waker was pre-empted, one more goroutine is runnable.
 		previous.blocked, previous.blockedAt = true, now
 	case gap < pollInterval && now-p.wakingAt < pollInterval && p.cost < 2*instant && p.outside == 0:
-		// That count says nothing while sleepers keep waking. But then the callbacks before this one have blocked at once.
+		// While sleepers keep waking, one more runnable goroutine is no sign of a pre-emption. The callbacks just before this one
+		// have blocked at once, so it is taken to have done the same.
 		previous.blocked, previous.blockedAt = true, now
 	}
 	if finished && a.woke {

@@ -60,7 +60,7 @@ func (l *Loop) Run(ctx context.Context, call string, r Range, giveUp func(error)
 	})
 	l.endedAt = xsync.Now()
 	if t != nil {
-		t.record(l.endedAt-began, r.Count, l.Pool().Crowded)
+		t.record(began, l.endedAt, r.Count, l.Pool().Crowded)
 	}
 	return err
 }

@@ -56,7 +56,7 @@ func (s *series) tuner(now time.Duration, r Range) *tuner {
 			s.tuners = map[loopKind]*tuner{}
 		}
 		t = new(tuner)
-		t.share(shortestPhase)
+		t.share(now, shortestPhase)
 		s.tuners[kind] = t
 	}
 	return t

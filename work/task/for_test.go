@@ -89,25 +89,17 @@ func TestABlockedSpanHoldsUpNoOtherIndex(t *testing.T) {
 	})
 }
 
-// The series are in real time, so that their loops learn to run without workers.
-func TestALoopThatBlocksGetsWorkersAfterASeriesThatNeededNone(t *testing.T) {
-	const n = 64
-	for length := 2000; length < 10_000; length += 2000 {
-		env := sized(t, 4)
-		var last chan struct{}
-		body := func(i int) error {
-			switch {
-			case last != nil && i == 0:
-				<-last
-			case last != nil && i == n-1:
-				close(last)
-			}
-			return nil
-		}
-		for range length {
+// afterSeries runs a loop of n with last as its body, on pools that have just run series of tiny loops with the same code. Those
+// are in real time, and of several lengths, so that some of the loops start without workers.
+func afterSeries(t *testing.T, n int, last func(env settings) (body func(i int))) {
+	t.Helper()
+	for d := 4 * time.Millisecond; d < 12*time.Millisecond; d += time.Millisecond {
+		env, step := sized(t, 2), func(int) {}
+		body := func(i int) error { step(i); return nil }
+		for start := time.Now(); time.Since(start) < d; {
 			testkit.OK(t, task.For(t.Context(), env, n, body))
 		}
-		last = make(chan struct{})
+		step = last(env)
 		testkit.OK(t, task.For(t.Context(), env, n, body))
 		testkit.OK(t, env.Pool.Wait(t.Context()))
 		s := env.Pool.Stats()
@@ -115,30 +107,35 @@ func TestALoopThatBlocksGetsWorkersAfterASeriesThatNeededNone(t *testing.T) {
 	}
 }
 
-// The series are in real time, so that their loops learn to run without workers.
+func TestALoopThatBlocksGetsWorkersAfterASeriesThatNeededNone(t *testing.T) {
+	const n = 5
+	afterSeries(t, n, func(settings) func(int) {
+		met := make(chan struct{})
+		return func(i int) {
+			switch i {
+			case 0:
+				<-met
+			case n - 1:
+				close(met)
+			}
+		}
+	})
+}
+
 func TestAPoolsFirstLowCallbackWaitsForALoopsIndices(t *testing.T) {
 	const n = 5
-	for length := 2000; length < 20_000; length += 2000 {
-		env := sized(t, 2)
+	afterSeries(t, n, func(env settings) func(int) {
 		var others atomic.Int32
-		var seen chan int32
-		body := func(i int) error {
-			switch {
-			case seen == nil:
-			case i > 0:
+		return func(i int) {
+			if i > 0 {
 				others.Add(1)
-			default:
-				testkit.OK(t, env.Pool.SubmitPriority(priority.Low, func() { seen <- others.Load() }))
-				same(t, "bodies that ran before the low callback", <-seen, n-1)
+				return
 			}
-			return nil
+			seen := make(chan int32)
+			testkit.OK(t, env.Pool.SubmitPriority(priority.Low, func() { seen <- others.Load() }))
+			same(t, "bodies that ran before the low callback", <-seen, n-1)
 		}
-		for range length {
-			testkit.OK(t, task.For(t.Context(), env, n, body))
-		}
-		seen = make(chan int32)
-		testkit.OK(t, task.For(t.Context(), env, n, body))
-	}
+	})
 }
 
 func TestNoSpanStartsAfterALongOneFails(t *testing.T) {

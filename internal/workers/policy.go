@@ -254,7 +254,7 @@ func (p *policy) sawPrevious(a *activity, t trace, now time.Duration, finished b
 		// A spare inherits its waker's time slice, which may be nearly over, and so would the next spare.
 		// But if the waker was pre-empted, one more goroutine is runnable.
 		previous.blocked, previous.blockedAt = true, now
-	case gap < pollInterval && now-p.wakingAt < pollInterval && p.cost < 2*instant && p.outside == 0:
+	case gap < 10*instant && now-p.wakingAt < pollInterval && p.cost < 2*instant && p.outside == 0:
 		// While sleepers keep waking, one more runnable goroutine is no sign of a pre-emption. The callbacks just before this one
 		// have blocked at once, so it is taken to have done the same.
 		previous.blocked, previous.blockedAt = true, now

@@ -23,3 +23,6 @@ func (l *runLength) learn(now time.Duration, done, factor, most int) {
 	l.steps = int(max(min(fit, max(int64(done)*int64(factor), int64(l.steps)), int64(most)), 1))
 	l.least, l.since = int(min(fit/8, int64(l.steps))), now
 }
+
+// tiny reports whether the steps have proved to take well under a microsecond each.
+func (l *runLength) tiny() bool { return l.least >= 4 }

@@ -152,7 +152,7 @@ func (r *run[T]) Next(f *sched.Frame) bool {
 			return true
 		}
 	}
-	if quick := r.length.least >= 4; quick && len(r.values) < shortRun && r.kept == 0 && q.room == nil { // it has caught up
+	if r.length.tiny() && len(r.values) < shortRun && r.kept == 0 && q.room == nil { // it has caught up
 		f.AwaitFlood(q.queued)
 	}
 	more := r.refill(f, maxRun)

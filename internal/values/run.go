@@ -223,7 +223,8 @@ func (r *run[T]) refill(f *sched.Frame, most int) bool {
 		r.last = q.isLoop && q.spans.length == 0 && q.rests() == 0
 		return false
 	}
-	if !q.isLoop || !f.Contested() { // it leaves the other workers their part, unless they have other things to do
+	// It leaves the other workers their part, unless they have other things to do, or the loop is solo.
+	if alone := q.isLoop && (q.unlisted || f.Contested()); !alone {
 		n = min(n, max((q.spans.length-1)/max(int(q.turns), parts)+1, r.length.least))
 	}
 	r.take(n)

@@ -72,6 +72,9 @@ func (t *tuner) record(began, now time.Duration, n int, crowded func() bool) {
 			t.waryUntil = now + crowdedWaryTime
 		}
 	}
+	if t.solo && t.trying && t.quickest == math.MaxInt64 { // the first has had to set the timer, which can wake a thread
+		t.from, t.until = now, now+soloTrial
+	}
 	t.quickest = min(t.quickest, took)
 	if now > t.from {
 		t.spent += min(took, soloTime) // one that was pre-empted must not decide alone

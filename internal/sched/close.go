@@ -74,11 +74,10 @@ func (p *Pool) Close(deadline time.Time) {
 		p.addHolds(1)
 		r.reveal()
 	}
-	r.mu.Unlock()
+	r.unlockAfterReveal()
 	if !first {
 		return
 	}
-	r.workers.Notify()
 	defer p.Unhold()
 	// One close at a time, or a limited pool could drain while its parent's close was calling its listeners.
 	r.disarming.Lock()

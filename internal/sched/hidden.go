@@ -29,10 +29,19 @@ func (q *Queue) MayHide() bool {
 	return q.rank >= int(q.pool.root.lowest.Load()) && !q.pool.Closing()
 }
 
-// reveal gives the hidden callbacks their places. It needs the lock, and the caller must then see that a worker will come.
+// reveal gives the hidden callbacks their places. It needs the lock, which the caller must free with unlockAfterReveal.
 func (r *root) reveal() {
 	for n := r.hiding.Front(); n != nil; n = n.Next() {
 		n.Value.sync()
 		n.Value.Queue().propagate()
+	}
+}
+
+// unlockAfterReveal frees the lock, and sees that a worker will come for whatever may have been revealed.
+func (r *root) unlockAfterReveal() {
+	revealed := r.hiding.Front() != nil
+	r.mu.Unlock()
+	if revealed {
+		r.notify()
 	}
 }

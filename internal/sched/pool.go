@@ -228,9 +228,8 @@ func (p *Pool) Queue(level priority.Level) (*Queue, error) {
 	if q := p.queues[rank].Load(); q != nil {
 		return q, nil
 	}
-	defer p.root.workers.Notify() // for what makeQueue reveals
 	p.root.mu.Lock()
-	defer p.root.mu.Unlock()
+	defer p.root.unlockAfterReveal()
 	return p.makeQueue(int(rank)), nil
 }
 

@@ -170,13 +170,25 @@ func TestAJoinerKeepsTheOrderOfTheLine(t *testing.T) {
 	eachUnpinned(t, 4, func(t *testing.T, env settings) { wantNoOvertaking(t, env, joinStep, priority.Normal) })
 }
 
+// growingGroupLoop is a Group whose first function adds the others, so that a worker has little time to take that one.
+func growingGroupLoop(ctx context.Context, env settings, n int, fn func(int) error, opts ...task.Option) error {
+	g := task.NewGroup(ctx, env, opts...)
+	g.Go(func(context.Context) error {
+		for i := 1; i < n; i++ {
+			g.Go(func(context.Context) error { return fn(i) })
+		}
+		return fn(0)
+	})
+	return g.Wait()
+}
+
 func TestAWaiterGivesWay(t *testing.T) {
 	const n = 300
 	for name, c := range map[string]struct {
 		level priority.Level
 		most  int
 	}{"after a turn": {priority.Normal, 65}, "at once to urgent work": {priority.High, 1}} {
-		for kind, run := range map[string]loop{"For": task.For, "Group": plainGroupLoop} {
+		for kind, run := range map[string]loop{"For": task.For, "Group": growingGroupLoop} {
 			t.Run(name+"/"+kind, func(t *testing.T) {
 				eachUnpinned(t, 2, func(t *testing.T, env settings) {
 					testkit.Hold(t, env.Pool)

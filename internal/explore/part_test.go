@@ -155,16 +155,16 @@ func TestExploreASoloLoopThatBlocksGetsWorkers(t *testing.T) {
 	eachPool(t, 2, 100, func(w *world) {
 		series := func() error {
 			for _, pause := range []time.Duration{0, soloTime / 2, soloTime, 0} {
-				last := make(chan struct{})
+				last, reached := context.WithCancel(ctx)
 				w.ok(task.For(ctx, w.env, solo, func(i int) error {
 					w.body()
 					switch {
 					case i == 0 && pause == 0:
-						<-last
+						<-last.Done()
 					case i == 0:
 						time.Sleep(pause) // so that its end races with the timer
 					case i == solo-1:
-						close(last)
+						reached()
 					}
 					return nil
 				}))

@@ -117,12 +117,13 @@ func (l *Loop) checkSolo() {
 		since := l.soloSince.Load()
 		left := time.Duration(since) + soloTime - xsync.Now()
 		overdue = since != 0 && left <= 0 && l.soloSince.CompareAndSwap(since, 0)
-		if since != 0 && !overdue {
+		if since == 0 {
+			l.hiding.Set(l.Place(), false)
+		} else if !overdue {
 			l.setTimer(left)
 		}
 	})
-	if overdue {
-		l.Update()
+	if overdue { // the loop stays listed until the very step that gives it its place
+		l.Place().Update(func() { l.hiding.Set(l.Place(), l.timerSet.Load()) })
 	}
-	l.Place().Locked(func() { l.hiding.Set(l.Place(), l.timerSet.Load()) }) // only now, when nothing is hidden any more
 }
